@@ -1,0 +1,50 @@
+"""The command line: parse, call the public API, print.
+
+Commands import their work when they run, so that `--help` never waits for NumPy or Numba.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from .. import __version__
+from ..core.errors import InputError
+from .learn import learn
+from .listing import list_all
+from .options import INTERRUPTED
+from .solve import solve
+
+app = App(
+    name="tabplan",
+    help="Planning and learning with tabular methods.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_int_as_exit_code_else_zero",
+)
+for order, command in enumerate([learn, solve]):
+    app.command(command, sort_key=order)
+app.command(list_all, name="list", sort_key=99)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done, 1 done but falling short, 2 bad input, 130 interrupted."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status: int = app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # such as `tabplan ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (CycloptsError, InputError, OSError) as error:
+        print(f"tabplan: {error}", file=sys.stderr)
+        return 2
+    except MemoryError as error:
+        print(f"tabplan: this machine has too little memory for that. {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("tabplan: interrupted.", file=sys.stderr)
+        return INTERRUPTED

@@ -1,0 +1,94 @@
+"""The options that commands share."""
+
+import ast
+import contextlib
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from ..core.errors import InputError
+from ..core.files import check_writable
+
+FELL_SHORT, INTERRUPTED = 1, 130
+
+ProblemName = Annotated[str, Parameter(help="A built-in's name (see list), a file, gym:ID, or file.py:name.")]
+Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
+Count = Annotated[int | None, Parameter(converter=lambda kind, tokens: _whole(tokens[0].value))]
+
+
+@Parameter(name="*", group="Problem")
+@dataclass(frozen=True, kw_only=True)
+class ProblemOptions:
+    gamma: float | None = None
+    "The discount. By default the problem's own, or 0.99."
+    set: list[str] | None = None
+    "KEY=VALUE: an option of the problem, such as slip=0.2. May be repeated."
+    start: str | None = None
+    "The start state: a label, or X,Y on a map."
+    goal: str | None = None
+    "The goal on a map, as X,Y."
+
+    def options(self) -> dict[str, Any]:
+        given = {key: literal(text) for key, text in map(assignment, self.set or [])}
+        flags = {"gamma": self.gamma, "start": self.start, "goal": self.goal}
+        return given | {key: value for key, value in flags.items() if value is not None}
+
+    def load(self, name: str) -> Any:
+        from ..problems import load
+
+        return load(name, **self.options())
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions:
+    out: Path | None = None
+    "A folder for tables and pictures."
+    format: Literal["csv", "parquet"] = "csv"
+    "The format of those tables."
+    json: bool = False
+    "Print one JSON object, and nothing else."
+
+    @contextlib.contextmanager
+    def guard(self) -> Iterator[None]:
+        """Around a command's work: refuse a bad folder first, and keep what users' code prints out of the JSON."""
+        if self.out:
+            check_writable(self.out)
+        with contextlib.redirect_stdout(sys.stderr if self.json else sys.stdout):
+            yield
+
+
+PROBLEM, OUTPUT = ProblemOptions(), OutputOptions()
+
+
+def assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{text!r} is not of the form KEY=VALUE.")
+    return key.strip().replace("-", "_"), value.strip()
+
+
+def literal(text: str) -> Any:
+    """A number, truth value, tuple or list, where the text spells one, and otherwise the text."""
+    if text.lower() in ("true", "false", "none"):
+        text = text.capitalize()
+    if text.count(",") == 1 and text.replace(",", "").isdigit():  # X,Y
+        return text
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _whole(text: str) -> int:
+    if not float(text).is_integer():
+        raise ValueError(f"{text} is not a whole number.")
+    return int(float(text))

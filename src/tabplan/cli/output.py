@@ -1,0 +1,133 @@
+"""What commands print. The user's text is never read as markup, nor as terminal codes."""
+
+import contextlib
+import json
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.grid import Grid
+from ..core.policy import Policy
+from ..core.types import NONE, Flags
+from ..report import results
+from ..report.tables import Columns, cell_text, row_count, rows_of
+from .options import OutputOptions
+
+_ARROWS = dict(zip([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)], "↑↓←→↖↗↙↘"))
+_LARGEST_GRID = (50, 60)
+
+
+def finish(
+    result: Any, output: OutputOptions, summary: Callable[[], Mapping[str, Any]], show: Callable[[], None]
+) -> None:
+    """Save the result if that was asked for, and print it for people or as JSON."""
+    files = result.save(output.out, output.format) if output.out else []
+    if output.json:
+        print_json(summary())
+        return
+    show()
+    if files:
+        say(f"\nWrote to {output.out}: {', '.join(file.name for file in files)}")
+
+
+def print_json(summary: Mapping[str, Any]) -> None:
+    print(json.dumps(_strict(summary), allow_nan=False))
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, Policy):
+        states, actions = (
+            value.space.states.texts(),
+            _strict([label(action) for action in value.space.actions]),
+        )
+        return {
+            state: actions[action]
+            for state, action in zip(states, value.action_indices.tolist())
+            if action != NONE
+        }
+    if isinstance(value, Mapping):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def label(value: Any) -> Any:
+    """A label in JSON: a whole number stays one, and anything else is its text."""
+    return value if isinstance(value, int) else str(value)
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print("\n".join(map(_printable, line.split("\n"))))
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def print_rows(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    texts = [[_printable(cell_text(cell)) for cell in row] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*texts)]
+    for row in texts:
+        print("  " + "  ".join(text.ljust(width) for text, width in zip(row, widths)).rstrip())
+
+
+def print_table(columns: Columns, most: int = 20) -> None:
+    print()
+    print_rows([name.replace("_", " ") for name in columns], rows_of(columns, most))
+    if row_count(columns) > most:
+        print(f"  ... and {row_count(columns) - most:,} more. Use --out or --json for all.")
+
+
+def print_view(result: Any, most: int = 20) -> None:
+    view = results.view_of(result)
+    say(*view.lines)
+    for name in view.shown_tables:
+        print_table(view.tables[name](), most)
+
+
+def print_with_policy(
+    result: Any, grid: Grid | None, known: Flags | None = None, verdict: Sequence[str] = ()
+) -> None:
+    """As `print_view`, with arrows where the problem has a small map."""
+    view = results.view_of(result)
+    say(*view.lines, *verdict)
+    if grid is None or not grid.moves or (np.array(grid.walls.shape) > _LARGEST_GRID).any():
+        print_table(view.tables["policy"]())
+        return
+    policy = result.policy
+    marks = np.full(grid.walls.shape, " ")
+    arrows = np.array([*(_ARROWS[grid.moves[action]] for action in policy.space.actions), "·"])
+    marks.flat[grid.cells] = arrows[np.where(True if known is None else known, policy.action_indices, NONE)]
+    marks[grid.walls], marks[grid.goals] = "#", "G"
+    if grid.hazards is not None:
+        marks[grid.hazards] = "x"
+    say("", *("  " + " ".join(row) for row in marks))
+
+
+@contextlib.contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
+    """Takes the share done. The bar shows on a terminal, once the job has taken half a second."""
+    began, bar = time.perf_counter(), None
+    with contextlib.ExitStack() as stack:
+
+        def update(share: float) -> None:
+            nonlocal bar
+            if bar is None and time.perf_counter() - began > 0.5 and sys.stderr.isatty():
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+                bar.add_task(description, total=1)
+            if bar is not None:
+                bar.update(bar.task_ids[0], completed=share)
+
+        yield update

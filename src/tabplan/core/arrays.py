@@ -1,0 +1,164 @@
+"""Models held as arrays, in our own layout and in those of pymdptoolbox and QuantEcon."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError, check_size, choose
+from .labels import Labels, labelled
+from .rows import Checked, check
+from .space import Space, offsets, owners
+from .types import INDEX, Floats, Indices, Label
+
+
+def convert(
+    P: Any,
+    R: Any,
+    order: str,
+    pairs: tuple[Any, Any] | None,
+    terminal: Iterable[Label],
+    state_labels: Sequence[Label] | None,
+    action_labels: Sequence[Label] | None,
+) -> tuple[Space, Checked]:
+    """The work of `MDP.from_arrays`."""
+    action_first = choose("order", order, {"sas": False, "ass": True})
+    matrix = _stacked("P", P, action_first, flat=pairs is not None)
+    rows, state_count = matrix.shape
+    if pairs is not None:
+        state, action = _listed_pairs(pairs, rows, state_count)
+    elif rows % state_count:
+        raise InputError(f"P has shape {matrix.shape}, but needs a row for each state and action: (S*A, S).")
+    elif action_first:
+        action, state = np.divmod(np.arange(rows, dtype=INDEX), INDEX(state_count))
+    else:
+        state = np.repeat(np.arange(state_count, dtype=INDEX), rows // state_count)
+        action = np.tile(np.arange(rows // state_count, dtype=INDEX), state_count)
+    states = _labels("state", state_labels, state_count)
+    actions = _labels("action", action_labels, int(action.max()) + 1)
+    reward = _rewards(R, matrix, state, action, action_first, listed=pairs is not None)
+
+    is_terminal = np.zeros(state_count, bool)
+    is_terminal[[states.index(label) for label in terminal]] = True
+    used = reward != -np.inf if reward.ndim == 1 else np.ones(rows, bool)
+    if is_terminal.any():
+        used &= ~is_terminal[state]
+    key = state.astype(np.int64) * len(actions) + action if action_first or pairs is not None else None
+    if not used.all() or (key is not None and (key[1:] <= key[:-1]).any()):
+        kept = np.flatnonzero(used)
+        kept = kept if key is None else kept[np.argsort(key[kept], kind="stable")]
+        matrix, state, action, reward = matrix[kept], state[kept], action[kept], reward[kept]
+        key = None if key is None else key[kept]
+
+    first_pair = np.searchsorted(state, np.arange(state_count + 1, dtype=INDEX)).astype(INDEX)
+    space = Space(states, actions, first_pair, action)
+    if key is not None and (twice := key[1:] == key[:-1]).any():
+        raise InputError(f"{space.describe(int(twice.argmax()))} is given twice.")
+    if (stuck := (space.action_counts == 0) & ~is_terminal).any():
+        raise InputError(
+            f"state {states[int(stuck.argmax())]!r} has no action. If it ends the episode, list it in terminal=."
+        )
+    first_outcome, next_state = matrix.indptr.astype(INDEX), matrix.indices.astype(INDEX)
+    if (first_outcome[1:] < first_outcome[:-1]).any() or next_state.max(initial=0) >= state_count:
+        raise InputError("P is a damaged sparse matrix: its indices are out of order or out of range.")
+    if reward.ndim == 2:
+        reward = np.asarray(reward[owners(first_outcome), next_state], float).ravel()
+    return space, check(space, first_outcome, matrix.data.astype(float), next_state, reward)
+
+
+def _labels(kind: str, given: Sequence[Label] | None, count: int) -> Labels:
+    labels = labelled(kind, count if given is None else given)
+    if len(labels) != count:
+        raise InputError(f"P has {count:,} {kind}s, but there are {len(labels):,} labels for them.")
+    return labels
+
+
+def _numbers(name: str, array: Any) -> Floats:
+    try:
+        return np.asarray(array).astype(float, casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a regular array of real numbers: {error}") from None
+
+
+def _is_sparse(array: Any) -> bool:
+    return hasattr(array, "tocsr")
+
+
+def _is_list_of_sparse(array: Any) -> bool:
+    is_list = isinstance(array, list | tuple) or getattr(array, "dtype", None) == np.dtype(object)
+    return is_list and any(map(_is_sparse, array))
+
+
+def _stacked(name: str, array: Any, action_first: bool, flat: bool = False) -> Any:
+    """One sparse matrix, with a row for each pair and a column for each next state."""
+    from scipy import sparse
+
+    if _is_list_of_sparse(array):
+        shapes = [np.shape(matrix) for matrix in array]
+        if not action_first:
+            raise InputError(
+                f'{name} is a list of matrices. If there is one for each action, pass order="ASS".'
+            )
+        if set(shapes) != {(shapes[0][0],) * 2}:
+            raise InputError(f"the matrices of {name} must all be (S, S), but their shapes are {shapes}.")
+        array = sparse.vstack([sparse.csr_array(matrix) for matrix in array], format="csr")
+    elif not _is_sparse(array):
+        array = _numbers(name, array)
+    shape = array.shape
+    if len(shape) == 3 and not flat and shape[2] == shape[1 if action_first else 0] and 0 not in shape:
+        array = array.reshape(-1, shape[2])
+    elif len(shape) != 2 or 0 in shape:
+        wanted = "(pairs, S)" if flat else "(A, S, S)" if action_first else "(S, A, S) or (S*A, S)"
+        hint = ' For (A, S, S), pass order="ASS".' if len(shape) == 3 and shape[1] == shape[2] else ""
+        raise InputError(f"{name} has shape {shape}, but must be {wanted}.{hint}")
+    check_size(
+        array.shape[1], array.shape[0], array.nnz if _is_sparse(array) else int(np.count_nonzero(array))
+    )
+    if _is_sparse(array):
+        _numbers(name, np.zeros(0, array.dtype))
+        return sparse.csr_array(array)
+    nonzero = array != 0
+    columns = np.broadcast_to(np.arange(array.shape[1], dtype=np.int32), array.shape)[nonzero]
+    begins = offsets(nonzero.sum(axis=1)).view(np.int32)
+    return sparse.csr_array((array[nonzero], columns, begins), array.shape)
+
+
+def _listed_pairs(pairs: tuple[Any, Any], rows: int, state_count: int) -> tuple[Indices, Indices]:
+    if len(pairs) != 2:
+        raise InputError("pairs must be (s_indices, a_indices).")
+    state, action = np.asarray(pairs[0]), np.asarray(pairs[1])
+    for name, indices, bound in [("state", state, state_count), ("action", action, 10_000_000)]:
+        if indices.shape != (rows,) or indices.dtype.kind not in "iu":
+            raise InputError(f"pairs needs one whole {name} number for each of the {rows:,} rows of P.")
+        if (outside := (indices < 0) | (indices >= bound)).any():
+            row = int(outside.argmax())
+            raise InputError(
+                f"row {row} of pairs is action {action[row]} in state {state[row]}, "
+                f"but {name}s run from 0 to {bound - 1:,}."
+            )
+    return state.astype(INDEX), action.astype(INDEX)
+
+
+def _rewards(R: Any, matrix: Any, state: Indices, action: Indices, action_first: bool, listed: bool) -> Any:
+    """A reward for each row of `matrix`, or a matrix of its shape."""
+    rows, state_count = matrix.shape
+    by_pair = (state_count, int(action.max()) + 1)
+    if not (_is_list_of_sparse(R) or _is_sparse(R)):
+        R = _numbers("R", R)
+        if R.shape == (rows,):
+            return R.copy()
+        if R.shape == by_pair:
+            return R[state, action] if listed or action_first else R.flatten()
+        if R.shape == (state_count,):
+            return R[state]
+        full = (by_pair[1], state_count) if action_first else by_pair
+        if R.shape in (matrix.shape, (*full, state_count)) and R.size == rows * state_count:
+            return R.reshape(matrix.shape)
+    elif _is_sparse(R) and R.shape == by_pair:
+        return R.toarray()[state, action].astype(float)
+    elif (R := _stacked("R", R, action_first)).shape == matrix.shape:
+        return R
+    raise InputError(
+        f"R has shape {R.shape}. With {by_pair[0]:,} states and {by_pair[1]:,} actions "
+        f"it must be {by_pair}, ({rows},), ({state_count},) or the shape of P."
+    )

@@ -1,0 +1,24 @@
+"""A problem whose table is not known, and that can only be stepped."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from .mdp import Problem
+
+
+class Stepper(Protocol):
+    """A live world that speaks in indices. Each mask, if there is one, marks the actions that are open."""
+
+    def reset(self, seed: int | None) -> tuple[int, Any]:
+        """The first state of an episode, and its mask."""
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, Any]:
+        """The next state, the reward, whether the episode ended, whether it was cut, and the mask."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Environment(Problem):
+    """A world with every action in every state. Nothing exact can be said about it."""
+
+    stepper: Stepper
+    why_no_table: str

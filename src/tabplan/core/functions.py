@@ -1,0 +1,130 @@
+"""Models given as functions, listed one state at a time."""
+
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .errors import InputError, check_count, check_size
+from .labels import Labels, plain
+from .rows import Checked, check
+from .space import Space
+from .types import INDEX, Label
+
+Actions: TypeAlias = Iterable[Label] | Callable[[Any], Iterable[Label]]
+Outcomes: TypeAlias = Callable[[Any, Any], Iterable[Sequence[Any]]]
+
+MAX_STATES = 2_000_000
+
+
+def action_function(actions: Actions) -> Callable[[Any], Iterable[Label]]:
+    if callable(actions):
+        return actions
+    if isinstance(actions, str) or not isinstance(actions, Iterable):
+        raise InputError(f"actions must be a sequence, or a function of the state, not {actions!r}.")
+    everywhere = plain(actions)
+    return lambda state: everywhere
+
+
+class Listing:
+    """The part of a model that has been listed so far. States are numbered as they are met."""
+
+    def __init__(self, actions: Actions, outcomes: Outcomes, max_states: int) -> None:
+        self._actions_of, self._outcomes_of = action_function(actions), outcomes
+        self._max_states = check_count("max_states", max_states, 1)
+        self._numbers: dict[Label, int] = {}
+        self.states: list[Label] = []
+        self.actions: dict[Label, int] = {}
+        self.pair_action, self.first_outcome = array("I"), array("I", [0])
+        self.probability, self.reward = array("d"), array("d")
+        self.next_state, self.terminated = array("I"), array("b")
+
+    def number(self, state: Label) -> int:
+        number = self._numbers.setdefault(state, len(self.states))
+        if number == len(self.states):
+            if number == self._max_states:
+                raise InputError(
+                    f"more than {number:,} states are reachable, and the last one met was {state!r}. If they "
+                    "never run out, end the episode somewhere. Otherwise raise max_states."
+                )
+            self.states.append(state)
+        return number
+
+    def expand(self, state: Label) -> None:
+        """Append the pairs of `state`, and their outcomes."""
+        action = outcome = None
+        try:
+            available = list(self._actions_of(state))
+            if len(set(available)) < len(available):
+                raise InputError(f"state {state!r} lists an action twice: {available}.")
+            for action in available:
+                self.pair_action.append(self.actions.setdefault(action, len(self.actions)))
+                outcome = None
+                for outcome in self._outcomes_of(state, action):
+                    probability, next_state, reward, terminated = (
+                        (*outcome, False) if len(outcome) == 3 else outcome
+                    )
+                    if probability != 0:
+                        self.probability.append(probability)
+                        self.next_state.append(self.number(next_state))
+                        self.reward.append(reward)
+                        self.terminated.append(bool(terminated))
+                self.first_outcome.append(len(self.probability))
+        except InputError:
+            raise
+        except Exception as error:
+            place = (
+                f"the actions of state {state!r}"
+                if action is None
+                else f"action {action!r} in state {state!r}"
+            )
+            last = "" if outcome is None else f" The last outcome was {outcome!r}."
+            raise InputError(
+                f"listing {place} failed with {type(error).__name__}: {error}.{last} "
+                "An outcome is (probability, next_state, reward, terminated), with a hashable state."
+            ) from error
+
+
+def starts_of(start: Any) -> list[Label]:
+    starts = list(start) if isinstance(start, Mapping) else [start]
+    try:
+        hash(tuple(starts))
+    except TypeError:
+        raise InputError(f"the start state {start!r} cannot be hashed. Use a tuple for a list.") from None
+    return starts
+
+
+def explore(start: Any, actions: Actions, outcomes: Outcomes, max_states: int) -> tuple[Space, Checked]:
+    """The work of `MDP.from_function`. A state that only ends episodes is never asked for its actions."""
+    listing = Listing(actions, outcomes, max_states)
+    queue = [listing.number(state) for state in starts_of(start)]
+    queued = set(queue)
+    first_pair = [0]
+    for state in queue:
+        begin = len(listing.next_state)
+        listing.expand(listing.states[state])
+        first_pair.append(len(listing.pair_action))
+        for successor, terminated in zip(listing.next_state[begin:], listing.terminated[begin:]):
+            if not terminated and successor not in queued:
+                queued.add(successor)
+                queue.append(successor)
+        if len(first_pair) % 4096 == 0:
+            check_size(outcomes=len(listing.next_state))
+
+    order = queue + [state for state in range(len(listing.states)) if state not in queued]
+    first_pair += first_pair[-1:] * (len(order) - len(queue))
+    space = Space(
+        Labels("state", [listing.states[state] for state in order]),
+        Labels("action", list(listing.actions)),
+        np.array(first_pair, INDEX),
+        np.array(listing.pair_action, INDEX),
+    )
+    return space, check(
+        space,
+        np.array(listing.first_outcome, INDEX),
+        np.array(listing.probability),
+        np.argsort(order).astype(INDEX)[np.asarray(listing.next_state)],
+        np.array(listing.reward),
+        np.array(listing.terminated, bool),
+    )

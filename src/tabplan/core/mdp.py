@@ -1,0 +1,180 @@
+"""The one form that every known model takes."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from . import arrays, functions
+from .errors import InputError, check_count, check_number
+from .grid import Grid
+from .labels import Labels
+from .rows import Checked, start_distribution
+from .space import Space
+from .table import Table
+from .types import Floats, Indices, Label
+
+DEFAULT_GAMMA = 0.99
+
+
+class Outcome(NamedTuple):
+    probability: float
+    next_state: Any
+    reward: float
+    terminated: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem:
+    """What an agent can be put in: an `MDP`, or an `Environment` that can only be stepped."""
+
+    space: Space
+    own_gamma: float | None = None
+    name: str = "mdp"
+    grid: Grid | None = None
+    max_episode_steps: int | None = None  # a cut, not an ending: values go on past it. 0 is no limit
+    notes: tuple[str, ...] = ()  # what a summary should tell the user
+
+    def __post_init__(self) -> None:
+        if self.own_gamma is not None:
+            check_number("gamma", self.own_gamma, 0, 1)
+        if self.max_episode_steps is not None:
+            check_count("max_episode_steps", self.max_episode_steps)
+
+    @property
+    def gamma(self) -> float:
+        return DEFAULT_GAMMA if self.own_gamma is None else float(self.own_gamma)
+
+    @property
+    def states(self) -> Labels:
+        return self.space.states
+
+    @property
+    def actions(self) -> Labels:
+        return self.space.actions
+
+    def with_gamma(self, gamma: float | None) -> Self:
+        return self if gamma in (None, self.own_gamma) else dataclasses.replace(self, own_gamma=gamma)
+
+    def __repr__(self) -> str:
+        size = f"{len(self.states):,} states, {len(self.actions):,} actions"
+        return f"<{type(self).__name__} {self.name}: {size}, gamma {self.gamma:g}>"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class MDP(Problem):
+    """A finite MDP with the user's labels. Build one with `from_arrays`, `from_function` or `tabplan.load`."""
+
+    dynamics: Checked
+    start: Floats  # (states,) the distribution of first states
+    change: "tuple[int, MDP] | None" = None  # from this real step on, the world is that one
+
+    @classmethod
+    def from_arrays(
+        cls,
+        P: Any,
+        R: Any,
+        gamma: float | None = None,
+        start: Any = None,
+        *,
+        order: Literal["SAS", "ASS"] = "SAS",
+        pairs: tuple[Any, Any] | None = None,
+        terminal: Iterable[Label] = (),
+        states: Sequence[Label] | None = None,
+        actions: Sequence[Label] | None = None,
+    ) -> "MDP":
+        """An MDP from arrays, which are copied. Sparse input is never made dense.
+
+        `P` is dense (S, A, S), or sparse (S*A, S) with row `s*A + a`. With `order="ASS"` it is (A, S, S), or a
+        list of A matrices. With `pairs=(s_indices, a_indices)` it has one row for each of those pairs.
+        `R` has a reward for each pair, each state, or each entry of `P`; `-inf` marks a pair as unavailable.
+        `start` is a distribution or one state, by default the first. Entering a `terminal` state ends the episode.
+        """
+        space, dynamics = arrays.convert(P, R, order, pairs, terminal, states, actions)
+        return cls(space=space, dynamics=dynamics, start=start_distribution(space, start), own_gamma=gamma)
+
+    @classmethod
+    def from_function(
+        cls,
+        start: Label | Mapping[Label, float],
+        actions: functions.Actions,
+        outcomes: Callable[[Any, Any], Iterable[Sequence[Any]]],
+        gamma: float | None = None,
+        *,
+        max_states: int = functions.MAX_STATES,
+    ) -> "MDP":
+        """An MDP of all that is reachable from `start`: a state, or a dict of states and probabilities.
+
+        `actions` is a sequence, or a function of the state. `outcomes(state, action)` yields
+        `(probability, next_state, reward, terminated)`, where the last may be left out.
+        """
+        space, dynamics = functions.explore(start, actions, outcomes, max_states)
+        weights = start if isinstance(start, Mapping) else {start: 1.0}
+        return cls(space=space, dynamics=dynamics, start=start_distribution(space, weights), own_gamma=gamma)
+
+    @functools.cached_property
+    def table(self) -> Table:
+        first_outcome, probability, successor, reward = self.dynamics[:4]
+        return Table(self.space.first_pair, first_outcome, probability, successor, reward, self.gamma)
+
+    @functools.cached_property
+    def outcome_reward(self) -> Floats:
+        """The reward of each outcome. Solvers need only each pair's mean, so it is made on demand."""
+        given = self.dynamics.outcome_reward
+        return np.repeat(self.table.reward, np.diff(self.table.first_outcome)) if given is None else given
+
+    @functools.cached_property
+    def can_end(self) -> bool:
+        return bool(self.table.successor.max() == len(self.states))
+
+    @functools.cached_property
+    def live_starts(self) -> tuple[Indices, Floats]:
+        """The start states in which something can be done, and a running sum of their probabilities."""
+        starts = np.flatnonzero((self.start > 0) & (self.space.action_counts > 0))
+        if len(starts) == 0:
+            raise InputError(f"the start state {self.states[self.start.argmax()]!r} has no actions.")
+        return starts, np.append(0, np.cumsum(self.start[starts]))
+
+    def outcomes(self, state: Label, action: Label) -> list[Outcome]:
+        """What can follow `action` in `state`."""
+        pair, table = self.space.pair(state, action), self.table
+        return [
+            Outcome(
+                float(table.probability[outcome]),
+                self.states[self.dynamics.landing[outcome]],
+                float(self.outcome_reward[outcome]),
+                bool(table.successor[outcome] == len(self.states)),
+            )
+            for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1])
+        ]
+
+    def at(self, step: float) -> "MDP":
+        """The world in force at a real step, counted from 0."""
+        return self.change[1].at(step) if self.change and step >= self.change[0] else self
+
+    def still(self) -> "MDP":
+        """This world as it is, with no change to come."""
+        return dataclasses.replace(self, change=None) if self.change else self
+
+    def then(self, step: int, world: "MDP") -> "MDP":
+        """This MDP, changing into `world` once `step` real steps have been taken."""
+        if not self.space.matches(world.space):
+            raise InputError("a world can only change into one with the same states and actions.")
+        step = check_count("the step of the change", step)
+        if self.change and step > self.change[0]:
+            step, world = self.change[0], self.change[1].then(step, world)
+        return dataclasses.replace(self, change=(step, world.with_gamma(self.gamma)))
+
+    def with_gamma(self, gamma: float | None) -> Self:
+        if gamma in (None, self.own_gamma):
+            return self
+        change = self.change and (self.change[0], self.change[1].with_gamma(gamma))
+        return dataclasses.replace(self, own_gamma=gamma, change=change)
+
+    def with_start(self, start: Any) -> Self:
+        """This MDP from another start: a state, a dict of states and probabilities, or an array of them."""
+        change = self.change and (self.change[0], self.change[1].with_start(start))
+        return dataclasses.replace(self, start=start_distribution(self.space, start), change=change)

@@ -1,0 +1,89 @@
+"""Policies and action values, read by the user's labels and held as arrays."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .space import Space
+from .types import NONE, Floats, Indices, Label
+
+
+class _ByState(Mapping[Any, Any]):
+    """A read-only dict over some of the states of a space."""
+
+    def __init__(self, space: Space, has_entry: Indices) -> None:
+        self.space = space
+        self._has_entry = has_entry
+
+    def _entry(self, state: int) -> Any:
+        raise NotImplementedError
+
+    def __getitem__(self, state: Label) -> Any:
+        index = self.space.states.find(state)
+        if index is None or not self._has_entry[index]:
+            raise KeyError(state)
+        return self._entry(index)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (state for state, present in zip(self.space.states, self._has_entry) if present)
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._has_entry))
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{state!r}: {self[state]!r}" for state, _ in zip(self, range(12)))
+        return f"{{{shown}, ... {len(self):,} in all}}" if len(self) > 12 else f"{{{shown}}}"
+
+
+class Policy(_ByState):
+    """`policy[state]` is an action. A state that ends the episode has no entry."""
+
+    def __init__(self, space: Space, pairs: Indices) -> None:
+        super().__init__(space, pairs != NONE)
+        self.pairs = pairs  # (states,) the chosen pair, or NONE
+
+    @property
+    def action_indices(self) -> Indices:
+        """(states,) each state's action, as a position in `actions`, or -1."""
+        return np.where(self.pairs == NONE, NONE, self.space.pair_action[self.pairs].astype(np.int64))
+
+    def _entry(self, state: int) -> Any:
+        return self.space.actions[self.space.pair_action[self.pairs[state]]]
+
+
+class ActionValues(_ByState):
+    """`q[state][action]` is a value, and so is `q[state, action]`. `numpy.asarray(q)` is (states, actions)."""
+
+    def __init__(self, space: Space, by_pair: Floats) -> None:
+        super().__init__(space, space.action_counts > 0)
+        self.by_pair = by_pair
+
+    def _entry(self, state: int) -> dict[Label, float]:
+        return dict(zip(self.space.actions_of(state), self.by_pair[self.space.pairs_of(state)].tolist()))
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple) and len(key) == 2 and key not in self.space.states:
+            return super().__getitem__(key[0])[key[1]]
+        return super().__getitem__(key)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        """An action that a state lacks is worth minus infinity."""
+        dense = np.full((len(self.space.states), len(self.space.actions)), -np.inf, dtype)
+        dense[self.space.pair_state, self.space.pair_action] = self.by_pair
+        return dense
+
+
+def best_by_state(first_pair: Indices, by_pair: Floats, empty: float = 0.0) -> Floats:
+    """The largest entry among each state's pairs."""
+    acts = first_pair[1:] > first_pair[:-1]
+    best = np.full(len(acts), empty)
+    best[acts] = np.maximum.reduceat(by_pair, first_pair[:-1][acts])
+    return best
+
+
+def first_by_state(first_pair: Indices, marked: Indices) -> Indices:
+    """The first of each state's pairs that is marked, or NONE."""
+    candidates = np.append(np.flatnonzero(marked), len(marked))
+    first = candidates[np.searchsorted(candidates, first_pair[:-1])]
+    return np.where(first < first_pair[1:], first, NONE)

@@ -1,0 +1,160 @@
+"""The check that every model passes once, whatever form it came in."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .errors import InputError, check_size
+from .labels import Labels
+from .space import Space, offsets, owners
+from .types import INDEX, Flags, Floats, Indices
+
+ROUNDING = 0.01 + 1e-9
+"""How far from 1 a pair's probabilities may add up: 0.33 three times passes, and is rescaled."""
+
+LARGEST_REWARD = 1e100
+
+Locate = Callable[[int, int], str]
+"""Says where outcomes `begin` up to `end` came from, such as "stock.csv, rows 14-16: "."""
+
+
+class Checked(NamedTuple):
+    """Dynamics that have passed `check`. The first four fields are those of a `Table`."""
+
+    first_outcome: Indices
+    probability: Floats
+    successor: Indices
+    reward: Floats
+    outcome_reward: Floats | None  # None where each outcome has its pair's reward
+    landing: Indices  # the next state, also of an outcome that ends the episode
+    reward_noise: float = 0.0  # the most that gains and losses cancel within a pair, which rounding feeds on
+
+
+def check(
+    space: Space,
+    first_outcome: Indices,
+    probability: Floats,
+    next_state: Indices,
+    reward: Floats,
+    terminated: Flags | None = None,
+    locate: Locate = lambda begin, end: "",
+) -> Checked:
+    """Check outcomes that are grouped by pair, and take the arrays over.
+
+    `reward` has an entry for each outcome, or for each pair. Outcomes that cannot happen are dropped.
+    """
+    check_size(len(space.states), space.pairs, len(probability))
+    if space.pairs == 0:
+        raise InputError("no state has an action, so there is nothing to decide.")
+
+    def refusal(pair: int, fault: str, outcome: int | None = None) -> InputError:
+        begin, end = first_outcome[pair : pair + 2] if outcome is None else (outcome, outcome + 1)
+        return InputError(locate(begin, end) + fault.replace("{}", space.describe(pair), 1))
+
+    def pair_of(outcome: int) -> int:
+        return int(np.searchsorted(first_outcome, outcome, side="right")) - 1
+
+    empty = first_outcome[1:] == first_outcome[:-1]
+    if empty.any():
+        raise refusal(int(empty.argmax()), "the probabilities of {} add up to 0, not 1.")
+    smallest = probability.min()
+    if not smallest >= 0:
+        bad = int(np.argmin(probability >= 0))
+        raise refusal(pair_of(bad), f"{{}} has a probability of {probability[bad]:g}.", bad)
+    totals = _by_pair(probability, first_outcome)
+    drift = max(totals.max() - 1, 1 - totals.min())
+    if drift > ROUNDING:
+        bad = int(np.argmax(np.abs(totals - 1) > ROUNDING))
+        raise refusal(bad, f"the probabilities of {{}} add up to {totals[bad]:.6g}, not 1.")
+    by_outcome = len(reward) == len(probability)
+    if not -LARGEST_REWARD <= reward.min() <= reward.max() <= LARGEST_REWARD:
+        bad = int(np.argmin(np.abs(reward) <= LARGEST_REWARD))
+        fault = f"{{}} has a reward of {reward[bad]:g}. Rewards must be finite, and at most 1e100 in size."
+        raise refusal(pair_of(bad), fault, bad) if by_outcome else refusal(bad, fault)
+
+    if drift > 4 * np.finfo(float).eps:
+        probability = probability / np.repeat(totals, np.diff(first_outcome))
+    successor = next_state = next_state.astype(INDEX, copy=False)
+    if not space.action_counts.all():
+        is_end = (space.action_counts == 0)[next_state]
+        terminated = is_end if terminated is None else terminated | is_end
+    if terminated is not None and terminated.any():
+        successor = np.where(terminated, INDEX(len(space.states)), next_state)
+    if smallest == 0:
+        keep = probability > 0
+        first_outcome = offsets(np.bincount(owners(first_outcome)[keep], minlength=space.pairs))
+        probability, successor, next_state = probability[keep], successor[keep], next_state[keep]
+        reward = reward[keep] if by_outcome else reward
+    if len(reward) == space.pairs:
+        outcome_reward = reward if len(probability) == space.pairs else None
+        return Checked(first_outcome, probability, successor, reward, outcome_reward, next_state)
+    terms = probability * reward
+    mean, size = _by_pair(terms, first_outcome), _by_pair(np.abs(terms, out=terms), first_outcome)
+    # A fair bet must be worth exactly 0: at a discount of 1, a speck repeated for ever is infinite.
+    mean[np.abs(mean) <= 4 * np.finfo(float).eps * size] = 0.0
+    return Checked(
+        first_outcome, probability, successor, mean, reward, next_state, (size - np.abs(mean)).max()
+    )
+
+
+def _by_pair(numbers: Floats, first_outcome: Indices) -> Floats:
+    if len(numbers) == len(first_outcome) - 1:
+        return numbers
+    return np.add.reduceat(numbers, first_outcome[:-1])
+
+
+def from_rows(
+    states: Labels,
+    actions: Labels,
+    state: Indices,
+    action: Indices,
+    probability: Floats,
+    next_state: Indices,
+    reward: Floats,
+    terminated: Flags | None = None,
+    locate_rows: Callable[[Indices], str] = lambda rows: "",
+) -> tuple[Space, Checked]:
+    """Group one row per outcome, in any order, by pair, and check them."""
+    key = state.astype(np.int64) * len(actions) + action
+    order = np.argsort(key, kind="stable")
+    key = key[order]
+    begins = np.flatnonzero(np.diff(key, prepend=-1))
+    pair_state, pair_action = np.divmod(key[begins], max(len(actions), 1))
+    first_pair = offsets(np.bincount(pair_state, minlength=len(states)))
+    space = Space(states, actions, first_pair, pair_action.astype(INDEX))
+    return space, check(
+        space,
+        np.append(begins, len(key)).astype(INDEX),
+        probability[order].astype(float, copy=False),
+        next_state[order],
+        reward[order].astype(float, copy=False),
+        None if terminated is None else terminated[order],
+        lambda begin, end: locate_rows(order[begin:end]),
+    )
+
+
+def start_distribution(space: Space, start: Any) -> Floats:
+    """From nothing (the first state), a state, a dict of states and probabilities, or an array."""
+    weights = np.zeros(len(space.states))
+    try:
+        if start is None:
+            weights[0] = 1
+        elif isinstance(start, Mapping):
+            for state, probability in start.items():
+                weights[space.states.index(state)] += probability
+        elif isinstance(start, list) or (hasattr(start, "__array__") and np.ndim(start) > 0):
+            weights = np.array(start, float)
+        else:
+            weights[space.states.index(start)] = 1
+    except (TypeError, ValueError) as error:
+        raise InputError(f"start: {error}") from None
+    if weights.shape != (len(space.states),):
+        raise InputError(f"start has shape {weights.shape}, but there are {len(space.states):,} states.")
+    if not weights.min() >= 0:
+        bad = int(np.argmin(weights >= 0))
+        raise InputError(f"start gives state {space.states[bad]!r} a probability of {weights[bad]:g}.")
+    if abs(weights.sum() - 1) > ROUNDING:
+        raise InputError(f"the probabilities of start add up to {weights.sum():.6g}, not 1.")
+    weights /= weights.sum()
+    return weights

@@ -1,0 +1,22 @@
+"""Names for the array types that recur."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+# Stored indices are unsigned 32-bit: half the memory, and no test for a negative index in compiled code.
+Indices: TypeAlias = NDArray[Any]
+Records: TypeAlias = NDArray[Any]
+Label: TypeAlias = Hashable
+
+INDEX = np.uint32
+NONE = -1
+"""No pair, state or link."""
+
+# Casts for compiled code, which would make a float of a variable that is signed here and unsigned there.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint32)

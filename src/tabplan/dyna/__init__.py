@@ -1,0 +1,1 @@
+"""Learning with a model: one loop, and the parts that it is made of."""

@@ -1,0 +1,49 @@
+"""`check_part`: try a user's part in the loop, and say in plain words what is wrong with it."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError, choose
+from ..core.types import Floats
+from ..problems import load
+from .learner import Learner
+from .parts import REQUIRED, role_of
+from .presets import Dyna
+from .run import learn
+
+
+def check_part(part: Any, role: str | None = None) -> None:
+    """Raise an `InputError` that says what is wrong with a part, if anything is.
+
+    `part` is what you would hand to `Dyna`: a part, or a function that makes one from a `Space`. Its `role`
+    ("search", "update", "acting" or "model") is told from its methods unless you give it.
+    """
+    for problem in load("dyna-maze", slip=0.1), load("gambler", goal=12):
+        made = part(problem.space) if callable(part) and not isinstance(part, type) else part
+        role = role_of(made) if role is None else choose("role", role, {name: name for name in REQUIRED})
+        name = getattr(made, "__name__", type(made).__name__)
+        settings = Dyna().replace(**{role: part})
+        first, second = (_trial(settings.start(problem), name) for _ in range(2))
+        if not np.array_equal(first, second):
+            raise InputError(
+                f"with {name}, one seed gave two results. Draw only from the rng that is handed in, "
+                "and make fresh arrays for each run."
+            )
+
+
+def _trial(learner: Learner, name: str) -> Floats:
+    problem, q, slip = learner.problem, learner.parts.values.q, None
+    try:
+        learn(problem, learner, steps=2_000)
+    except IndexError as error:
+        slip = error
+    if not np.isfinite(q).all():  # which also leaves acting with nothing to choose
+        pair = problem.space.describe(int(np.isfinite(q).argmin()))
+        raise InputError(f"with {name}, {pair} of {problem.name} got a value that is not finite.")
+    if slip:
+        raise InputError(
+            f"{name} used a bad index on {problem.name}: {slip}. Size its arrays from the Space, "
+            "where the end of an episode counts as one more state."
+        )
+    return q

@@ -1,0 +1,256 @@
+"""A living agent: its parts, its place in the world, and the user's labels around them."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.chunks import budgets
+from ..core.environment import Environment
+from ..core.errors import InputError, check_count, check_number, unknown
+from ..core.jit import CompileError, Kernel
+from ..core.labels import labelled
+from ..core.mdp import MDP, Problem
+from ..core.policy import ActionValues, Policy, best_by_state
+from ..core.rng import streams
+from ..core.space import Space
+from ..core.types import NONE, Floats, Indices, Label, Records
+from ..problems import load
+from . import beliefs, loop
+from .agent import Agent
+from .parts import explain
+from .world import SteppedWorld, TableWorld, bridge
+
+FOREVER = 2**62
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Settings:
+    """What every agent's settings can do. They hold nothing learned, so one serves any number of runs."""
+
+    planning_steps: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "planning_steps", check_count("planning_steps", self.planning_steps))
+
+    def __repr__(self) -> str:
+        changed = [f.name for f in dataclasses.fields(self) if repr(getattr(self, f.name)) != repr(f.default)]
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"
+
+    @property
+    def learns_directly(self) -> bool:
+        return True
+
+    def assemble(self, problem: Problem) -> Agent:
+        """Fresh parts for one run."""
+        raise NotImplementedError
+
+    def report(self, learner: "Learner") -> tuple[Floats, Indices]:
+        """The action values that the agent stands by, and the pair that it would choose in each state."""
+        q = getattr(learner.parts.update, "reported", learner.parts.values).q.copy()
+        return q, beliefs.greedy(learner.problem, learner.parts, q)
+
+    def replace(self, **settings: Any) -> Self:
+        """These settings, with some changed."""
+        names = [field.name for field in dataclasses.fields(self)]
+        for name in settings.keys() - names:
+            raise unknown(f"{type(self).__name__} setting", name, names)
+        return dataclasses.replace(self, **settings)
+
+    def start(
+        self,
+        problem: Any = None,
+        *,
+        seed: int | None = 0,
+        gamma: float | None = None,
+        states: int | Sequence[Label] = (),
+        actions: int | Sequence[Label] = (),
+        track_updates: bool = False,
+    ) -> "Learner":
+        """A `Learner` that knows nothing yet, for a problem or for bare `states` and `actions`."""
+        if problem is None:
+            if not (np.size(states) and np.size(actions)):
+                raise InputError("start needs a problem, or both states= and actions=.")
+            problem = Problem(space=Space.full(labelled("state", states), labelled("action", actions)))
+        return Learner(self, load(problem, gamma=gamma), seed, track_updates)
+
+
+class Learner:
+    """An agent with all that it has learned. Use it step by step, or hand it to `learn` to go on."""
+
+    def __init__(self, settings: Settings, problem: Problem, seed: int | None, track_updates: bool) -> None:
+        self.settings, self.problem = settings, problem
+        self.parts = settings.assemble(problem)
+        self.life = loop.Life(
+            settings.planning_steps,
+            settings.learns_directly,
+            *streams(seed, 3),  # type: ignore[call-arg, arg-type]
+            progress=np.zeros(1, loop.PROGRESS),  # type: ignore[misc]
+            log=np.zeros(1024, loop.EPISODE),
+            updates=np.zeros(problem.space.pairs if track_updates else 0, np.int64),
+        )
+        self.life.progress["state"] = NONE
+        self._masks: dict[int, bytes] = {}
+        self._code: dict[Any, Callable[..., Any]] = {}
+        self._bridge: Callable[[int, int], int] | None = None
+        self._stepped_reward = np.zeros(1)
+        self._between_episodes = True
+        self._report: tuple[tuple[int, int], Floats, Indices] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_code": {}, "_bridge": None}
+
+    def __repr__(self) -> str:
+        return f"<{self.settings!r} on {self.problem.name}, after {self.real_steps:,} real steps>"
+
+    def act(self, state: Label, action_mask: Any = None) -> Any:
+        """The action to try in `state`. An `action_mask` marks those of its actions that are open."""
+        space = self.problem.space
+        index = space.states.index(state)
+        if space.action_counts[index] == 0:
+            raise InputError(f"state {state!r} ends the episode, and has no actions.")
+        if action_mask is not None:
+            self._apply_mask(index, action_mask)
+        return space.actions[space.pair_action[self._call(loop.act_once, index, self.life.acting_rng)]]
+
+    def observe(
+        self,
+        state: Label,
+        action: Label,
+        reward: float,
+        next_state: Label,
+        terminated: bool = False,
+        truncated: bool = False,
+    ) -> None:
+        """Learn from one real transition. An episode that was only cut off has not `terminated`."""
+        space = self.problem.space
+        pair, successor = space.pair(state, action), len(space.states)
+        if not terminated and space.action_counts[index := space.states.index(next_state)]:
+            successor = index
+        if not isinstance(reward, float | int) or not abs(reward) <= 1e100:
+            reward = check_number(f"the reward for {space.describe(pair)}", reward, -1e100, 1e100)
+        if self.parts.values.q[pair] == -np.inf:
+            raise InputError(f"{space.describe(pair)} is ruled out by the action mask.")
+        if self._between_episodes:
+            self.parts.seen.began(space.pair_state[pair])
+        self._between_episodes = bool(terminated or truncated)
+        self._make_room()
+        self._call(loop.observe_once, self.life.direct, pair, successor, float(reward))
+
+    def plan(self, updates: int | None = None) -> int:
+        """Make up to `updates` planning updates, by default `planning_steps`. Return how many were made."""
+        wanted = self.life.planning_steps if updates is None else check_count("updates", updates)
+        done = 0
+        for budget in budgets():
+            made: int = self._call(
+                loop.plan_once, self.life.planning_rng, min(budget, wanted - done), self.life.updates
+            )
+            self.life.progress[0]["updates"] += made
+            done += made
+            if made < budget:
+                break
+        return done
+
+    def live(self, steps: int = FOREVER, episodes: int = FOREVER, cut_at: int = 0) -> Iterator[Records]:
+        """Run the loop until either total is reached, yielding the episodes that ended in each short chunk."""
+        now, chunks = self.life.progress[0], budgets()
+        while True:
+            world, changes_at = self._world()
+            self._make_room()
+            try:
+                reached = self._call(
+                    loop.live, world, self.life, min(steps, changes_at), episodes, cut_at, next(chunks)
+                )
+            except BaseException:
+                if isinstance(world, SteppedWorld):  # it may have moved without our hearing of it
+                    now["state"] = NONE
+                raise
+            yield self.take_episodes()
+            if reached and (self.real_steps >= steps or now["episodes"] >= episodes):
+                return
+
+    def take_episodes(self) -> Records:
+        """The episodes that have ended since this was last asked."""
+        now = self.life.progress[0]
+        ended, now["logged"] = self.life.log[: now["logged"]].copy(), 0
+        return ended
+
+    def move_to(self, problem: Problem) -> None:
+        """Go on in another problem that has the same states and actions."""
+        if problem is not self.problem:
+            if not problem.space.matches(self.problem.space):
+                raise InputError(f"the agent's states and actions are not those of {problem.name}.")
+            if problem.gamma != self.problem.gamma:
+                raise InputError(f"the agent learned with gamma {self.problem.gamma}, not {problem.gamma}.")
+            if not isinstance(problem, MDP):
+                self.life.progress["state"] = NONE
+            self.problem, self._bridge = problem, None
+
+    @property
+    def real_steps(self) -> int:
+        return int(self.parts.seen.steps())
+
+    @property
+    def planning_updates(self) -> int:
+        return int(self.life.progress[0]["updates"])
+
+    @property
+    def updates_by_state(self) -> Floats:
+        """How many planning updates each state has had. It needs `track_updates`."""
+        if len(self.life.updates) == 0:
+            raise InputError("updates were not tracked. Start with track_updates=True.")
+        return np.bincount(self.problem.space.pair_state, self.life.updates, len(self.problem.states))
+
+    @property
+    def q(self) -> ActionValues:
+        return ActionValues(self.problem.space, self._reported()[0])
+
+    @property
+    def values(self) -> Floats:
+        return best_by_state(self.problem.space.first_pair, self._reported()[0])
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.problem.space, self._reported()[1])
+
+    @property
+    def model(self) -> MDP:
+        """The learned model, as an MDP of the pairs that have been tried."""
+        return beliefs.learned_mdp(self.problem, self.parts)[0]
+
+    def _reported(self) -> tuple[Floats, Indices]:
+        moment = self.real_steps, self.planning_updates
+        if self._report is None or self._report[0] != moment:
+            self._report = moment, *self.settings.report(self)
+        return self._report[1:]
+
+    def _call(self, kernel: Kernel[..., Any], *args: Any) -> Any:
+        key = kernel, type(args[0])
+        if key not in self._code:
+            try:
+                self._code[key] = kernel.specialised(self.parts, *args)
+            except (CompileError, RuntimeError) as error:
+                raise explain(error) from error
+        return self._code[key](self.parts, *args)
+
+    def _make_room(self) -> None:
+        while self.parts.model.is_full():
+            self.parts = self.parts._replace(model=self.parts.model.grown())
+
+    def _world(self) -> tuple[Any, int]:
+        """The world in force, and the real step at which it changes."""
+        if isinstance(self.problem, MDP):
+            mdp = self.problem.at(self.real_steps)
+            return TableWorld.of(mdp), mdp.change[0] if mdp.change else FOREVER
+        if not isinstance(self.problem, Environment):
+            raise InputError("this agent has no world of its own: use act, observe and plan.")
+        self._bridge = self._bridge or bridge(self.problem, self._stepped_reward, self._apply_mask)
+        return SteppedWorld(id(self._bridge), self._stepped_reward), FOREVER
+
+    def _apply_mask(self, state: int, mask: Any) -> None:
+        mask = np.asarray(mask)
+        if self._masks.get(state) != (key := mask.tobytes()):
+            beliefs.apply_mask(self.problem.space, self.parts, state, mask)
+            self._masks[state], self._report = key, None

@@ -1,0 +1,165 @@
+"""`learn`: run an agent on a problem, and say how good the result is."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.display import Shown
+from ..core.errors import InputError, check_count, choose
+from ..core.mdp import MDP, Problem
+from ..core.policy import ActionValues, Policy, best_by_state
+from ..core.types import Flags, Floats, Records
+from ..problems import load
+from ..problems.loader import python_object
+from ..solvers import evaluate, solve
+from ..solvers.graph import traps
+from .learner import FOREVER, Learner, Settings
+from .presets import DynaQ, DynaQPlus, PrioritizedSweeping, QLearning
+
+AGENTS: dict[str, Settings] = {
+    "q-learning": QLearning(),
+    "dyna-q": DynaQ(),
+    "dyna-q+": DynaQPlus(),
+    "prioritized-sweeping": PrioritizedSweeping(),
+}
+DEFAULT_AGENT = "dyna-q"
+DEFAULT_STEPS = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Shown):
+    """What `learn` returns. Steps and updates count the agent's whole life; `episodes` are this call's."""
+
+    problem: Problem
+    agent: Learner
+    policy: Policy
+    q: ActionValues
+    real_steps: int
+    planning_updates: int
+    total_reward: float
+    episodes: Records  # one record each: steps, return, and the real_steps and planning_updates at its end
+    rewards: Records  # real_steps and total_reward: along the way, where there are no episodes
+    interrupted: bool
+
+    @property
+    def values(self) -> Floats:
+        """The agent's own estimate of each state's value."""
+        return best_by_state(self.problem.space.first_pair, self.q.by_pair)
+
+    @property
+    def visited(self) -> Flags:
+        """The states that the agent has acted in. Elsewhere its policy is a blind guess."""
+        return self.agent.parts.seen.replayable > 0
+
+    @property
+    def world(self) -> MDP | None:
+        """The table in force at the last step, if the problem has one."""
+        return self.problem.at(max(self.real_steps - 1, 0)) if isinstance(self.problem, MDP) else None
+
+    @functools.cached_property
+    def policy_value(self) -> float | None:
+        """What the policy truly earns from the start, or None without a table."""
+        return self.world and evaluate(self.world.still(), self.policy).start_value
+
+    @functools.cached_property
+    def optimal_value(self) -> float | None:
+        """The most that any policy earns from the start, or None without a table."""
+        return self.world and solve(self.world.still(), tol=1e-9).start_value
+
+    def __repr__(self) -> str:
+        counts = f"{self.real_steps:,} real steps, {self.planning_updates:,} planning updates"
+        return f"<Run of {self.agent.settings!r} on {self.problem.name}: {counts}>"
+
+
+def settings_of(agent: Any, **changes: Any) -> Settings:
+    """An agent's settings, from themselves, their class, a name, or "file.py:name"."""
+    if agent is None:
+        agent = DEFAULT_AGENT
+    if isinstance(agent, str) and ".py:" in agent:
+        agent = python_object(*agent.rsplit(":", 1))
+    if isinstance(agent, type) and issubclass(agent, Settings):
+        agent = agent()  # type: ignore[call-arg]
+    settings = agent if isinstance(agent, Settings) else choose("agent", agent, AGENTS)
+    return settings.replace(**changes) if changes else settings
+
+
+def episode_cut(problem: Problem, by_episodes_alone: bool) -> int:
+    """The step at which episodes are cut, or 0 for never."""
+    if not isinstance(problem, MDP):
+        return int(problem.max_episode_steps or 0)
+    if problem.max_episode_steps:
+        return int(problem.max_episode_steps)
+    if (problem.max_episode_steps is None or by_episodes_alone) and traps(problem):
+        return max(100, 4 * len(problem.states))  # an agent that fell in would learn nothing more
+    if by_episodes_alone and not problem.can_end:
+        raise InputError(f"episodes of {problem.name} never end. Give steps, or set max_episode_steps.")
+    return 0
+
+
+def learn(
+    problem: Any,
+    agent: Settings | Learner | str | None = None,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = 0,
+    gamma: float | None = None,
+    max_episode_steps: int | None = None,
+    track_updates: bool = False,
+    progress: Callable[[float], object] | None = None,
+) -> Run:
+    """Learn for `steps` real steps or `episodes` episodes, whichever comes first (by default 10,000 steps).
+
+    `agent` is settings such as `DynaQ()`, a name, or a `Learner`, which goes on with its own random streams.
+    Episodes are cut, which is not an ending, at `max_episode_steps`. `progress` hears of the share done.
+    `track_updates` counts where planning updates fall, for `run.plot("updates")`.
+    Ctrl-C stops the run and returns it, with `interrupted` set.
+    """
+    cut = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
+    if isinstance(agent, Learner):
+        learner = agent
+        problem = load(problem, gamma=learner.problem.gamma if gamma is None else gamma, **cut)
+        learner.move_to(problem)
+    else:
+        problem = load(problem, gamma=gamma, **cut)
+        learner = settings_of(agent).start(problem, seed=seed, track_updates=track_updates)
+    if steps is None and episodes is None:
+        steps = DEFAULT_STEPS
+    step_count = FOREVER if steps is None else check_count("steps", steps)
+    episode_count = FOREVER if episodes is None else check_count("episodes", episodes)
+    cut_at = episode_cut(problem, steps is None)
+
+    now = learner.life.progress[0]
+    first_step, first_episode = learner.real_steps, int(now["episodes"])
+    # A problem that never ends has no episodes to draw a curve from.
+    never_ends = isinstance(problem, MDP) and not (problem.can_end or cut_at)
+    marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends else [step_count]
+    ended, rewards, interrupted = [], [], False
+    try:
+        for mark in marks:
+            for chunk in learner.live(first_step + mark, first_episode + episode_count, cut_at):
+                ended.append(chunk)
+                if progress:
+                    by_steps = (learner.real_steps - first_step) / max(step_count, 1)
+                    progress(max(by_steps, (now["episodes"] - first_episode) / max(episode_count, 1)))
+            rewards.append((learner.real_steps, now["total_reward"]))
+    except KeyboardInterrupt:
+        interrupted = True
+        warnings.warn(f"interrupted after {learner.real_steps:,} real steps", stacklevel=2)
+    ended.append(learner.take_episodes())
+    return Run(
+        problem,
+        learner,
+        learner.policy,
+        learner.q,
+        learner.real_steps,
+        learner.planning_updates,
+        float(now["total_reward"]),
+        np.concatenate(ended, dtype=ended[0].dtype),
+        np.array(rewards, [("real_steps", np.int64), ("total_reward", float)]),
+        interrupted,
+    )

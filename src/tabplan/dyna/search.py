@@ -1,0 +1,130 @@
+"""Search controls: which pair planning updates next."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.backup import bisect
+from ..core.heap import Heap
+from ..core.jit import part
+from ..core.rng import Rng
+from ..core.space import Space
+from ..core.types import NONE, Floats, Indices
+from .agent import Agent
+
+
+@part
+class RandomPairs(NamedTuple):
+    """Any remembered pair, as in the book's prose and in most code."""
+
+    def choose(self, agent: Agent, rng: Rng) -> int:
+        count = agent.seen.pair_count()
+        return agent.seen.recall(rng.below(count)) if count else NONE
+
+
+@part
+class RandomStates(NamedTuple):
+    """Any remembered state, and then an action that was tried there, as in the book's pseudocode."""
+
+    def choose(self, agent: Agent, rng: Rng) -> int:
+        seen = agent.seen
+        if seen.pair_count() == 0:
+            return NONE
+        state = seen.states[rng.below(seen.tally[0]["states"])]
+        return int(seen.by_state[agent.values.first_pair[state] + rng.below(seen.replayable[state])])
+
+
+@part
+class Sweeps(NamedTuple):
+    """Every remembered pair in turn."""
+
+    position: Indices  # (1,)
+
+    def choose(self, agent: Agent, rng: Rng) -> int:
+        position = self.position[0] if self.position[0] < agent.seen.pair_count() else 0
+        self.position[0] = position + 1
+        return agent.seen.recall(position) if agent.seen.pair_count() else NONE
+
+
+@part
+class Trajectories(NamedTuple):
+    """The pairs that an epsilon-greedy walk through the model meets.
+
+    A walk begins where real episodes did, and ends with its episode or where the model knows nothing.
+    """
+
+    epsilon: float
+    longest: int  # a walk is cut at this length, or a loop would hold it for ever
+    walk: Indices  # (2,) the latest pair, and the steps that the walk has left
+
+    def choose(self, agent: Agent, rng: Rng) -> int:
+        seen = agent.seen
+        if seen.pair_count() == 0:
+            return NONE
+        state = agent.sample(self.walk[0], rng)[0] if self.walk[1] else len(seen.replayable)
+        if state == len(seen.replayable) or seen.replayable[state] == 0:
+            state = self._start(agent, rng)
+            self.walk[1] = self.longest
+        self.walk[0] = self._epsilon_greedy(agent, state, rng)
+        self.walk[1] -= 1
+        return int(self.walk[0])
+
+    def _start(self, agent: Agent, rng: Rng) -> int:
+        seen = agent.seen
+        start = seen.starts[bisect(seen.start_weights, seen.tally[0]["starts"], rng.random())]
+        return int(start if seen.replayable[start] else seen.states[0])
+
+    def _epsilon_greedy(self, agent: Agent, state: int, rng: Rng) -> int:
+        explore = rng.random() < self.epsilon
+        begin = agent.values.first_pair[state]
+        chosen, best, ties = NONE, -np.inf, 0
+        for index in range(begin, begin + agent.seen.replayable[state]):
+            pair = agent.seen.by_state[index]
+            score = 0.0 if explore else agent.values.q[pair]
+            if score >= best:
+                ties = ties + 1 if score == best else 1
+                if ties == 1 or rng.below(ties) == 0:
+                    chosen, best = pair, score
+        return chosen
+
+
+@part
+class Prioritized(NamedTuple):
+    """The pair whose value is furthest from its expected target: prioritized sweeping.
+
+    A change in a state's value shifts each predecessor's error by a known amount. So errors are kept, not
+    recomputed, and an update costs one addition and one push for each predecessor.
+    """
+
+    threshold: float  # as a share of the largest reward seen
+    queue: Heap
+    errors: Floats  # (pairs,) target minus value
+    announced: Floats  # (states + 1,) the values that `errors` take into account
+
+    @classmethod
+    def idle(cls, space: Space, threshold: float, values: Floats) -> "Prioritized":
+        return cls(threshold, Heap.empty(space.pairs), np.zeros(space.pairs), values.copy())
+
+    def choose(self, agent: Agent, rng: Rng) -> int:
+        return self.queue.pop()
+
+    def observed(self, agent: Agent, pair: int) -> None:
+        self.updated(agent, pair)
+
+    def updated(self, agent: Agent, pair: int) -> None:
+        threshold = self.threshold * agent.seen.reward_scale()
+        state = agent.values.pair_state[pair]
+        change = agent.gamma * (agent.values.best[state] - self.announced[state])
+        self.announced[state] = agent.values.best[state]
+        link = agent.model.first_predecessor(state) if change else 0
+        while link:
+            predecessor, probability, link = agent.model.predecessor(link)
+            if predecessor != pair:
+                self._score(predecessor, self.errors[predecessor] + probability * change, threshold)
+        # A step size under 1 leaves part of the pair's own error, and then it must come round again.
+        self._score(pair, agent.update.target(agent, pair) - agent.values.q[pair], threshold)
+
+    def _score(self, pair: int, error: float, threshold: float) -> None:
+        self.errors[pair] = error
+        if abs(error) > threshold:
+            self.queue.push(pair, abs(error))

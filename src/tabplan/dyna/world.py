@@ -1,0 +1,82 @@
+"""The two kinds of world that the loop can be in: a table, and an environment that Python steps."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.backup import bisect
+from ..core.environment import Environment
+from ..core.errors import InputError
+from ..core.jit import call_python, part
+from ..core.mdp import MDP
+from ..core.rng import Rng
+from ..core.table import Table
+from ..core.types import Floats, Indices, signed
+
+
+@part
+class TableWorld(NamedTuple):
+    table: Table
+    rewards: Floats  # (outcomes,)
+    starts: Indices
+    start_weights: Floats  # as a running sum from 0
+
+    @classmethod
+    def of(cls, mdp: MDP) -> "TableWorld":
+        return cls(mdp.table, mdp.outcome_reward, *mdp.live_starts)
+
+    def reset(self, rng: Rng) -> int:
+        return int(self.starts[bisect(self.start_weights, len(self.starts), rng.random())])
+
+    def step(self, pair: int, rng: Rng) -> tuple[int, float, bool]:
+        outcome = self.table.draw(pair, rng)
+        return self.table.successor[outcome], self.rewards[outcome], False
+
+
+_RESET, _STEP = range(2)
+
+
+@part
+class SteppedWorld(NamedTuple):
+    """Calls out to a `bridge`. That costs far less than entering compiled code at every step would."""
+
+    bridge: int
+    reward: Floats  # (1,)
+
+    def reset(self, rng: Rng) -> int:
+        return call_python(self.bridge, _RESET, signed(rng.bits() >> np.uint64(1)))
+
+    def step(self, pair: int, rng: Rng) -> tuple[int, float, bool]:
+        answer = call_python(self.bridge, _STEP, pair)
+        return answer >> 1, self.reward[0], bool(answer & 1)
+
+
+def bridge(
+    environment: Environment, reward: Floats, apply_mask: Callable[[int, Any], None]
+) -> Callable[[int, int], int]:
+    """The Python side of a `SteppedWorld`."""
+    space, stepper = environment.space, environment.stepper
+    end, action_count = len(space.states), len(space.actions)
+    seeded = False
+
+    def answer(request: int, argument: int) -> int:
+        nonlocal seeded
+        if request == _RESET:
+            # Seeding costs as much as several steps, so it happens once.
+            state, mask = stepper.reset(None if seeded else argument)
+            seeded = True
+            if mask is not None:
+                apply_mask(state, mask)
+            return state
+        state, earned, terminated, truncated, mask = stepper.step(argument % action_count)
+        if not -1e100 <= earned <= 1e100:
+            raise InputError(f"{environment.name} gave a reward of {earned} for {space.describe(argument)}.")
+        reward[0] = earned
+        if terminated:
+            return end << 1
+        if mask is not None:
+            apply_mask(state, mask)
+        return state << 1 | truncated
+
+    return answer

@@ -1,0 +1,194 @@
+"""Gymnasium environments: as a table where that is known to be the truth, and otherwise stepped."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces, wrappers
+from gymnasium.envs import toy_text
+
+from ..core.environment import Environment
+from ..core.errors import InputError
+from ..core.grid import Grid
+from ..core.labels import Labels
+from ..core.mdp import MDP, Problem
+from ..core.rows import from_rows, start_distribution
+from ..core.space import Space
+from ..core.types import Label
+
+MAX_LABELS = 5_000_000
+
+# Exact classes: a subclass may step in a way that its table does not show.
+_TRUE_TO_TABLE = (toy_text.FrozenLakeEnv, toy_text.CliffWalkingEnv, toy_text.TaxiEnv)
+_CHANGING_NOTHING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+
+
+def make(name: str, options: dict[str, Any]) -> Problem:
+    """Takes out of `options` all but those that `load` handles."""
+    stepped = options.pop("stepped", False)
+    own = {key: options.pop(key) for key in list(options) if key != "start"}
+    if own.get("max_episode_steps") == 0:
+        own["max_episode_steps"] = -1
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            env = gymnasium.make(name, **own)
+    except Exception as error:
+        cause = str(error).partition(" was raised from the environment creator")[0]
+        raise InputError(f"Gymnasium cannot make {name!r}{f' with {own}' if own else ''}: {cause}") from error
+    return adapt(env, stepped)
+
+
+def adapt(env: Any, stepped: bool = False) -> Problem:
+    """The problem that an environment poses."""
+    base = getattr(env, "unwrapped", env)
+    name = base.spec.id if getattr(base, "spec", None) else type(base).__name__
+    layers = [env]
+    while isinstance(layers[-1], gymnasium.Wrapper):
+        layers.append(layers[-1].env)
+    foreign = [type(layer).__name__ for layer in layers[:-1] if type(layer) not in _CHANGING_NOTHING]
+    if type(base) not in _TRUE_TO_TABLE or any({"step", "reset"} & vars(layer).keys() for layer in layers):
+        reason = "it has no table that is known to be true to it"
+    else:
+        table = _tabulate(base, name, layers)  # also when it is stepped, since this checks its options
+        if foreign:
+            reason = f"its table does not show the wrapper {foreign[0]}"
+        elif getattr(base, "fickle_passenger", False):
+            reason = "its table does not show the fickle passenger"
+        elif stepped:
+            reason = "stepping was asked for"
+        else:
+            return table
+    stepper = GymStepper(env, name)
+    space = Space.full(stepper.states, stepper.actions)
+    return Environment(space=space, name=name, stepper=stepper, why_no_table=reason)
+
+
+def _tabulate(base: Any, name: str, layers: list[Any]) -> MDP:
+    rows = [
+        (state, action, *outcome)
+        for state in base.P
+        for action in base.P[state]
+        for outcome in base.P[state][action]
+    ]
+    state, action, probability, landing, reward, ended = map(np.array, zip(*rows))
+    states, actions = (
+        Labels("state", range(base.observation_space.n)),
+        Labels("action", range(base.action_space.n)),
+    )
+    space, dynamics = from_rows(
+        states,
+        actions,
+        state,
+        action,
+        probability,
+        landing,
+        reward,
+        ended.astype(bool),
+        lambda rows: f"{name}: ",
+    )
+    limits = [layer._max_episode_steps for layer in layers if isinstance(layer, wrappers.TimeLimit)]
+    return MDP(
+        space=space,
+        dynamics=dynamics,
+        start=start_distribution(space, base.initial_state_distrib),
+        name=name,
+        grid=_grid(base),
+        max_episode_steps=min(limits, default=0),
+    )
+
+
+def _grid(base: Any) -> Grid | None:
+    moves: dict[Label, tuple[int, int]]
+    if isinstance(base, toy_text.FrozenLakeEnv):
+        goals, hazards = base.desc == b"G", base.desc == b"H"
+        moves = {0: (0, -1), 1: (1, 0), 2: (0, 1), 3: (-1, 0)}
+    elif isinstance(base, toy_text.CliffWalkingEnv):
+        goals, hazards = np.zeros(base.shape, bool), base._cliff
+        goals[-1, -1] = True
+        moves = {0: (-1, 0), 1: (0, 1), 2: (1, 0), 3: (0, -1)}
+    else:
+        return None
+    return Grid(np.zeros_like(goals), goals, np.arange(goals.size), moves, hazards)
+
+
+def _members(space: Any, kind: str, name: str) -> Any:
+    """Every member of a discrete space, as a label."""
+    if isinstance(space, spaces.Discrete):
+        factors, members = [], range(int(space.start), int(space.start + space.n))
+    elif isinstance(space, spaces.Tuple | spaces.Dict):
+        factors = [
+            _members(item, kind, name)
+            for item in (space.values() if isinstance(space, spaces.Dict) else space)
+        ]
+    elif isinstance(space, spaces.MultiDiscrete):
+        factors = [range(int(low), int(low + size)) for low, size in zip(space.start.flat, space.nvec.flat)]
+    elif isinstance(space, spaces.MultiBinary):
+        factors = [range(2)] * math.prod(space.shape)
+    else:
+        raise InputError(
+            f"the {kind} space of {name} is a {type(space).__name__}, which is not discrete. "
+            "Tabular methods need Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those."
+        )
+    count = math.prod(map(len, factors)) if factors else len(members)
+    if count > MAX_LABELS:
+        raise InputError(
+            f"the {kind} space of {name} has {count:,} members, and the limit is {MAX_LABELS:,}."
+        )
+    return list(itertools.product(*factors)) if factors else members
+
+
+def _to_label(space: Any) -> Callable[[Any], Label]:
+    if isinstance(space, spaces.Discrete):
+        return int
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = [
+            (key, _to_label(space[key]))
+            for key in (space if isinstance(space, spaces.Dict) else range(len(space)))
+        ]
+        return lambda member: tuple([convert(member[key]) for key, convert in parts])
+    return lambda member: tuple(np.ravel(member).tolist())
+
+
+def _from_label(space: Any, label: Any) -> Any:
+    if isinstance(space, spaces.Discrete):
+        return label
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(_from_label, space, label))
+    if isinstance(space, spaces.Dict):
+        return dict(zip(space, map(_from_label, space.values(), label)))
+    return np.array(label, space.dtype).reshape(space.shape)
+
+
+class GymStepper:
+    """Steps an environment through its API, and speaks in indices."""
+
+    def __init__(self, env: Any, name: str) -> None:
+        self.env, self._name = env, name
+        self.states = Labels("state", _members(env.observation_space, "observation", name))
+        self.actions = Labels("action", _members(env.action_space, "action", name))
+        self._actions = [_from_label(env.action_space, label) for label in self.actions]
+        self._to_label = _to_label(env.observation_space)
+
+    def __reduce__(self) -> Any:
+        return GymStepper, (self.env, self._name)
+
+    def reset(self, seed: int | None) -> tuple[int, Any]:
+        observation, info = self.env.reset(seed=seed)
+        return self._index(observation), info.get("action_mask")
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, Any]:
+        observation, reward, terminated, truncated, info = self.env.step(self._actions[action])
+        state = 0 if terminated else self._index(observation)
+        return state, float(reward), bool(terminated), bool(truncated), info.get("action_mask")
+
+    def _index(self, observation: Any) -> int:
+        try:
+            return self.states.positions[self._to_label(observation)]
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                f"{self._name} gave the observation {observation!r}, which is not in {self.env.observation_space}."
+            ) from None

@@ -1,0 +1,150 @@
+"""`load`: a problem from a name, a file, a Gymnasium id or an environment."""
+
+import dataclasses
+import inspect
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError, unknown
+from ..core.mdp import MDP, Problem
+from . import classics, mazes, movingai, racetrack, rod
+from .text import SHEETS, read_text
+
+BUILT_IN: dict[str, Callable[..., Any]] = {
+    "dyna-maze": mazes.dyna_maze,
+    "blocking-maze": mazes.blocking_maze,
+    "shortcut-maze": mazes.shortcut_maze,
+    "open-grid": mazes.open_grid,
+    "racetrack": racetrack.racetrack,
+    "rod": rod.rod,
+    "random-task": classics.random_task,
+    "riverswim": classics.riverswim,
+    "gambler": classics.gambler,
+    "car-rental": classics.car_rental,
+    "forest": classics.forest,
+    "inventory": classics.inventory,
+}
+_ALIASES = {"jacks-car-rental": "car-rental", "river-swim": "riverswim"}
+
+
+def load(source: Any, /, gamma: float | None = None, **options: Any) -> Any:
+    """A problem from a built-in's name, a path, "gym:ID", "file.py:name", or a Gymnasium environment.
+
+    The result is an `MDP` where the table is known, and otherwise an `Environment`. Every problem takes `gamma`
+    and `max_episode_steps`, and every MDP takes `start`. Other options go to the problem: `slip` to a maze,
+    `map_name` to FrozenLake.
+    """
+    problem = _resolve(source, options)
+    if "start" in options and isinstance(problem, MDP):
+        problem = problem.with_start(options.pop("start"))
+    if "max_episode_steps" in options:
+        problem = dataclasses.replace(problem, max_episode_steps=options.pop("max_episode_steps"))
+    if options:
+        raise InputError(f"{problem.name} takes no option {next(iter(options))!r}.")
+    return problem.with_gamma(gamma)
+
+
+def load_mdp(source: Any, gamma: float | None = None) -> MDP:
+    """As `load`, for work that needs the table."""
+    problem = load(source, gamma=gamma)
+    if not isinstance(problem, MDP):
+        reason = getattr(problem, "why_no_table", "it can only be stepped")
+        raise InputError(f"{problem.name} has no table to work from: {reason}. Use learn or decide.")
+    return problem
+
+
+def _resolve(source: Any, options: dict[str, Any]) -> Any:
+    """Takes out of `options` those that it uses."""
+    if isinstance(source, Problem):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _named(source, options)
+    if hasattr(source, "observation_space"):
+        from . import gym
+
+        return gym.adapt(source, options.pop("stepped", False))
+    if hasattr(source, "columns"):
+        from .transitions import read_table
+
+        return read_table(source)
+    raise InputError(
+        f"a {type(source).__name__} is not a problem. Give a built-in's name, a path, 'gym:ID', "
+        "an MDP or a Gymnasium environment."
+    )
+
+
+def _named(source: str | os.PathLike[str], options: dict[str, Any]) -> Any:
+    text = os.fspath(source)
+    if isinstance(source, str):
+        if text.lower().startswith("gym:"):
+            from . import gym
+
+            return gym.make(text[4:], options)
+        name = text.lower().replace("_", "-")
+        if (name := _ALIASES.get(name, name)) in BUILT_IN:
+            return dataclasses.replace(_build(name, BUILT_IN[name], options), name=name)
+    file, _, attribute = text.rpartition(":")
+    if file.endswith(".py"):
+        found = python_object(file, attribute)
+        if callable(found):
+            found = _build(text, found, options)
+        return _resolve(found, options)
+    path = Path(text)
+    if not os.path.isfile(path):
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"{text}: there is no such file.")
+        error = unknown("problem", text, BUILT_IN)
+        raise InputError(f"{error} Or give a file, or gym:ID.")
+    return dataclasses.replace(_read(path, options), name=path.name)
+
+
+def _read(path: Path, options: dict[str, Any]) -> Any:
+    suffix = path.suffix.lower()
+    if suffix == ".py":
+        raise InputError(f"{path}: say which object is the problem, as in {path}:name.")
+    if suffix not in (".csv", ".tsv", ".parquet", *SHEETS):
+        text = read_text(path)
+        if suffix == ".racetrack":
+            return _build(path.name, racetrack.parse, options, text, str(path))
+        if suffix == ".map":
+            return _build(path.name, movingai.parse, options, text, str(path))
+        if "state" not in text[:10_000].lower():  # a spreadsheet also saves tables as .txt
+            return _build(path.name, mazes.maze, options, text, str(path))
+    from .transitions import read_table
+
+    return read_table(path)
+
+
+def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *given: Any) -> Any:
+    parameters = dict(list(inspect.signature(builder).parameters.items())[len(given) :])
+    common = ("start", "max_episode_steps", "stepped")
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    for option in options:
+        if option not in parameters and option not in common and not takes_any:
+            raise unknown(f"{name} option", option, dict.fromkeys([*parameters, *common[:2]]))
+    own = [option for option in options if option in parameters or option not in common]
+    return builder(*given, **{option: options.pop(option) for option in own})
+
+
+def python_object(file: str, name: str) -> Any:
+    """What `name` is, once the Python file has run."""
+    if not os.path.isfile(file):
+        raise InputError(f"{file}: there is no such file.")
+    if (folder := str(Path(file).resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # so that it can import its neighbours, as a script can
+    try:
+        namespace = runpy.run_path(file, run_name=Path(file).stem)
+    except Exception as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file
+        ]
+        place = f"{file}, line {lines[-1]}" if lines else file
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+    if name not in namespace:
+        raise unknown(f"name in {file}:", name, [key for key in namespace if key[0] != "_"])
+    return namespace[name]

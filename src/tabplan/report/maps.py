@@ -1,0 +1,180 @@
+"""Pictures of policies and values: on the problem's map if it has one, and otherwise state by state."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ..core.grid import Grid
+from ..core.mdp import MDP, Problem
+from ..core.policy import Policy
+from ..core.types import NONE, Floats, Indices
+from .style import COLOURS, literal, new_figure
+
+_MOST_ARROWS = 3_000
+
+
+def by_cell(grid: Grid, by_state: Floats) -> Floats:
+    """(rows, columns): the largest finite entry among each cell's states, or NaN."""
+    cells = np.full(grid.walls.size, np.nan)
+    known = np.isfinite(by_state)
+    np.fmax.at(cells, grid.cells[known], by_state[known])
+    return cells.reshape(grid.walls.shape)
+
+
+def map_figure(grid: Grid, panels: int = 1) -> tuple[Figure, Any]:
+    rows, columns = grid.walls.shape
+    width = 5.6 if panels == 1 else 4.4
+    return new_figure(panels * width + 1.0, float(np.clip(width * rows / columns, 1.6, 6.0)) + 0.6, 1, panels)
+
+
+def draw_map(axis: Any, problem: Problem, by_state: Floats, **colours: Any) -> Any:
+    """Colour the cells, and mark walls, hazards, starts and goals. Return the image."""
+    grid = problem.grid
+    assert grid is not None
+    origin = "lower" if grid.axes else "upper"
+    image = axis.imshow(
+        by_cell(grid, by_state), origin=origin, interpolation="nearest", **{"cmap": "YlGnBu_r"} | colours
+    )
+    hazards = np.zeros_like(grid.walls) if grid.hazards is None else grid.hazards
+    kinds = np.select([grid.walls, hazards, grid.goals], [0.0, 1.0, 2.0], np.nan)
+    palette = ListedColormap(["#444444", "#B2182B", "#F5B700"])
+    axis.imshow(kinds, cmap=palette, vmin=0, vmax=2, origin=origin, interpolation="nearest")
+    axis.spines[:].set_visible(True)
+    if grid.axes:
+        axis.set(ylabel=grid.axes[0], xlabel=grid.axes[1])
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axis.yaxis.set_major_locator(MaxNLocator(integer=True))
+        return image
+    axis.set(xticks=[], yticks=[])
+    starts = np.unique(grid.cells[problem.start > 0]) if isinstance(problem, MDP) else np.zeros(0, int)
+    for letter, cells in ("S", starts), ("G", np.flatnonzero(grid.goals)):
+        box = {"boxstyle": "circle,pad=0.1", "facecolor": "white", "linewidth": 0.4}
+        for row, column in zip(*np.divmod(cells[: 1 if len(cells) > 4 else None], grid.walls.shape[1])):
+            nudge = 0.3 if letter == "S" and grid.moves else 0.0  # clear of the arrow
+            axis.text(
+                column - nudge, row - nudge, letter, ha="center", va="center", size=8, weight="bold", bbox=box
+            )
+    return image
+
+
+def draw_arrows(axis: Any, policy: Policy, grid: Grid, shown: Indices) -> None:
+    hidden = grid.walls | grid.goals | (False if grid.hazards is None else grid.hazards)
+    states = np.flatnonzero(shown & (policy.pairs != NONE) & ~hidden.flat[grid.cells])
+    moves = np.array([grid.moves[action] for action in policy.space.actions], float)
+    down, right = (0.55 * moves / np.hypot(*moves.T)[:, None])[policy.action_indices[states]].T
+    rows, columns = np.divmod(grid.cells[states], grid.walls.shape[1])
+    look = {
+        "units": "xy",
+        "width": 0.07,
+        "headwidth": 4,
+        "headlength": 4,
+        "headaxislength": 3.6,
+        "linewidth": 0.4,
+    }
+    axis.quiver(
+        columns,
+        rows,
+        right,
+        down,
+        pivot="mid",
+        angles="xy",
+        scale_units="xy",
+        scale=1,
+        edgecolor="white",
+        **look,
+    )
+
+
+def likeliest_route(mdp: MDP, policy: Policy) -> list[int]:
+    """The states that the policy passes through if each step goes as it most likely will."""
+    table, route = mdp.table, dict.fromkeys([state := int(mdp.start.argmax())])
+    while policy.pairs[state] != NONE:
+        begin, end = table.first_outcome[policy.pairs[state] : policy.pairs[state] + 2]
+        outcome = begin + table.probability[begin:end].argmax()
+        if (state := int(mdp.dynamics.landing[outcome])) in route:
+            break
+        route[state] = None
+        if table.successor[outcome] == len(mdp.states):
+            break
+    return list(route)
+
+
+def policy_figure(
+    problem: Problem, values: Floats, policy: Policy | None, shown: Indices | None = None
+) -> Figure:
+    """`shown` marks the states that have anything to show."""
+    shown = problem.space.action_counts > 0 if shown is None else shown
+    values, grid = np.where(shown, values, np.nan), problem.grid
+    if grid is None:
+        return _by_state(problem, values, policy)
+    by_number = policy is not None and grid.axes is not None
+    figure, axes = map_figure(grid, 2 if by_number else 1)
+    shared = len(grid.cells) > np.count_nonzero(grid.state_at != NONE)
+    figure.colorbar(
+        draw_map(axes[0], problem, values), label="best value in the cell" if shared else "value", shrink=0.8
+    )
+    figure.suptitle(literal(problem.name))
+    if policy is None:
+        return figure
+    if by_number:
+        actions = np.where(shown, np.array(list(problem.actions), float)[policy.action_indices], np.nan)
+        figure.colorbar(draw_map(axes[1], problem, actions, cmap="RdBu_r"), label="action", shrink=0.8)
+    elif grid.moves and len(values) <= _MOST_ARROWS:
+        draw_arrows(axes[0], policy, grid, shown)
+    elif isinstance(problem, MDP):
+        rows, columns = np.divmod(grid.cells[likeliest_route(problem, policy)], grid.walls.shape[1])
+        axes[0].plot(
+            columns, rows, color=COLOURS[1], marker="." if len(rows) < 100 else "", label="likeliest route"
+        )
+        figure.legend(loc="outside lower center", frameon=False)
+    return figure
+
+
+def updates_figure(problem: Problem, counts: dict[str, Floats]) -> Figure:
+    """Where planning updates fell: for each name, a count for each state."""
+    scale = LogNorm(1, max(10, *(by_state.max() for by_state in counts.values())))
+    if problem.grid is None:
+        figure, (axis,) = new_figure()
+        for name, by_state in counts.items():
+            axis.plot(np.sort(by_state)[::-1], label=literal(name))
+        axis.set(xlabel="states, most updated first", ylabel="updates", yscale="symlog")
+        axis.legend(frameon=False)
+        return figure
+    figure, axes = map_figure(problem.grid, len(counts))
+    for axis, (name, by_state) in zip(axes, counts.items()):
+        totals = np.bincount(problem.grid.cells, by_state)[problem.grid.cells]
+        scale.vmax = max(scale.vmax or 0, totals.max())
+        image = draw_map(axis, problem, np.where(totals > 0, totals, np.nan), cmap="magma_r", norm=scale)
+        axis.set_title(literal(name))
+    figure.colorbar(image, ax=axes, label="updates (white: none)", shrink=0.8)
+    return figure
+
+
+def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> Figure:
+    figure, (axis,) = new_figure()
+    states = np.flatnonzero(np.isfinite(values))
+    states = states[:: len(states) // 20_000 + 1]
+    size = float(np.clip(2_000 / max(len(states), 1), 2, 50))
+    actions = np.zeros(len(states), int) if policy is None else policy.action_indices[states]
+    used = np.unique(actions)
+    if policy is None or len(used) > len(COLOURS):
+        dots = axis.scatter(states, values[states], size, actions)
+        if policy is not None:
+            ticks = used[:: len(used) // 8 + 1]
+            bar = figure.colorbar(dots, label="action")
+            bar.set_ticks(ticks.tolist(), labels=[literal(problem.actions[tick], 16) for tick in ticks])
+    else:
+        for colour, action in zip(COLOURS, used):
+            chosen = states[actions == action]
+            axis.scatter(chosen, values[chosen], size, colour, label=literal(problem.actions[action], 24))
+        if len(used):
+            axis.legend(title="action", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ticks = states[:: len(states) // 16 + 1]
+    names = [literal(problem.states[tick], 16) for tick in ticks]
+    tilt = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 50 else {}
+    axis.set_xticks(ticks, names, **tilt)
+    axis.set(xlabel="state", ylabel="value", title=literal(problem.name))
+    return figure

@@ -1,0 +1,60 @@
+"""Drawing, saving and showing any result."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import InputError, choose
+from ..core.files import staged
+from . import page, views
+from .tables import write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# By name, so that showing one kind of result does not import the code of all the others.
+_VIEWS = {"Run": views.run_view, "Evaluation": views.evaluation_view, "Solution": views.evaluation_view}
+
+
+def view_of(result: Any) -> views.View:
+    return _VIEWS[type(result).__name__](result)  # type: ignore[operator, no-any-return]
+
+
+def plot(result: Any, name: str | None = None) -> "Figure":
+    pictures = view_of(result).pictures
+    if not pictures:
+        raise InputError("this result has no picture.")
+    return pictures[
+        next(iter(pictures)) if name is None else choose("picture", name, {key: key for key in pictures})
+    ]()
+
+
+def html(result: Any) -> str:
+    return _body(view := view_of(result), {name: draw() for name, draw in view.pictures.items()}, "h3", 20)
+
+
+def save(result: Any, folder: Path, format: str = "csv") -> list[Path]:
+    view, suffix = view_of(result), choose("format", format, {"csv": ".csv", "parquet": ".parquet"})
+    with staged(folder) as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
+        for name, columns in view.tables.items():
+            write_table(columns(), scratch / f"{name}{suffix}")
+        figures = {name: draw() for name, draw in view.pictures.items()}
+        for name, figure in figures.items():
+            figure.savefig(scratch / f"{name}.png")
+        if view.has_page:
+            (scratch / "report.html").write_text(
+                page.document(view.title, _body(view, figures, "h1", 500)), "utf-8"
+            )
+        return [folder / file.name for file in sorted(scratch.iterdir())]
+
+
+def _body(view: views.View, figures: dict[str, "Figure"], heading: str, most_rows: int) -> str:
+    parts = [page.paragraph(view.title, heading), *map(page.paragraph, view.lines)]
+    parts += [page.picture(figure, name.replace("_", " ")) for name, figure in figures.items()]
+    for name in view.shown_tables:
+        parts += [
+            page.paragraph(name.replace("_", " ").capitalize(), "h3"),
+            page.table(view.tables[name](), most_rows),
+        ]
+    return "\n".join(parts)

@@ -1,0 +1,73 @@
+"""What a method is asked for, what it has spent, and the sweep by which it shows its work."""
+
+import functools
+import math
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.table import Table
+from ..core.threads import in_slices
+from ..core.types import Floats, Indices
+from . import sweeps
+
+
+class Sweep(NamedTuple):
+    """One backup of every state, from the same values. All bounds come from its least and greatest change."""
+
+    before: Floats  # (states + 1,)
+    after: Floats  # (states + 1,)
+    policy: Indices
+    low: float
+    high: float
+
+    @property
+    def residual(self) -> float:
+        return max(-self.low, self.high, 0.0)
+
+
+@dataclass
+class Budget:
+    max_updates: float = math.inf
+    max_seconds: float = math.inf
+    threads: int = 1
+    updates: int = 0  # backups of one state, under all its actions or under one
+    began: float = field(default_factory=time.perf_counter)
+
+    def spent(self) -> bool:
+        return self.updates >= self.max_updates or time.perf_counter() - self.began >= self.max_seconds
+
+    def sweeps_left(self, states: int, wanted: int) -> int:
+        return int(max(1, min(wanted, (self.max_updates - self.updates) / states)))
+
+
+class Job:
+    """A table that is discounted, or in which ending is always possible and never ending is worth minus infinity."""
+
+    def __init__(self, table: Table, budget: Budget, residual: float = 0.0) -> None:
+        self.table, self.budget = table, budget
+        self.states = len(table.first_pair) - 1
+        self.residual = residual  # there is no use in showing a sweep that changes a value by more
+        self.widest = int(np.diff(table.first_outcome).max())
+        self.can_end = bool(table.successor.max() == self.states) or not np.diff(table.first_pair).all()
+
+    def rounding(self, size: float) -> float:
+        """The most that floating point can put into one backup, among values of this size."""
+        return (self.widest + 12) * sweeps.EPSILON * size
+
+    def is_close(self, residual: float, values: Floats) -> bool:
+        return residual <= self.residual or residual <= self.rounding(magnitude(values)) / 2
+
+    def sweep(self, values: Floats, policy: Indices, ceilings: sweeps.Ceilings = sweeps.NO_CEILINGS) -> Sweep:
+        """Improves `policy` in place."""
+        after = np.zeros(self.states + 1)
+        work = functools.partial(sweeps.improve, self.table, values, after, policy, ceilings)
+        lows, highs = zip(*in_slices(work, self.states, len(self.table.successor), self.budget.threads))
+        self.budget.updates += self.states
+        return Sweep(values, after, policy, min(lows), max(highs))
+
+
+def magnitude(values: Floats) -> float:
+    return float(max(values.max(), -values.min()))

@@ -1,0 +1,71 @@
+"""What `solve` and `evaluate` return."""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.display import Shown
+from ..core.errors import InputError, check_count
+from ..core.mdp import MDP
+from ..core.policy import ActionValues, Policy
+from ..core.types import Floats, Indices, Label
+from .sweeps import action_values
+from .totals import UndefinedValueError
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Evaluation(Shown):
+    """Values in the order of `mdp.states`, each within `error_bound` of the truth."""
+
+    mdp: MDP
+    values: Floats
+    error_bound: float
+    converged: bool
+    message: str
+    next_values: Floats | None = None  # one step nearer to the horizon, if there is one
+
+    @property
+    def start_value(self) -> float:
+        starts = np.flatnonzero(self.mdp.start)
+        if (self.values[starts] == math.inf).any() and (self.values[starts] == -math.inf).any():
+            raise UndefinedValueError("the start's value is not defined: it mixes plus and minus infinity.")
+        return float(np.sum(self.mdp.start[starts] * self.values[starts]))
+
+    def value(self, state: Label) -> float:
+        return float(self.values[self.mdp.states.index(state)])
+
+    @functools.cached_property
+    def q(self) -> ActionValues:
+        """The value of taking each action, and going on as these values do."""
+        after = self.values if self.next_values is None else self.next_values
+        return ActionValues(self.mdp.space, action_values(self.mdp.table, np.append(after, 0.0)))
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__} of {self.mdp.name}: start value {self.start_value:.9g}. {self.message}>"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution(Evaluation):
+    """Optimal values, and a policy that earns them to within `error_bound`."""
+
+    policy: Policy
+    method: str
+    updates: int  # backups of one state
+    schedule: Indices | None = (
+        None  # with a horizon: (steps, states) each state's pair, counted from its first
+    )
+    state_updates: Mapping[Any, int] | None = None  # RTDP's: the backups that each state got
+
+    def policy_at(self, step: int) -> Policy:
+        """With a horizon, the policy for a step counted from 0. `policy` is that of the first."""
+        if self.schedule is None:
+            raise InputError("policy_at needs a horizon. Without one, `policy` holds at every step.")
+        within = self.schedule[check_count("step", step, 0, len(self.schedule) - 1)].astype(np.int64)
+        space = self.mdp.space
+        return Policy(space, np.where(space.action_counts > 0, space.first_pair[:-1] + within, -1))

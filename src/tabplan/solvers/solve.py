@@ -1,0 +1,118 @@
+"""`solve`: optimal values and a policy, with a true bound on their error."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError, check_count, check_number, choose
+from ..core.mdp import MDP
+from ..core.policy import Policy
+from ..core.table import Table
+from ..core.threads import cores
+from ..problems.loader import load_mdp
+from . import methods
+from .bounds import Answer, optimise
+from .horizon import induct
+from .job import Budget
+from .solution import Solution
+from .totals import solve_total
+
+METHODS: dict[str, methods.Method] = {
+    "auto": methods.auto,
+    "value-iteration": methods.value_iteration,
+    "policy-iteration": methods.policy_iteration,
+    "modified-policy-iteration": methods.modified_policy_iteration,
+    "prioritized-sweeping": methods.prioritized_sweeping,
+}
+_SHORT = {"vi": "value-iteration", "pi": "policy-iteration", "mpi": "modified-policy-iteration"}
+MAX_SECONDS = 600.0
+_DIGITS_ENOUGH = 1e-7  # where rounding stops short of tol, this share of the largest value still converges
+
+
+def solve(
+    problem: Any,
+    method: str = "auto",
+    *,
+    tol: float = 1e-6,
+    gamma: float | None = None,
+    horizon: int | None = None,
+    max_updates: int | None = None,
+    max_seconds: float = MAX_SECONDS,
+    threads: int | None = None,
+) -> Solution:
+    """Solve a problem that has a table, to within `tol` in every value, as far as floating point allows.
+
+    With a `horizon`, that many rewards count. When `max_updates` (backups of a state) or `max_seconds` runs
+    out first, the result has `converged` false, and its bound still holds. No result depends on `threads`.
+    A world that changes is solved as it ends up; `problem.at(step).still()` is an earlier one.
+    """
+    method = choose("method", _SHORT.get(method, method), {name: name for name in METHODS})
+    tol = check_number("tol", tol, 0, above=True)
+    budget = Budget(
+        math.inf if max_updates is None else check_count("max_updates", max_updates, 1),
+        max_seconds if max_seconds == math.inf else check_number("max_seconds", max_seconds, 0, above=True),
+        cores() if threads is None else check_count("threads", threads, 1),
+    )
+    mdp = load_mdp(problem, gamma).at(math.inf)
+    if horizon is not None:
+        if method not in ("auto", "value-iteration"):
+            raise InputError(f"a horizon is solved by backward induction, not by {method}.")
+        return _to_horizon(mdp, check_count("horizon", horizon, 1), tol, budget)
+    answer = solve_table(
+        mdp.table, METHODS[method], tol, budget, mdp.dynamics.reward_noise, mdp.states.__getitem__
+    )
+    return Solution(
+        mdp=mdp,
+        policy=Policy(mdp.space, answer.policy),
+        method=method,
+        updates=budget.updates,
+        **verdict(answer, tol),
+    )
+
+
+def solve_table(
+    table: Table,
+    method: methods.Method,
+    tol: float,
+    budget: Budget,
+    reward_noise: float = 0.0,
+    name: Callable[[int], object] = int,
+) -> Answer:
+    def run(table: Table, more_noise: float) -> Answer:
+        return optimise(table, method, tol, budget, reward_noise + more_noise)
+
+    return run(table, 0.0) if table.gamma < 1 else solve_total(table, run, name)
+
+
+def verdict(answer: Answer, tol: float) -> dict[str, Any]:
+    """The fields of an `Evaluation` that say how good an answer is."""
+    bound, values = float(answer.error_bound), answer.values[:-1]
+    within = f"every value is within {bound:.2g} of the truth" if bound < math.inf else "no bound is proved"
+    if bound <= tol:
+        converged, message = True, f"Converged: {within}."
+    elif answer.out_of_budget:
+        converged, message = False, f"Not converged: the budget ran out, and {within}. Raise it, or use auto."
+    else:
+        converged = bool(bound <= _DIGITS_ENOUGH * np.abs(values[np.isfinite(values)]).max(initial=0.01))
+        message = (
+            f"{'Converged' if converged else 'Not converged'}: floating point allows no better, and {within}."
+        )
+    return {"values": values, "error_bound": bound, "converged": converged, "message": message}
+
+
+def _to_horizon(mdp: MDP, horizon: int, tol: float, budget: Budget) -> Solution:
+    values, next_values, schedule, bound = induct(mdp.table, horizon, budget, mdp.dynamics.reward_noise)
+    answer = Answer(np.append(values, 0.0), schedule[0], bound, bound == math.inf)
+    solution = Solution(
+        mdp=mdp,
+        policy=Policy(mdp.space, schedule[0]),
+        method="backward-induction",
+        updates=budget.updates,
+        schedule=schedule,
+        next_values=next_values,
+        **verdict(answer, tol),
+    )
+    return dataclasses.replace(solution, policy=solution.policy_at(0))

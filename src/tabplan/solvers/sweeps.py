@@ -1,0 +1,134 @@
+"""The kernels of dynamic programming. Each sweep writes to `out`; where that is `values`, it is Gauss-Seidel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.jit import kernel
+from ..core.table import Table
+from ..core.types import NONE, Floats, Indices, unsigned
+
+EPSILON = 2.0**-52
+
+
+class Ceilings(NamedTuple):
+    """Upper bounds on the pairs' backups, so that a sweep can pass over those that cannot be best."""
+
+    heights: Floats  # (pairs,) a pair's latest backup, less the drift at that time; empty where none are kept
+    drift: float  # the most that any backup can have risen, since the first sweep
+
+
+NO_CEILINGS = Ceilings(np.empty(0), 0.0)
+
+
+@kernel
+def improve(
+    table: Table, values: Floats, out: Floats, policy: Indices, ceilings: Ceilings, begin: int, end: int
+) -> tuple[float, float]:
+    """Back up states `begin` to `end`, and return the least and the greatest change.
+
+    A state keeps its pair unless another beats it by more than rounding.
+    """
+    low, high = np.inf, -np.inf
+    heights, drift = ceilings
+    for state in range(unsigned(begin), unsigned(end)):
+        if policy[state] == NONE:
+            continue
+        held = best_pair = unsigned(policy[state])
+        kept = best = table.backup(held, values)
+        for pair in range(table.first_pair[state], table.first_pair[state + 1]):
+            if pair != held and not (len(heights) and heights[pair] + drift < best):
+                value = table.backup(pair, values)
+                if len(heights):
+                    heights[pair] = value - drift
+                if value > best:
+                    best_pair, best = unsigned(pair), value
+        if len(heights):
+            heights[held] = kept - drift
+        if best - kept > 4 * EPSILON * abs(best):
+            policy[state] = best_pair
+        low, high = min(low, best - values[state]), max(high, best - values[state])
+        out[state] = best
+    return low, high
+
+
+@kernel
+def follow(
+    chain: Table, values: Floats, out: Floats, sweeps: int, begin: int, end: int
+) -> tuple[float, float]:
+    """As `improve`, `sweeps` times over, for a table with one pair in each state."""
+    low = high = 0.0
+    for _ in range(sweeps):
+        low, high = np.inf, -np.inf
+        for state in range(unsigned(begin), unsigned(end)):
+            value = chain.backup(state, values)
+            low, high = min(low, value - values[state]), max(high, value - values[state])
+            out[state] = value
+    return low, high
+
+
+@kernel
+def back_up_pairs(table: Table, values: Floats, out: Floats) -> None:
+    for pair in range(len(out)):
+        out[pair] = table.backup(pair, values)
+
+
+def action_values(table: Table, values: Floats) -> Floats:
+    """(pairs,) from values that include the end's."""
+    q = np.empty(len(table.reward))
+    back_up_pairs(table, values, q)
+    return q
+
+
+@kernel
+def copy_pairs(table: Table, pairs: Indices, into: Table, begin: int, end: int) -> None:
+    """Fill pairs `begin` to `end` of `into`, whose `first_outcome` is set. NONE stays empty."""
+    for index in range(unsigned(begin), unsigned(end)):
+        if pairs[index] != NONE:
+            pair, to = unsigned(pairs[index]), into.first_outcome[index]
+            into.reward[index] = table.reward[pair]
+            for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1]):
+                into.probability[to], into.successor[to] = (
+                    table.probability[outcome],
+                    table.successor[outcome],
+                )
+                to = unsigned(to + 1)
+
+
+@kernel
+def fold(table: Table, order: Indices, rank: Indices, into: Table) -> int:
+    """Copy `table` with its states in `order`, and return the number of outcomes.
+
+    The copy has the same values. Its weights hold the discount, endings are left out, and the chance of
+    staying put is solved in closed form, which could otherwise cost millions of sweeps.
+    """
+    to_pair = to = unsigned(0)
+    for place, state in enumerate(order):
+        for pair in range(table.first_pair[state], table.first_pair[state + 1]):
+            begin, leaving = to, 0.0
+            for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1]):
+                successor = table.successor[outcome]
+                if successor != state:
+                    leaving += table.probability[outcome]
+                    into.probability[to], into.successor[to] = table.probability[outcome], rank[successor]
+                    to = unsigned(to + (successor < len(order)))
+            escape = 1 - table.gamma + table.gamma * leaving
+            into.reward[to_pair] = table.reward[pair] / escape if escape else -np.inf
+            for outcome in range(begin, to):
+                into.probability[outcome] *= table.gamma / escape
+            to_pair = unsigned(to_pair + 1)
+            into.first_outcome[to_pair] = to
+        into.first_pair[place + 1] = to_pair
+    return int(to)
+
+
+@kernel
+def mark_absorbing(table: Table, absorbing: Indices) -> None:
+    for state in range(table.states()):
+        outcome, end = (
+            table.first_outcome[table.first_pair[state]],
+            table.first_outcome[table.first_pair[state + 1]],
+        )
+        while outcome < end and table.successor[outcome] == state:
+            outcome += 1
+        absorbing[state] = outcome == end

@@ -1,0 +1,149 @@
+"""The loop against sums done by hand, and against its slow twin."""
+
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+from dyna_twin import Twin
+from helpers import from_dict, random_outcomes
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tabplan as tp
+from tabplan.core import chunks
+from tabplan.core.heap import Heap
+from tabplan.dyna import learner as learner_module
+
+
+def test_worked_example_of_dyna_q():
+    agent = tp.DynaQ(alpha=0.5, search="sweeps").start(states=["a", "b"], actions=["go"], gamma=0.9)
+    agent.observe("b", "go", 6, "b", terminated=True)
+    agent.observe("a", "go", 1, "b")
+    assert agent.q["a"]["go"] == pytest.approx(1.85)
+    agent.parts.search.position[0] = 1
+    assert agent.plan(1) == 1
+    assert agent.q["a", "go"] == pytest.approx(2.775)
+    assert (agent.real_steps, agent.planning_updates) == (2, 1)
+
+
+def test_worked_example_of_a_priority():
+    agent = tp.PrioritizedSweeping(model="last").start(states=["a", "b"], actions=["go"], gamma=0.9)
+    for state, reward in ("a", 4), ("b", 10):
+        agent.observe(state, "go", reward, state, terminated=True)
+        agent.plan()
+    agent.observe("a", "go", 0, "b")
+    assert agent.parts.search.queue.priority(0) == pytest.approx(5)
+
+
+TWINS = [
+    tp.QLearning(),
+    tp.DynaQ(planning_steps=3),
+    tp.DynaQ(planning_steps=3, model="last", alpha=0.1),
+    tp.DynaQ(planning_steps=3, search="states", initial_value=2.0),
+    tp.DynaQ(planning_steps=3, update="expected", alpha=0.7),
+    tp.DynaQPlus(planning_steps=3, kappa=0.05),
+    tp.DynaQPlus(planning_steps=3, kappa=0.05, bonus="acting", alpha=0.5),
+    tp.PrioritizedSweeping(planning_steps=3, threshold=1e-4),
+    tp.PrioritizedSweeping(planning_steps=3, threshold=1e-4, update="sample", alpha=0.5),
+    tp.PrioritizedSweeping(planning_steps=3, threshold=1e-4, model="last"),
+]
+
+
+@pytest.mark.parametrize("settings", TWINS, ids=repr)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_loop_matches_its_twin_update_for_update(settings, seed):
+    outcomes = random_outcomes(seed, states=7)
+    mdp = from_dict(outcomes, 0.9)
+    twin, by_hand, in_loop = (
+        Twin(outcomes, 0.9, seed, settings),
+        settings.start(mdp, seed=seed),
+        settings.start(mdp, seed=seed),
+    )
+    pairs = [(mdp.states[s], a) for s in range(len(mdp.states)) for a in mdp.space.actions_of(s)]
+
+    def check(agent):
+        np.testing.assert_allclose(agent.parts.values.q, [twin.q[pair] for pair in pairs], atol=1e-10)
+
+    for _ in range(120):
+        state, action = twin.step()
+        assert by_hand.act(state) == action
+        next_state, reward = twin.latest
+        by_hand.observe(state, action, reward, next_state, terminated=next_state is None)
+        check(by_hand)
+        for _ in range(settings.planning_steps):
+            queue = getattr(by_hand.parts.search, "queue", None)
+            made = twin.plan(among_ties=queue and pairs[queue.items[1]])
+            assert by_hand.plan(1) == made
+            check(by_hand)
+        tp.learn(mdp, in_loop, steps=1, max_episode_steps=0)
+        check(in_loop)
+    if settings.kappa:
+        np.testing.assert_allclose(in_loop.q.by_pair, [twin.plain[pair] for pair in pairs], atol=1e-10)
+
+
+@pytest.mark.parametrize("agent", [tp.DynaQ(), tp.DynaQPlus(), tp.PrioritizedSweeping(), None], ids=repr)
+def test_chunks_change_nothing(agent, monkeypatch):
+    world = tp.load("blocking-maze", slip=0.1, change_at=500)
+    whole = tp.learn(world, agent, steps=1500, seed=3)
+    pieces = tp.learn(world, tp.learn(world, agent, steps=701, seed=3).agent, steps=799)
+    monkeypatch.setattr(learner_module, "budgets", lambda: chunks.budgets(7, 7))
+    crumbs = tp.learn(world, agent, steps=1500, seed=3)
+    for other in pieces, crumbs:
+        assert np.array_equal(whole.q.by_pair, other.q.by_pair)
+        assert whole.planning_updates == other.planning_updates
+    assert np.array_equal(whole.episodes, crumbs.episodes)
+    assert not np.array_equal(whole.q.by_pair, tp.learn(world, agent, steps=1500, seed=4).q.by_pair)
+
+
+@pytest.mark.parametrize("planning_steps", [50, 10**12])
+def test_ctrl_c_keeps_what_was_learned(planning_steps):
+    def interrupt_once(share):
+        if timer.ident is None:
+            timer.start()
+
+    timer = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT))
+    with pytest.warns(UserWarning, match="interrupted"):
+        run = tp.learn(
+            "dyna-maze", tp.DynaQ(planning_steps=planning_steps), steps=10**12, progress=interrupt_once
+        )
+    assert run.interrupted
+    assert run.real_steps > 0 and run.planning_updates > 0
+    if planning_steps == 50:
+        assert run.policy_value > 0.4
+        assert tp.learn("dyna-maze", run.agent, steps=10).real_steps == run.real_steps + 10
+
+
+def test_softmax_follows_the_boltzmann_distribution():
+    agent = tp.DynaQ(acting="softmax", temperature=2.0).start(states=1, actions=3)
+    for action, reward in enumerate([0, 1, 3]):
+        agent.observe(0, action, reward, 0, terminated=True)
+    weights = np.exp(np.array([0, 1, 3]) / 2)
+    assert np.bincount([agent.act(0) for _ in range(20_000)]) / 20_000 == pytest.approx(
+        weights / weights.sum(), abs=0.012
+    )
+
+
+def test_ties_are_broken_evenly_and_masks_are_kept():
+    agent = tp.DynaQ(epsilon=0.2).start(states=1, actions=4)
+    shares = np.bincount([agent.act(0, [1, 0, 1, 1]) for _ in range(9_000)]) / 9_000
+    assert shares == pytest.approx([1 / 3, 0, 1 / 3, 1 / 3], abs=0.02)
+
+
+def test_an_optimistic_start_explores_without_chance():
+    run = tp.learn("dyna-maze", tp.DynaQ(initial_value=1.0, epsilon=0), steps=3000)
+    assert run.policy_value == pytest.approx(0.95**13)
+
+
+@given(st.lists(st.none() | st.tuples(st.integers(0, 19), st.floats(0.1, 100))))
+def test_the_heap_is_a_dict_of_highest_priorities(operations):
+    heap, expected = Heap.empty(20), {}
+    for operation in operations:
+        if operation:
+            heap.push(*operation)
+            expected[operation[0]] = max(operation[1], expected.get(operation[0], 0))
+        elif expected:
+            assert max(expected.values()) == expected.pop(heap.pop())
+        else:
+            assert heap.pop() == tp.NONE

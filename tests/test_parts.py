@@ -1,0 +1,116 @@
+"""Users' own parts, in every role, and the words for those that are wrong."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import tabplan as tp
+
+
+@tp.part
+class LastOutcome(NamedTuple):
+    successor: np.ndarray
+    reward: np.ndarray
+
+    def record(self, pair, successor, reward):
+        self.successor[pair], self.reward[pair] = successor, reward
+
+    def sample(self, pair, rng):
+        return self.successor[pair], self.reward[pair]
+
+
+def last_outcome(space):
+    return LastOutcome(np.zeros(space.pairs, int), np.zeros(space.pairs))
+
+
+def test_a_model_of_ones_own_equals_the_books():
+    tp.check_part(last_outcome)
+    ours, theirs = (
+        tp.learn("gym:FrozenLake-v1", tp.DynaQ(model=model), steps=3000) for model in ("last", last_outcome)
+    )
+    assert np.array_equal(ours.q.by_pair, theirs.q.by_pair)
+    with pytest.raises(tp.InputError, match="needs a model with expected and first_predecessor"):
+        tp.learn("dyna-maze", tp.PrioritizedSweeping(model=last_outcome, update="sample"))
+
+
+def test_a_class_that_is_defined_again_runs_its_new_code():
+    for offset in 0, 1:
+
+        @tp.part
+        class Always(NamedTuple):
+            def act(self, agent, state, rng):
+                return agent.values.first_pair[state] + offset  # noqa: B023
+
+        run = tp.learn("riverswim", tp.Dyna(acting=Always()), steps=50)
+        assert set(np.flatnonzero(run.agent.parts.seen.visits) % 2) == {offset}
+
+
+@tp.part
+class Misspelt(NamedTuple):
+    def choose(self, agent, rng):
+        return agent.seen.recal(0)
+
+
+@tp.part
+class Short(NamedTuple):
+    def choose(self, agent):
+        return 0
+
+
+@tp.part
+class HoldsAList(NamedTuple):
+    pairs: list
+
+    def choose(self, agent, rng):
+        return 0
+
+
+@tp.part
+class Wild(NamedTuple):
+    def choose(self, agent, rng):
+        return 10**9
+
+
+@tp.part
+class Overruns(NamedTuple):
+    def backup(self, agent, pair, rng):
+        return agent.model.expected(pair + 10**9, agent.gamma, agent.values.best)
+
+
+@tp.part
+class NotFinite(NamedTuple):
+    def backup(self, agent, pair, rng):
+        return np.nan
+
+
+@tp.part
+class Allocates(NamedTuple):
+    def choose(self, agent, rng):
+        return np.zeros(3, np.int64)[0]
+
+
+class Undecorated(NamedTuple):
+    def choose(self, agent, rng):
+        return 0
+
+
+@pytest.mark.parametrize(
+    ("part", "message"),
+    [
+        (Misspelt(), r"test_parts.py, line \d+: .*Experience has no field or method 'recal'"),
+        (Short(), r"not choose\(self, agent, rng\)"),
+        (HoldsAList([]), "HoldsAList.pairs is a list"),
+        (Wild(), "chose a pair that does not exist"),
+        (Overruns(), "used a bad index"),
+        (NotFinite(), "not finite"),
+        (Allocates(), "cannot make arrays"),
+        (Undecorated(), "@tabplan.part"),
+        (Short, "Pass an instance"),
+        (object(), "none of the methods"),
+    ],
+)
+def test_check_part_says_what_is_wrong(part, message):
+    with pytest.raises(tp.InputError, match=message) as caught:
+        tp.check_part(part)
+    assert len(str(caught.value)) < 300
