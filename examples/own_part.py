@@ -33,7 +33,5 @@ agent = tp.Dyna(search=search, planning_steps=50)
 if __name__ == "__main__":
     tp.check_part(search)
     for name, settings in {"backwards": agent, "random pairs": tp.DynaQ(planning_steps=50)}.items():
-        steps = [
-            tp.learn("dyna-maze", settings, episodes=5, seed=seed).episodes["steps"] for seed in range(30)
-        ]
+        steps = [tp.learn("dyna-maze", settings, episodes=5, seed=seed).episodes["steps"] for seed in range(30)]
         print(f"{name:>12}: mean steps in episodes 1 to 5:", np.mean(steps, axis=0).round())

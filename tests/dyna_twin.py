@@ -41,11 +41,7 @@ class Twin:
         return 0.0 if state is None else max(q[state, action] for action in self.outcomes[state])
 
     def bonus(self, pair, where):
-        return (
-            self.settings.kappa
-            * math.sqrt(self.steps - self.last_tried[pair])
-            * (self.settings.bonus == where)
-        )
+        return self.settings.kappa * math.sqrt(self.steps - self.last_tried[pair]) * (self.settings.bonus == where)
 
     def step(self):
         """One real step. Returns its pair."""
@@ -80,9 +76,7 @@ class Twin:
         if self.settings.search == "prioritized":
             if not self.queue:
                 return False
-            tied = [
-                pair for pair, priority in self.queue.items() if priority > max(self.queue.values()) - 1e-12
-            ]
+            tied = [pair for pair, priority in self.queue.items() if priority > max(self.queue.values()) - 1e-12]
             del self.queue[pair := among_ties if among_ties in tied else tied[0]]
         elif self.settings.search == "states":
             state = self.planning.one_of(list(dict.fromkeys(state for state, _ in self.model)))
@@ -102,10 +96,7 @@ class Twin:
 
     def expected(self, pair):
         seen = self.model[pair]
-        return (
-            sum(n * (r + self.gamma * self.best(self.q, state)) for (state, r), n in seen.items())
-            / seen.total()
-        )
+        return sum(n * (r + self.gamma * self.best(self.q, state)) for (state, r), n in seen.items()) / seen.total()
 
     def score(self, pair):
         priority = abs(self.expected(pair) - self.q[pair])

@@ -38,9 +38,7 @@ def policy_values(outcomes, policy, gamma):
             balance = [[chance[u, t] - (u == t) for u in group] for t in group[1:]]
             shares = solve_linear([[Fraction(1)] * len(group), *balance], [1] + [0] * len(balance))
             gain = sum(share * reward[t] for share, t in zip(shares, group))
-            fate[s] = (
-                math.copysign(math.inf, gain) if gain else UNDEFINED if any(map(reward.get, group)) else 0
-            )
+            fate[s] = math.copysign(math.inf, gain) if gain else UNDEFINED if any(map(reward.get, group)) else 0
     values = {}
     for s in states:
         if fates := {fate[t] for t in reach[s] if fate.get(t)}:
@@ -55,10 +53,7 @@ def policy_values(outcomes, policy, gamma):
 def optimal_values(outcomes, gamma):
     """The best of the defined values by state, and whether any policy's value is undefined."""
     every = [
-        policy_values(outcomes, dict(zip(outcomes, choice)), gamma)
-        for choice in itertools.product(*outcomes.values())
+        policy_values(outcomes, dict(zip(outcomes, choice)), gamma) for choice in itertools.product(*outcomes.values())
     ]
-    best = {
-        s: max((values[s] for values in every if values[s] != UNDEFINED), default=UNDEFINED) for s in outcomes
-    }
+    best = {s: max((values[s] for values in every if values[s] != UNDEFINED), default=UNDEFINED) for s in outcomes}
     return best, any(UNDEFINED in values.values() for values in every)

@@ -42,9 +42,7 @@ def case(name, scale=1.0):
 
 def from_dict(outcomes, gamma):
     """From {state: {action: [outcome, ...]}}. The first state is the start."""
-    return tp.MDP.from_function(
-        next(iter(outcomes)), lambda s: outcomes.get(s, ()), lambda s, a: outcomes[s][a], gamma
-    )
+    return tp.MDP.from_function(next(iter(outcomes)), lambda s: outcomes.get(s, ()), lambda s, a: outcomes[s][a], gamma)
 
 
 def random_outcomes(seed, states=6, most_actions=3, most_outcomes=3):
@@ -53,15 +51,9 @@ def random_outcomes(seed, states=6, most_actions=3, most_outcomes=3):
 
     def pair():
         chances = rng.dirichlet(np.ones(rng.integers(1, most_outcomes + 1)))
-        return [
-            (float(p), int(rng.integers(states)), float(rng.normal()), bool(rng.random() < 0.15))
-            for p in chances
-        ]
+        return [(float(p), int(rng.integers(states)), float(rng.normal()), bool(rng.random() < 0.15)) for p in chances]
 
-    return {
-        state: {action: pair() for action in range(rng.integers(1, most_actions + 1))}
-        for state in range(states)
-    }
+    return {state: {action: pair() for action in range(rng.integers(1, most_actions + 1))} for state in range(states)}
 
 
 def tabplan(*arguments, **options):

@@ -31,9 +31,7 @@ def test_planning_helps_on_frozen_lake_where_the_books_model_harms():
     assert mean(tp.DynaQ(model="last")) < mean(tp.QLearning(alpha=0.1)) < mean(tp.DynaQ())
 
 
-@pytest.mark.parametrize(
-    ("maze", "steps", "moves"), [("blocking-maze", 3000, 16), ("shortcut-maze", 6000, 10)]
-)
+@pytest.mark.parametrize(("maze", "steps", "moves"), [("blocking-maze", 3000, 16), ("shortcut-maze", 6000, 10)])
 def test_dyna_q_plus_follows_a_changed_maze(maze, steps, moves):
     runs = [tp.learn(maze, tp.DynaQPlus(), steps=steps, seed=seed) for seed in range(40)]
     assert runs[0].optimal_value == pytest.approx(0.95 ** (moves - 1))
@@ -50,9 +48,7 @@ def test_a_changing_world_is_judged_as_it_stands():
 
 
 def test_the_default_model_is_the_books_in_a_fixed_deterministic_world():
-    counts, last = (
-        tp.learn("dyna-maze", tp.DynaQ(model=model, alpha=0.1), steps=3000) for model in ("counts", "last")
-    )
+    counts, last = (tp.learn("dyna-maze", tp.DynaQ(model=model, alpha=0.1), steps=3000) for model in ("counts", "last"))
     assert np.array_equal(counts.q.by_pair, last.q.by_pair)
 
 
@@ -102,9 +98,7 @@ def test_an_outcome_that_leaves_takes_its_link_along():
 
 
 def test_a_trap_does_not_end_learning():
-    mdp = from_dict(
-        {"a": {"fall": [(1, "pit", 1)], "go": [(1, "a", 0.5)]}, "pit": {"sit": [(1, "pit", 0)]}}, 0.9
-    )
+    mdp = from_dict({"a": {"fall": [(1, "pit", 1)], "go": [(1, "a", 0.5)]}, "pit": {"sit": [(1, "pit", 0)]}}, 0.9)
     assert all(tp.learn(mdp, "dyna-q", steps=5000, seed=seed).policy["a"] == "go" for seed in range(10))
 
 

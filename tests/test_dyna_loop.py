@@ -105,9 +105,7 @@ def test_ctrl_c_keeps_what_was_learned(planning_steps):
 
     timer = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT))
     with pytest.warns(UserWarning, match="interrupted"):
-        run = tp.learn(
-            "dyna-maze", tp.DynaQ(planning_steps=planning_steps), steps=10**12, progress=interrupt_once
-        )
+        run = tp.learn("dyna-maze", tp.DynaQ(planning_steps=planning_steps), steps=10**12, progress=interrupt_once)
     assert run.interrupted
     assert run.real_steps > 0 and run.planning_updates > 0
     if planning_steps == 50:

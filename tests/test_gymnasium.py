@@ -50,9 +50,7 @@ def test_no_optimum_is_claimed_where_the_table_is_not_the_truth(make):
 
 
 def test_a_wrapper_is_learned_from():
-    env = gym.wrappers.TransformReward(
-        gym.make("FrozenLake-v1", is_slippery=False), lambda reward: 5 * reward
-    )
+    env = gym.wrappers.TransformReward(gym.make("FrozenLake-v1", is_slippery=False), lambda reward: 5 * reward)
     assert tp.learn(env, tp.DynaQ(epsilon=1), steps=20_000, gamma=0.9).values[0] == pytest.approx(5 * 0.9**5)
 
 

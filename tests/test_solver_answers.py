@@ -49,14 +49,10 @@ def test_qcomp(method):
         solution = tp.solve(mdp, method)
         assert solution.converged and solution.error_bound <= 1e-6, row
         assert solution.start_value == pytest.approx(float(row["start_value"]), abs=1e-6)
-        assert tp.evaluate(mdp, solution.policy).start_value == pytest.approx(
-            float(row["start_value"]), abs=1e-6
-        )
+        assert tp.evaluate(mdp, solution.policy).start_value == pytest.approx(float(row["start_value"]), abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("name", "states", "moves"), [("small-b", 9274, 13.266056), ("large-b", 21613, 23.251182)]
-)
+@pytest.mark.parametrize(("name", "states", "moves"), [("small-b", 9274, 13.266056), ("large-b", 21613, 23.251182)])
 def test_racetracks(name, states, moves):
     track = tp.load(outside_data(f"racetrack/{name}.racetrack"))
     for method in METHODS:

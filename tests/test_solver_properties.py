@@ -16,9 +16,7 @@ from tabplan.solvers import METHODS
 def models(draw):
     states = draw(st.integers(1, 5))
     rewards = draw(
-        st.sampled_from(
-            [[0, 0, 0, 1], [0, -1, -2], [0, 0, 1, -1, -1, -3], [Fraction(n, 10) for n in range(-3, 3)]]
-        )
+        st.sampled_from([[0, 0, 0, 1], [0, -1, -2], [0, 0, 1, -1, -1, -3], [Fraction(n, 10) for n in range(-3, 3)]])
     )
     outcome = st.tuples(
         st.sampled_from([1, 1, 2, 30]),
@@ -30,10 +28,7 @@ def models(draw):
     def pair():
         drawn = draw(st.lists(outcome, min_size=1, max_size=draw(st.sampled_from([1, 1, 2, 3]))))
         total = sum(weight for weight, *_ in drawn)
-        return [
-            (Fraction(weight, total), to, Fraction(reward + 2 * ends), ends)
-            for weight, to, reward, ends in drawn
-        ]
+        return [(Fraction(weight, total), to, Fraction(reward + 2 * ends), ends) for weight, to, reward, ends in drawn]
 
     return {state: {action: pair() for action in range(draw(st.integers(1, 3)))} for state in range(states)}
 
@@ -49,11 +44,7 @@ def build(outcomes, gamma):
 def assert_within(values, expected, bound):
     for value, truth in zip(values, (expected[state] for state in range(len(values)))):
         assert truth != UNDEFINED
-        assert (
-            value == truth
-            if math.isinf(truth) or math.isinf(value)
-            else abs(Fraction(value) - truth) <= bound
-        )
+        assert value == truth if math.isinf(truth) or math.isinf(value) else abs(Fraction(value) - truth) <= bound
 
 
 @settings(max_examples=1500)
@@ -89,9 +80,7 @@ def test_the_bound_holds_when_the_budget_runs_out(outcomes, gamma, method, budge
 def test_evaluation(outcomes, gamma, at_random):
     mdp, policy = build(outcomes, gamma), dict.fromkeys(outcomes, 0)
     if at_random:
-        outcomes = {
-            s: {0: [(p / len(by), *rest) for a in by for p, *rest in by[a]]} for s, by in outcomes.items()
-        }
+        outcomes = {s: {0: [(p / len(by), *rest) for a in by for p, *rest in by[a]]} for s, by in outcomes.items()}
     expected = policy_values(outcomes, policy, gamma)
     if UNDEFINED in expected.values():
         with pytest.raises(tp.UndefinedValueError):

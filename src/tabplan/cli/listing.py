@@ -27,8 +27,7 @@ def list_all(*, json: bool = False) -> None:
                 rows.append(
                     [
                         "",
-                        "  --set "
-                        + " ".join(f"{o.name}={o.default}" for o in options if o.default is not None),
+                        "  --set " + " ".join(f"{o.name}={o.default}" for o in options if o.default is not None),
                     ]
                 )
         show.print_rows([title.capitalize(), ""], rows)

@@ -45,9 +45,7 @@ def _strict(value: Any) -> Any:
             _strict([label(action) for action in value.space.actions]),
         )
         return {
-            state: actions[action]
-            for state, action in zip(states, value.action_indices.tolist())
-            if action != NONE
+            state: actions[action] for state, action in zip(states, value.action_indices.tolist()) if action != NONE
         }
     if isinstance(value, Mapping):
         return {str(key): _strict(item) for key, item in value.items()}
@@ -94,9 +92,7 @@ def print_view(result: Any, most: int = 20) -> None:
         print_table(view.tables[name](), most)
 
 
-def print_with_policy(
-    result: Any, grid: Grid | None, known: Flags | None = None, verdict: Sequence[str] = ()
-) -> None:
+def print_with_policy(result: Any, grid: Grid | None, known: Flags | None = None, verdict: Sequence[str] = ()) -> None:
     """As `print_view`, with arrows where the problem has a small map."""
     view = results.view_of(result)
     say(*view.lines, *verdict)

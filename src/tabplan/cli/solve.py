@@ -34,9 +34,7 @@ def solve(
     from . import output as show
 
     with output.guard():
-        limits = given(
-            horizon=horizon, max_updates=max_updates, max_seconds=max_seconds, threads=threads, seed=seed
-        )
+        limits = given(horizon=horizon, max_updates=max_updates, max_seconds=max_seconds, threads=threads, seed=seed)
         solution = solvers.solve(setup.load(problem), method, tol=tol, **limits)
         mdp, start_value = solution.mdp, solution.start_value
 

@@ -32,8 +32,8 @@ def convert(
     elif action_first:
         action, state = np.divmod(np.arange(rows, dtype=INDEX), INDEX(state_count))
     else:
-        state = np.repeat(np.arange(state_count, dtype=INDEX), rows // state_count)
-        action = np.tile(np.arange(rows // state_count, dtype=INDEX), state_count)
+        state = np.repeat(np.arange(state_count, dtype=INDEX), width := rows // state_count)
+        action = np.tile(np.arange(width, dtype=np.min_scalar_type(width)), state_count)
     states = _labels("state", state_labels, state_count)
     actions = _labels("action", action_labels, int(action.max()) + 1)
     reward = _rewards(R, matrix, state, action, action_first, listed=pairs is not None)
@@ -50,7 +50,10 @@ def convert(
         matrix, state, action, reward = matrix[kept], state[kept], action[kept], reward[kept]
         key = None if key is None else key[kept]
 
-    first_pair = np.searchsorted(state, np.arange(state_count + 1, dtype=INDEX)).astype(INDEX)
+    first_pair = np.append(0, np.flatnonzero(state[1:] != state[:-1]) + 1)
+    if len(first_pair) < state_count or len(state) == 0:  # some have no pairs
+        first_pair = np.searchsorted(state, np.arange(state_count, dtype=INDEX))
+    first_pair = np.append(first_pair, len(state)).astype(INDEX)
     space = Space(states, actions, first_pair, action)
     if key is not None and (twice := key[1:] == key[:-1]).any():
         raise InputError(f"{space.describe(int(twice.argmax()))} is given twice.")
@@ -58,12 +61,13 @@ def convert(
         raise InputError(
             f"state {states[int(stuck.argmax())]!r} has no action. If it ends the episode, list it in terminal=."
         )
-    first_outcome, next_state = matrix.indptr.astype(INDEX), matrix.indices.astype(INDEX)
-    if (first_outcome[1:] < first_outcome[:-1]).any() or next_state.max(initial=0) >= state_count:
-        raise InputError("P is a damaged sparse matrix: its indices are out of order or out of range.")
+    first_outcome, next_state = matrix.indptr.astype(INDEX), np.ascontiguousarray(matrix.indices)
+    if (first_outcome[1:] < first_outcome[:-1]).any() or first_outcome[-1] != len(next_state):
+        raise InputError("P is a damaged sparse matrix: its rows are out of order.")
     if reward.ndim == 2:
-        reward = np.asarray(reward[owners(first_outcome), next_state], float).ravel()
-    return space, check(space, first_outcome, matrix.data.astype(float), next_state, reward)
+        reward = np.asarray(reward[owners(first_outcome), next_state.clip(0, state_count - 1)], float).ravel()
+    probability = np.ascontiguousarray(matrix.data, float)
+    return space, check(space, first_outcome, probability, next_state, reward, borrowed=True)
 
 
 def _labels(kind: str, given: Sequence[Label] | None, count: int) -> Labels:
@@ -96,9 +100,7 @@ def _stacked(name: str, array: Any, action_first: bool, flat: bool = False) -> A
     if _is_list_of_sparse(array):
         shapes = [np.shape(matrix) for matrix in array]
         if not action_first:
-            raise InputError(
-                f'{name} is a list of matrices. If there is one for each action, pass order="ASS".'
-            )
+            raise InputError(f'{name} is a list of matrices. If there is one for each action, pass order="ASS".')
         if set(shapes) != {(shapes[0][0],) * 2}:
             raise InputError(f"the matrices of {name} must all be (S, S), but their shapes are {shapes}.")
         array = sparse.vstack([sparse.csr_array(matrix) for matrix in array], format="csr")
@@ -111,12 +113,14 @@ def _stacked(name: str, array: Any, action_first: bool, flat: bool = False) -> A
         wanted = "(pairs, S)" if flat else "(A, S, S)" if action_first else "(S, A, S) or (S*A, S)"
         hint = ' For (A, S, S), pass order="ASS".' if len(shape) == 3 and shape[1] == shape[2] else ""
         raise InputError(f"{name} has shape {shape}, but must be {wanted}.{hint}")
-    check_size(
-        array.shape[1], array.shape[0], array.nnz if _is_sparse(array) else int(np.count_nonzero(array))
-    )
+    count = array.nnz if _is_sparse(array) else int(np.count_nonzero(array))
+    check_size(array.shape[1], array.shape[0], count)
     if _is_sparse(array):
         _numbers(name, np.zeros(0, array.dtype))
         return sparse.csr_array(array)
+    if count == array.size:
+        columns = np.tile(np.arange(array.shape[1], dtype=np.int32), len(array))
+        return sparse.csr_array((array.ravel(), columns, np.arange(0, count + 1, shape[-1], np.int32)), array.shape)
     nonzero = array != 0
     columns = np.broadcast_to(np.arange(array.shape[1], dtype=np.int32), array.shape)[nonzero]
     begins = offsets(nonzero.sum(axis=1)).view(np.int32)

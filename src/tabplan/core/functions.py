@@ -62,9 +62,7 @@ class Listing:
                 self.pair_action.append(self.actions.setdefault(action, len(self.actions)))
                 outcome = None
                 for outcome in self._outcomes_of(state, action):
-                    probability, next_state, reward, terminated = (
-                        (*outcome, False) if len(outcome) == 3 else outcome
-                    )
+                    probability, next_state, reward, terminated = (*outcome, False) if len(outcome) == 3 else outcome
                     if probability != 0:
                         self.probability.append(probability)
                         self.next_state.append(self.number(next_state))
@@ -74,11 +72,7 @@ class Listing:
         except InputError:
             raise
         except Exception as error:
-            place = (
-                f"the actions of state {state!r}"
-                if action is None
-                else f"action {action!r} in state {state!r}"
-            )
+            place = f"the actions of state {state!r}" if action is None else f"action {action!r} in state {state!r}"
             last = "" if outcome is None else f" The last outcome was {outcome!r}."
             raise InputError(
                 f"listing {place} failed with {type(error).__name__}: {error}.{last} "

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .jit import kernel
 from .space import Space
-from .types import NONE, Floats, Indices, Label
+from .types import NONE, Floats, Indices, Label, signed
 
 
 class _ByState(Mapping[Any, Any]):
@@ -74,16 +75,28 @@ class ActionValues(_ByState):
         return dense
 
 
-def best_by_state(first_pair: Indices, by_pair: Floats, empty: float = 0.0) -> Floats:
-    """The largest entry among each state's pairs."""
-    acts = first_pair[1:] > first_pair[:-1]
-    best = np.full(len(acts), empty)
-    best[acts] = np.maximum.reduceat(by_pair, first_pair[:-1][acts])
-    return best
+@kernel
+def _find_best(first_pair: Indices, by_pair: Floats, best: Floats, chosen: Indices) -> None:
+    for state in range(len(best)):
+        top, top_pair = -np.inf, signed(first_pair[state])
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            top, top_pair = max(top, by_pair[pair]), signed(pair) if by_pair[pair] > top else top_pair
+        if first_pair[state] < first_pair[state + 1]:
+            best[state], chosen[state] = top, top_pair
+
+
+def greedy(first_pair: Indices, by_pair: Floats, empty: float = 0.0) -> tuple[Floats, Indices]:
+    """The largest entry among each state's pairs, and the first pair to have it. With no pairs: `empty`, NONE."""
+    best, chosen = np.full(len(first_pair) - 1, empty), np.full(len(first_pair) - 1, NONE)
+    _find_best(first_pair, np.ascontiguousarray(by_pair, float), best, chosen)
+    return best, chosen
+
+
+def best_by_state(first_pair: Indices, by_pair: Floats) -> Floats:
+    return greedy(first_pair, by_pair)[0]
 
 
 def first_by_state(first_pair: Indices, marked: Indices) -> Indices:
     """The first of each state's pairs that is marked, or NONE."""
-    candidates = np.append(np.flatnonzero(marked), len(marked))
-    first = candidates[np.searchsorted(candidates, first_pair[:-1])]
-    return np.where(first < first_pair[1:], first, NONE)
+    found, first = greedy(first_pair, marked)
+    return np.where(found > 0, first, NONE)

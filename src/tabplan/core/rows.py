@@ -1,14 +1,17 @@
 """The check that every model passes once, whatever form it came in."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .errors import InputError, check_size
+from .jit import kernel
 from .labels import Labels
 from .space import Space, offsets, owners
-from .types import INDEX, Flags, Floats, Indices
+from .threads import cores, in_slices
+from .types import INDEX, NONE, Flags, Floats, Indices, unsigned
 
 ROUNDING = 0.01 + 1e-9
 """How far from 1 a pair's probabilities may add up: 0.33 three times passes, and is rescaled."""
@@ -31,6 +34,33 @@ class Checked(NamedTuple):
     reward_noise: float = 0.0  # the most that gains and losses cancel within a pair, which rounding feeds on
 
 
+@kernel
+def _take_in(
+    first_outcome: Indices,
+    given_probability: Floats,
+    given_next_state: Indices,
+    probability: Floats,
+    next_state: Indices,
+    states: int,
+    begin: int,
+    end: int,
+) -> tuple[int, float]:
+    """Check, rescale and copy pairs in one pass. Return the first bad one or NONE, and the least probability."""
+    least = 1.0
+    for pair in range(begin, end):
+        total, furthest = 0.0, unsigned(0)
+        for outcome in range(first_outcome[pair], first_outcome[pair + 1]):
+            chance, to = given_probability[outcome], given_next_state[outcome]
+            probability[outcome], next_state[outcome] = chance, to
+            total, least, furthest = total + chance, min(least, chance), max(furthest, to)
+        if not (least >= 0 and abs(total - 1) <= ROUNDING and furthest < states):
+            return pair, least
+        if abs(total - 1) > 2.0**-50:
+            for outcome in range(first_outcome[pair], first_outcome[pair + 1]):
+                probability[outcome] /= total
+    return NONE, least
+
+
 def check(
     space: Space,
     first_outcome: Indices,
@@ -39,8 +69,9 @@ def check(
     reward: Floats,
     terminated: Flags | None = None,
     locate: Locate = lambda begin, end: "",
+    borrowed: bool = False,
 ) -> Checked:
-    """Check outcomes that are grouped by pair, and take the arrays over.
+    """Check outcomes that are grouped by pair, and take the arrays over, or copy them if they are `borrowed`.
 
     `reward` has an entry for each outcome, or for each pair. Outcomes that cannot happen are dropped.
     """
@@ -55,33 +86,35 @@ def check(
     def pair_of(outcome: int) -> int:
         return int(np.searchsorted(first_outcome, outcome, side="right")) - 1
 
-    empty = first_outcome[1:] == first_outcome[:-1]
-    if empty.any():
-        raise refusal(int(empty.argmax()), "the probabilities of {} add up to 0, not 1.")
-    smallest = probability.min()
-    if not smallest >= 0:
-        bad = int(np.argmin(probability >= 0))
-        raise refusal(pair_of(bad), f"{{}} has a probability of {probability[bad]:g}.", bad)
-    totals = _by_pair(probability, first_outcome)
-    drift = max(totals.max() - 1, 1 - totals.min())
-    if drift > ROUNDING:
-        bad = int(np.argmax(np.abs(totals - 1) > ROUNDING))
-        raise refusal(bad, f"the probabilities of {{}} add up to {totals[bad]:.6g}, not 1.")
+    given = (
+        probability,
+        next_state.view(INDEX) if next_state.dtype == np.int32 else next_state.astype(INDEX, copy=False),
+    )
+    probability, next_state = map(np.empty_like, given) if borrowed else given
+    work = functools.partial(_take_in, first_outcome, *given, probability, next_state, len(space.states))
+    faults, least = zip(*in_slices(work, space.pairs, len(probability), cores()))
+    if (pair := next((pair for pair in faults if pair != NONE), None)) is not None:
+        begin, end = first_outcome[pair : pair + 2]
+        chances = given[0][begin:end]
+        if not (chances >= 0).all():
+            bad = int(np.argmin(chances >= 0))
+            raise refusal(pair, f"{{}} has a probability of {chances[bad]:g}.", begin + bad)
+        if abs(chances.sum() - 1) > ROUNDING:
+            raise refusal(pair, f"the probabilities of {{}} add up to {chances.sum():.6g}, not 1.")
+        raise refusal(pair, "{} leads to a state that is out of range.")
     by_outcome = len(reward) == len(probability)
     if not -LARGEST_REWARD <= reward.min() <= reward.max() <= LARGEST_REWARD:
         bad = int(np.argmin(np.abs(reward) <= LARGEST_REWARD))
         fault = f"{{}} has a reward of {reward[bad]:g}. Rewards must be finite, and at most 1e100 in size."
         raise refusal(pair_of(bad), fault, bad) if by_outcome else refusal(bad, fault)
 
-    if drift > 4 * np.finfo(float).eps:
-        probability = probability / np.repeat(totals, np.diff(first_outcome))
-    successor = next_state = next_state.astype(INDEX, copy=False)
+    successor = next_state
     if not space.action_counts.all():
         is_end = (space.action_counts == 0)[next_state]
         terminated = is_end if terminated is None else terminated | is_end
     if terminated is not None and terminated.any():
         successor = np.where(terminated, INDEX(len(space.states)), next_state)
-    if smallest == 0:
+    if min(least) == 0:
         keep = probability > 0
         first_outcome = offsets(np.bincount(owners(first_outcome)[keep], minlength=space.pairs))
         probability, successor, next_state = probability[keep], successor[keep], next_state[keep]
@@ -93,9 +126,7 @@ def check(
     mean, size = _by_pair(terms, first_outcome), _by_pair(np.abs(terms, out=terms), first_outcome)
     # A fair bet must be worth exactly 0: at a discount of 1, a speck repeated for ever is infinite.
     mean[np.abs(mean) <= 4 * np.finfo(float).eps * size] = 0.0
-    return Checked(
-        first_outcome, probability, successor, mean, reward, next_state, (size - np.abs(mean)).max()
-    )
+    return Checked(first_outcome, probability, successor, mean, reward, next_state, (size - np.abs(mean)).max())
 
 
 def _by_pair(numbers: Floats, first_outcome: Indices) -> Floats:

@@ -56,9 +56,7 @@ class Space:
         index = self.states.index(state)
         pairs = self.pairs_of(index)
         try:
-            return pairs[
-                self.pair_action[pairs.start : pairs.stop].tolist().index(self.actions.index(action))
-            ]
+            return pairs[self.pair_action[pairs.start : pairs.stop].tolist().index(self.actions.index(action))]
         except ValueError:
             raise InputError(
                 f"state {state!r} has no action {action!r}. Its actions are {self.actions_of(index)}."

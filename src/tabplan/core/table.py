@@ -30,9 +30,7 @@ class Table(NamedTuple):
 
     def backup(self, pair: int, values: Floats) -> float:
         begin, end = self.first_outcome[pair], self.first_outcome[pair + 1]
-        return expected_backup(
-            self.reward[pair], self.gamma, self.probability, self.successor, begin, end, values
-        )
+        return expected_backup(self.reward[pair], self.gamma, self.probability, self.successor, begin, end, values)
 
     def best(self, state: int, values: Floats) -> tuple[int, float]:
         """The first pair of `state` with the largest backup, and that backup. An end has NONE and 0."""

@@ -35,9 +35,7 @@ class Values(NamedTuple):
         if q[pair] == value:  # most replays, once values have settled
             return
         q[pair] = value
-        if usually(
-            self.four_actions
-        ):  # mazes are common enough to deserve a maximum with no loop and no look-up
+        if usually(self.four_actions):  # mazes are common enough to deserve a maximum with no loop and no look-up
             self.best[pair >> 2] = max(value, max(max(q[pair ^ 1], q[pair ^ 2]), q[pair ^ 3]))
         else:
             state = self.pair_state[pair]

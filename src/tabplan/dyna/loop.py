@@ -57,9 +57,7 @@ PROGRESS = np.dtype(
     [(name, np.int64) for name in ("state", "episode_steps", "episodes", "updates", "owed", "logged")]
     + [("episode_return", float), ("total_reward", float)]
 )
-EPISODE = np.dtype(
-    [("steps", np.int64), ("return", float), ("real_steps", np.int64), ("planning_updates", np.int64)]
-)
+EPISODE = np.dtype([("steps", np.int64), ("return", float), ("real_steps", np.int64), ("planning_updates", np.int64)])
 
 
 class Life(NamedTuple):

@@ -74,25 +74,17 @@ def complete(part: Any, role: str) -> Any:
     if (cls, role) in _completed:
         return part
     if not is_part(part):
-        raise InputError(
-            f"{cls.__name__} is not a part. Make it a typing.NamedTuple, with @tabplan.part above."
-        )
+        raise InputError(f"{cls.__name__} is not a part. Make it a typing.NamedTuple, with @tabplan.part above.")
     for method, arguments in ROLES[role].items():
         wanted = f"{method}({', '.join(filter(None, ['self', arguments]))})"
         if hasattr(cls, method):
             if method in cls._fields:
-                raise InputError(
-                    f"{cls.__name__} has a field {method!r}, but that name is kept for {wanted}."
-                )
+                raise InputError(f"{cls.__name__} has a field {method!r}, but that name is kept for {wanted}.")
             given = inspect.signature(getattr(cls, method))
             if len(given.parameters) != wanted.count(",") + 1:
-                raise InputError(
-                    f"{cls.__name__}.{method} takes ({', '.join(given.parameters)}), not {wanted}."
-                )
+                raise InputError(f"{cls.__name__}.{method} takes ({', '.join(given.parameters)}), not {wanted}.")
         elif method in REQUIRED[role]:
-            own = [
-                name for name, member in vars(cls).items() if inspect.isfunction(member) and name[0] != "_"
-            ]
+            own = [name for name, member in vars(cls).items() if inspect.isfunction(member) and name[0] != "_"]
             raise InputError(f"as {role}, {cls.__name__} needs a method {wanted}. It has {own or 'none'}.")
         elif hasattr(_Defaults, method):
             setattr(cls, method, getattr(_Defaults, method))
@@ -153,9 +145,7 @@ def explain(error: Exception) -> InputError:
     elif re.search("NRT|function (zeros|ones|empty|full|array|arange)", text):
         cause = "compiled code cannot make arrays or lists. Keep them as fields of the part"
     places = re.findall(r'File "(.+?)", line (\d+)', text)
-    place = next(
-        (f"{file}, line {line}: " for file, line in places if not re.search("numba|tabplan/", file)), ""
-    )
+    place = next((f"{file}, line {line}: " for file, line in places if not re.search("numba|tabplan/", file)), "")
     if not place and not missing:
         cause += ". Check that each method returns what its role asks for, on every path"
     return InputError(f"{place}a part does not compile: {cause.rstrip('.:')}.")

@@ -72,9 +72,7 @@ class Dyna(Settings):
         check_number("initial_value", self.initial_value, -1e100, 1e100)
         check_number("kappa", self.kappa, 0)
         check_number("threshold", self.threshold, 0)
-        if self._plans_with_bonus and (
-            self.update != "sample" or self.search in ("prioritized", "trajectories")
-        ):
+        if self._plans_with_bonus and (self.update != "sample" or self.search in ("prioritized", "trajectories")):
             raise InputError(
                 "a bonus in planning needs sample updates, and a search that keeps returning to every pair: "
                 "'pairs', 'states' or 'sweeps'. With others, use bonus='acting'."
@@ -84,9 +82,7 @@ class Dyna(Settings):
         if self.kappa and self.model == "known":
             raise InputError("a known model never changes, so a bonus (kappa) has nothing to find.")
         if self.search == "prioritized" and self.planning_steps == 0:
-            raise InputError(
-                "prioritized sweeping learns only by planning, so planning_steps must be at least 1."
-            )
+            raise InputError("prioritized sweeping learns only by planning, so planning_steps must be at least 1.")
 
     @property
     def _plans_with_bonus(self) -> bool:

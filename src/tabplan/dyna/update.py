@@ -40,9 +40,7 @@ class ExpectedUpdate(NamedTuple):
 
     def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
         target: float = agent.update.target(agent, pair)
-        return (
-            target if self.alpha == 1 else sample_backup(agent.values.q[pair], self.alpha, target, 0.0, 0.0)
-        )
+        return target if self.alpha == 1 else sample_backup(agent.values.q[pair], self.alpha, target, 0.0, 0.0)
 
     def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
         return self.direct(agent, pair, 0, 0.0)

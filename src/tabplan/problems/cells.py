@@ -65,16 +65,9 @@ class Sheet:
         pa.default_memory_pool().release_unused()
         self._kept: Indices | None = None
         if all("" in distinct for _, distinct in self._encoded.values()):
-            filled = [
-                np.array([cell != "" for cell in distinct])[codes]
-                for codes, distinct in self._encoded.values()
-            ]
-            kept = self._kept = np.flatnonzero(
-                np.any([*filled, *(~np.isnan(n) for n in self._numbers.values())], 0)
-            )
-            self._encoded = {
-                name: (codes[kept], distinct) for name, (codes, distinct) in self._encoded.items()
-            }
+            filled = [np.array([cell != "" for cell in distinct])[codes] for codes, distinct in self._encoded.values()]
+            kept = self._kept = np.flatnonzero(np.any([*filled, *(~np.isnan(n) for n in self._numbers.values())], 0))
+            self._encoded = {name: (codes[kept], distinct) for name, (codes, distinct) in self._encoded.items()}
             self._numbers = {name: numbers[kept] for name, numbers in self._numbers.items()}
         if len(self) == 0:
             raise InputError(f"{source} has a header, but no rows.")
@@ -103,10 +96,7 @@ class Sheet:
             if distinct[code] != "":
                 positions[code] = known.setdefault(distinct[code], len(known))
         found = positions[codes]
-        if (
-            found.min() < 0
-            and (empty := (found < 0) & (True if may_be_empty is None else ~may_be_empty)).any()
-        ):
+        if found.min() < 0 and (empty := (found < 0) & (True if may_be_empty is None else ~may_be_empty)).any():
             raise InputError(f"{self.where(empty.argmax())}the {column} is empty.")
         return found
 

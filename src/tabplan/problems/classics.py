@@ -38,9 +38,7 @@ def _regular(
 
 def _limited(states: Any, actions: Any, available: Flags) -> Space:
     action = np.nonzero(available)[1].astype(INDEX)
-    return Space(
-        labelled("state", states), labelled("action", actions), offsets(available.sum(axis=1)), action
-    )
+    return Space(labelled("state", states), labelled("action", actions), offsets(available.sum(axis=1)), action)
 
 
 def _poisson(mean: float, most: int) -> Floats:
@@ -51,9 +49,7 @@ def _poisson(mean: float, most: int) -> Floats:
     return np.asarray(chances)
 
 
-def random_task(
-    states: int = 1000, branching: int = 3, actions: int = 2, ending: float = 0.1, seed: int = 0
-) -> MDP:
+def random_task(states: int = 1000, branching: int = 3, actions: int = 2, ending: float = 0.1, seed: int = 0) -> MDP:
     """A random task of Figure 8.8: equally likely successors, and normal rewards."""
     states, actions = check_count("states", states, 1), check_count("actions", actions, 1)
     branching, ending = check_count("branching", branching, 1), check_number("ending", ending, 0, 1)
@@ -68,9 +64,7 @@ def random_task(
 
 def riverswim(states: int = 6) -> MDP:
     """A small sure reward downstream, and a large one far up against the current."""
-    space = Space.full(
-        labelled("state", check_count("states", states, 2)), labelled("action", ["left", "right"])
-    )
+    space = Space.full(labelled("state", check_count("states", states, 2)), labelled("action", ["left", "right"]))
     landing = np.clip(space.pair_state[:, None] + np.array([-1, 0, 1]), 0, len(space.states) - 1)
     probability = np.tile([[1.0, 0.0, 0.0], [0.05, 0.6, 0.35]], (len(space.states), 1))
     probability[1], probability[-1] = [0.0, 0.4, 0.6], [0.4, 0.6, 0.0]
@@ -112,9 +106,7 @@ def car_rental(cars: int = 20, moves: int = 5) -> MDP:
     (evening_here, takings_here), (evening_there, takings_there) = day(3, 3), day(4, 2)
     probability = (evening_here[here, :, None] * evening_there[there, None, :]).reshape(space.pairs, -1)
     landing = np.tile(np.arange(len(lots), dtype=INDEX), (space.pairs, 1))
-    mdp = _regular(
-        space, probability, landing, takings_here[here] + takings_there[there] - 2 * abs(moved), 0.9
-    )
+    mdp = _regular(space, probability, landing, takings_here[here] + takings_there[there] - 2 * abs(moved), 0.9)
     blank = np.zeros((cars + 1, cars + 1), bool)
     axes = "cars at the first lot", "cars at the second lot"
     return dataclasses.replace(mdp, grid=Grid(blank, blank, np.arange(len(lots)), axes=axes))
@@ -122,9 +114,7 @@ def car_rental(cars: int = 20, moves: int = 5) -> MDP:
 
 def forest(states: int = 3, wait_reward: float = 4.0, cut_reward: float = 2.0, fire: float = 0.1) -> MDP:
     """Cut a forest or let it age, at the risk of fire, as in pymdptoolbox."""
-    space = Space.full(
-        labelled("state", check_count("states", states, 2)), labelled("action", ["wait", "cut"])
-    )
+    space = Space.full(labelled("state", check_count("states", states, 2)), labelled("action", ["wait", "cut"]))
     fire, oldest = check_number("fire", fire, 0, 1), len(space.states) - 1
     probability = np.tile([[1 - fire, fire], [0.0, 1.0]], (oldest + 1, 1))
     landing = np.minimum(space.pair_state[:, None] + 1, oldest) * np.array([1, 0])
@@ -154,7 +144,5 @@ def inventory(
     stock = space.pair_state[:, None].astype(np.int32) + order
     left = np.maximum(stock - np.arange(most + 1, dtype=np.int32), 0)
     reward = check_number("price", price) * (stock - left) - check_number("holding_cost", holding_cost) * left
-    reward -= check_number("unit_cost", unit_cost) * order + check_number("order_cost", order_cost) * (
-        order > 0
-    )
+    reward -= check_number("unit_cost", unit_cost) * order + check_number("order_cost", order_cost) * (order > 0)
     return _regular(space, _poisson(demand, most), left, reward, None)

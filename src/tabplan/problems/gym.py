@@ -69,10 +69,7 @@ def adapt(env: Any, stepped: bool = False) -> Problem:
 
 def _tabulate(base: Any, name: str, layers: list[Any]) -> MDP:
     rows = [
-        (state, action, *outcome)
-        for state in base.P
-        for action in base.P[state]
-        for outcome in base.P[state][action]
+        (state, action, *outcome) for state in base.P for action in base.P[state] for outcome in base.P[state][action]
     ]
     state, action, probability, landing, reward, ended = map(np.array, zip(*rows))
     states, actions = (
@@ -120,10 +117,7 @@ def _members(space: Any, kind: str, name: str) -> Any:
     if isinstance(space, spaces.Discrete):
         factors, members = [], range(int(space.start), int(space.start + space.n))
     elif isinstance(space, spaces.Tuple | spaces.Dict):
-        factors = [
-            _members(item, kind, name)
-            for item in (space.values() if isinstance(space, spaces.Dict) else space)
-        ]
+        factors = [_members(item, kind, name) for item in (space.values() if isinstance(space, spaces.Dict) else space)]
     elif isinstance(space, spaces.MultiDiscrete):
         factors = [range(int(low), int(low + size)) for low, size in zip(space.start.flat, space.nvec.flat)]
     elif isinstance(space, spaces.MultiBinary):
@@ -135,9 +129,7 @@ def _members(space: Any, kind: str, name: str) -> Any:
         )
     count = math.prod(map(len, factors)) if factors else len(members)
     if count > MAX_LABELS:
-        raise InputError(
-            f"the {kind} space of {name} has {count:,} members, and the limit is {MAX_LABELS:,}."
-        )
+        raise InputError(f"the {kind} space of {name} has {count:,} members, and the limit is {MAX_LABELS:,}.")
     return list(itertools.product(*factors)) if factors else members
 
 
@@ -146,8 +138,7 @@ def _to_label(space: Any) -> Callable[[Any], Label]:
         return int
     if isinstance(space, spaces.Tuple | spaces.Dict):
         parts = [
-            (key, _to_label(space[key]))
-            for key in (space if isinstance(space, spaces.Dict) else range(len(space)))
+            (key, _to_label(space[key])) for key in (space if isinstance(space, spaces.Dict) else range(len(space)))
         ]
         return lambda member: tuple([convert(member[key]) for key, convert in parts])
     return lambda member: tuple(np.ravel(member).tolist())

@@ -140,9 +140,7 @@ def python_object(file: str, name: str) -> Any:
     try:
         namespace = runpy.run_path(file, run_name=Path(file).stem)
     except Exception as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file
-        ]
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
         place = f"{file}, line {lines[-1]}" if lines else file
         raise InputError(f"{place}: {type(error).__name__}: {error}") from error
     if name not in namespace:

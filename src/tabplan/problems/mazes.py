@@ -87,9 +87,7 @@ def _changing(before: str, after: str, slip: float, change_at: int) -> MDP:
 
 def _parse(text: str, source: str = "the maze") -> Indices:
     lines = [(number, line.strip()) for number, line in numbered_lines(text)]
-    return character_grid(
-        lines, source, ".#SG", "Use . for free, # for a wall, S for a start and G for a goal."
-    )
+    return character_grid(lines, source, ".#SG", "Use . for free, # for a wall, S for a start and G for a goal.")
 
 
 def find_cell(role: str, cell: Any, walls: Flags, label: Any) -> int:

@@ -26,15 +26,11 @@ def parse(text: str, source: str, *, start: Any = None, goal: Any = None) -> MDP
     if ["map"] not in words:
         raise InputError(f"{source}: a Moving AI map needs a line 'map' above its grid.")
     body = words.index(["map"]) + 1
-    cells = character_grid(
-        lines[body:], source, ".GS@OTW", "Use . G S for ground, @ O T for walls, W for water."
-    )
+    cells = character_grid(lines[body:], source, ".GS@OTW", "Use . G S for ground, @ O T for walls, W for water.")
     sizes = {"height": cells.shape[0], "width": cells.shape[1]}
     for (number, line), (key, *values) in zip(lines, words[:body]):
         if key in sizes and values != [str(sizes[key])]:
-            raise InputError(
-                f"{source}, line {number}: it says {line!r}, but the grid's {key} is {sizes[key]}."
-            )
+            raise InputError(f"{source}, line {number}: it says {line!r}, but the grid's {key} is {sizes[key]}.")
     if start is None or goal is None:
         raise InputError(f"{source} needs a start and a goal, as in --start 0,0 --goal 5,3 (X,Y).")
 
@@ -66,10 +62,6 @@ def parse(text: str, source: str, *, start: Any = None, goal: Any = None) -> MDP
     lengths = np.array([math.hypot(*move) for move in _MOVES.values()])
     actions = Labels("action", list(_MOVES))
     space = Space(CellLabels(grid, Point), actions, offsets(legal.sum(axis=1)), action.astype(INDEX))
-    dynamics = check(
-        space, np.arange(len(state) + 1, dtype=INDEX), np.ones(len(state)), landing, -lengths[action]
-    )
-    begins = start_distribution(
-        space, space.states[grid.state_at.flat[find_cell("start", start, walls, Point)]]
-    )
+    dynamics = check(space, np.arange(len(state) + 1, dtype=INDEX), np.ones(len(state)), landing, -lengths[action])
+    begins = start_distribution(space, space.states[grid.state_at.flat[find_cell("start", start, walls, Point)]])
     return MDP(space=space, dynamics=dynamics, start=begins, own_gamma=1.0, grid=grid)

@@ -56,12 +56,7 @@ def parse(text: str, source: str, *, slip: float | None = None) -> MDP:
     settings = _settings(lines[:divider], source)
     slip = check_number(f"{source}: the slip", settings["errorprobability"] if slip is None else slip, 0, 1)
     rows = [line.rstrip() for line in lines[divider + 1 :] if line.strip()]
-    track = {
-        (row, column): cell
-        for row, line in enumerate(rows)
-        for column, cell in enumerate(line)
-        if cell in " sf"
-    }
+    track = {(row, column): cell for row, line in enumerate(rows) for column, cell in enumerate(line) if cell in " sf"}
     for mark, role in ("s", "start"), ("f", "finish"):
         if mark not in track.values():
             raise InputError(f"{source} has no {role}. Mark one with {mark}.")
@@ -79,20 +74,14 @@ def parse(text: str, source: str, *, slip: float | None = None) -> MDP:
 
     def outcomes(state: Any, push: Any) -> Iterator[tuple[float, Any, float, bool]]:
         row, column, down, right = state
-        slips = (
-            [(push[0] + gust[0], push[1] + gust[1]) for gust in _GUSTS]
-            if settings["useerroriswind"]
-            else [(0, 0)]
-        )
+        slips = [(push[0] + gust[0], push[1] + gust[1]) for gust in _GUSTS] if settings["useerroriswind"] else [(0, 0)]
         for index, actual in enumerate([push, *slips]):
             chance = slip / len(slips) if index else 1 - slip
             ends = drive(row, column, down + actual[0], right + actual[1])
             for next_state, finished in ends:
                 yield chance / len(ends), next_state, -1.0, finished
 
-    mdp = MDP.from_function(
-        dict.fromkeys(starts, 1 / len(starts)), _ACCELERATIONS, outcomes, settings["discount"]
-    )
+    mdp = MDP.from_function(dict.fromkeys(starts, 1 / len(starts)), _ACCELERATIONS, outcomes, settings["discount"])
     marks = np.full((len(rows), max(map(len, rows))), "@")
     marks[tuple(np.transpose(list(track)))] = list(track.values())
     cells = np.array([row * marks.shape[1] + column for row, column, _, _ in mdp.states])
@@ -110,11 +99,7 @@ def _settings(lines: list[str], source: str) -> dict[str, float]:
     }
     for number, line in enumerate(lines, 1):
         if words := line.partition("#")[0].split():
-            if (
-                len(words) != 2
-                or words[0] not in settings
-                or not re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", words[1])
-            ):
+            if len(words) != 2 or words[0] not in settings or not re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", words[1]):
                 raise InputError(
                     f"{source}, line {number}: {line.strip()!r} is not a setting. Write one of discount, "
                     "errorProbability, useErrorIsWind, useMaxCost or maxCost, and then a number."

@@ -41,10 +41,7 @@ def rod() -> MDP:
     for degrees in range(0, 360, TURN):
         covered = np.rint(np.linspace(*ends((0, 0, degrees)), 41) * (1 - 1e-9)).astype(int)  # type: ignore[call-overload]
         hits = np.any([np.roll(blocked, -offset, (0, 1)) for offset in covered], axis=0)
-        free |= {
-            (row, column, degrees)
-            for row, column in np.argwhere(~hits[margin:-margin, margin:-margin]).tolist()
-        }
+        free |= {(row, column, degrees) for row, column in np.argwhere(~hits[margin:-margin, margin:-margin]).tolist()}
 
     def outcomes(state: Any, action: str) -> list[tuple[float, Any, float, bool]]:
         row, column, degrees = state

@@ -70,9 +70,7 @@ class _Header:
                 places[column] = plain.index(name)
         if missing := [names[0] for column, names in self.required.items() if column not in places]:
             found = ", ".join(repr(str(cell)[:40]) for cell in cells[:30] if str(cell).strip()) or "none"
-            raise InputError(
-                f"{source} has no column {' or '.join(map(repr, missing))}. Columns found: {found}."
-            )
+            raise InputError(f"{source} has no column {' or '.join(map(repr, missing))}. Columns found: {found}.")
         return places
 
 
@@ -84,9 +82,7 @@ def _frame(frame: Any, header: _Header) -> Sheet:
     for column, place in header.places(names, "the data frame").items():
         cells = frame[names[place]]
         try:
-            columns[column] = (
-                cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
-            )
+            columns[column] = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
         except pa.ArrowException:  # mixed types, which only Python can hold
             columns[column] = list(cells)
     if len(set(map(len, columns.values()))) > 1:
@@ -99,10 +95,7 @@ def _workbook(path: Path, header: _Header) -> Sheet:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
+            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
     scores = {name: max(map(header.score, rows[:_TITLE_ROWS]), default=0) for name, rows in sheets.items()}
@@ -143,8 +136,7 @@ def _delimited(path: Path, header: _Header) -> Sheet:
     places = header.places([title.strip("\ufeff") for title in titles], str(path))
     words = pa.dictionary(pa.int32(), pa.string())
     kinds = {
-        str(place): pa.string() if column in ("probability", "reward") else words
-        for column, place in places.items()
+        str(place): pa.string() if column in ("probability", "reward") else words for column, place in places.items()
     }
     try:
         table = arrow_csv.read_csv(
@@ -161,15 +153,11 @@ def _delimited(path: Path, header: _Header) -> Sheet:
         columns = {column: table[str(place)] for column, place in places.items()}
         del table
     except pa.ArrowInvalid:  # Arrow takes only rows that are all as long as the header
-        columns = _ragged(
-            itertools.islice(enumerate(rows(separator), 1), top + 1, None), len(titles), places, path
-        )
+        columns = _ragged(itertools.islice(enumerate(rows(separator), 1), top + 1, None), len(titles), places, path)
     return Sheet(str(path), columns, top + 2, separator)
 
 
-def _ragged(
-    rows: Iterable[tuple[int, list[str]]], width: int, places: dict[str, int], path: Path
-) -> dict[str, Any]:
+def _ragged(rows: Iterable[tuple[int, list[str]]], width: int, places: dict[str, int], path: Path) -> dict[str, Any]:
     columns: dict[str, list[str]] = {column: [] for column in places}
     for number, row in rows:
         if any(cell.strip() for cell in row[width:]):

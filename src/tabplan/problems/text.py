@@ -49,7 +49,5 @@ def character_grid(lines: list[tuple[int, str]], source: str, allowed: str, lege
             column = len(line) - len(rest) + 1
             raise InputError(f"{source}, line {number}, column {column}: {rest[0]!r} is not a cell. {legend}")
         if len(line) != width:
-            raise InputError(
-                f"{source}, line {number}: it has {len(line)} cells, but line {lines[0][0]} has {width}."
-            )
+            raise InputError(f"{source}, line {number}: it has {len(line)} cells, but line {lines[0][0]} has {width}.")
     return np.frombuffer("".join(line for _, line in lines).upper().encode(), "S1").reshape(-1, width)

@@ -25,9 +25,7 @@ def learning_figure(run: Run) -> Figure:
     for axis, column in zip(axes, ("steps", "return")):
         means = np.add.reduceat(run.episodes[column], begins) / sizes
         axis.plot(begins + (sizes + 1) / 2, means, marker=".", **pen(0))
-        axis.set(
-            xlabel="episode", ylabel=f"{column} per episode" + (f", mean of {window}" if window > 1 else "")
-        )
+        axis.set(xlabel="episode", ylabel=f"{column} per episode" + (f", mean of {window}" if window > 1 else ""))
         axis.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     if run.episodes["steps"].max() > 30 * np.median(run.episodes["steps"]):
         axes[0].set_yscale("log")

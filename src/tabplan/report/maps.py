@@ -54,9 +54,7 @@ def draw_map(axis: Any, problem: Problem, by_state: Floats, **colours: Any) -> A
         box = {"boxstyle": "circle,pad=0.1", "facecolor": "white", "linewidth": 0.4}
         for row, column in zip(*np.divmod(cells[: 1 if len(cells) > 4 else None], grid.walls.shape[1])):
             nudge = 0.3 if letter == "S" and grid.moves else 0.0  # clear of the arrow
-            axis.text(
-                column - nudge, row - nudge, letter, ha="center", va="center", size=8, weight="bold", bbox=box
-            )
+            axis.text(column - nudge, row - nudge, letter, ha="center", va="center", size=8, weight="bold", bbox=box)
     return image
 
 
@@ -102,9 +100,7 @@ def likeliest_route(mdp: MDP, policy: Policy) -> list[int]:
     return list(route)
 
 
-def policy_figure(
-    problem: Problem, values: Floats, policy: Policy | None, shown: Indices | None = None
-) -> Figure:
+def policy_figure(problem: Problem, values: Floats, policy: Policy | None, shown: Indices | None = None) -> Figure:
     """`shown` marks the states that have anything to show."""
     shown = problem.space.action_counts > 0 if shown is None else shown
     values, grid = np.where(shown, values, np.nan), problem.grid
@@ -126,9 +122,7 @@ def policy_figure(
         draw_arrows(axes[0], policy, grid, shown)
     elif isinstance(problem, MDP):
         rows, columns = np.divmod(grid.cells[likeliest_route(problem, policy)], grid.walls.shape[1])
-        axes[0].plot(
-            columns, rows, color=COLOURS[1], marker="." if len(rows) < 100 else "", label="likeliest route"
-        )
+        axes[0].plot(columns, rows, color=COLOURS[1], marker="." if len(rows) < 100 else "", label="likeliest route")
         figure.legend(loc="outside lower center", frameon=False)
     return figure
 

@@ -26,9 +26,7 @@ def paragraph(text: str, tag: str = "p") -> str:
 def table(columns: Columns, most: int) -> str:
     head = "".join(paragraph(name.replace("_", " "), "th") for name in columns)
     rows = ("".join(paragraph(cell_text(cell), "td") for cell in row) for row in rows_of(columns, most))
-    more = (
-        paragraph(f"The first {most:,} of {row_count(columns):,} rows.") if row_count(columns) > most else ""
-    )
+    more = paragraph(f"The first {most:,} of {row_count(columns):,} rows.") if row_count(columns) > most else ""
     return f'<div class="table"><table><tr>{head}</tr><tr>{"</tr><tr>".join(rows)}</tr></table></div>{more}'
 
 
@@ -40,6 +38,4 @@ def picture(figure: "Figure", description: str) -> str:
 
 def document(title: str, body: str) -> str:
     head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width">{paragraph(title, "title")}'
-    return (
-        f'<!doctype html><html lang="en"><head>{head}<style>{_STYLE}</style></head><body>{body}</body></html>'
-    )
+    return f'<!doctype html><html lang="en"><head>{head}<style>{_STYLE}</style></head><body>{body}</body></html>'

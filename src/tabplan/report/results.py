@@ -24,9 +24,7 @@ def plot(result: Any, name: str | None = None) -> "Figure":
     pictures = view_of(result).pictures
     if not pictures:
         raise InputError("this result has no picture.")
-    return pictures[
-        next(iter(pictures)) if name is None else choose("picture", name, {key: key for key in pictures})
-    ]()
+    return pictures[next(iter(pictures)) if name is None else choose("picture", name, {key: key for key in pictures})]()
 
 
 def html(result: Any) -> str:
@@ -43,9 +41,7 @@ def save(result: Any, folder: Path, format: str = "csv") -> list[Path]:
         for name, figure in figures.items():
             figure.savefig(scratch / f"{name}.png")
         if view.has_page:
-            (scratch / "report.html").write_text(
-                page.document(view.title, _body(view, figures, "h1", 500)), "utf-8"
-            )
+            (scratch / "report.html").write_text(page.document(view.title, _body(view, figures, "h1", 500)), "utf-8")
         return [folder / file.name for file in sorted(scratch.iterdir())]
 
 

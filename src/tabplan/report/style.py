@@ -9,9 +9,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 DASHES = ["-", "--", "-.", ":"]
 
 
-def new_figure(
-    width: float = 6.4, height: float = 4.0, rows: int = 1, columns: int = 1
-) -> tuple[Figure, Any]:
+def new_figure(width: float = 6.4, height: float = 4.0, rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
     """A figure, and a flat array of its axes."""
     figure = Figure((width, height), dpi=130, layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False).ravel()

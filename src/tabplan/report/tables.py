@@ -37,9 +37,7 @@ def write_table(columns: Columns, path: Path) -> None:
 
     def array(column: Any) -> Any:
         if isinstance(column, Coded):
-            texts = (
-                column.labels.texts() if isinstance(column.labels, Labels) else list(map(str, column.labels))
-            )
+            texts = column.labels.texts() if isinstance(column.labels, Labels) else list(map(str, column.labels))
             return array(texts).take(column.positions)
         if as_csv and not isinstance(column, np.ndarray):
             column = [inert(cell) if isinstance(cell, str) else cell for cell in column]

@@ -40,9 +40,7 @@ def drawn(painter: str, *args: Any) -> Callable[[], "Figure"]:
 
 
 def describe(problem: Problem) -> list[str]:
-    gamma = f"discount {problem.gamma:.15g}" + (
-        " (the default: it has none of its own)" * (problem.own_gamma is None)
-    )
+    gamma = f"discount {problem.gamma:.15g}" + (" (the default: it has none of its own)" * (problem.own_gamma is None))
     return [
         f"{problem.name}: {len(problem.states):,} states, {len(problem.actions):,} actions, {gamma}.",
         *problem.notes,
@@ -58,9 +56,7 @@ def policy_table(policy: Policy, values: Floats) -> Columns:
     }
 
 
-def value_tables(
-    values: Floats, q: Callable[[], ActionValues], problem: Problem
-) -> dict[str, Callable[[], Columns]]:
+def value_tables(values: Floats, q: Callable[[], ActionValues], problem: Problem) -> dict[str, Callable[[], Columns]]:
     space = problem.space
     return {
         "values": lambda: {"state": Coded(space.states, np.arange(len(values))), "value": values},
@@ -124,7 +120,5 @@ def run_view(run: "Run") -> View:
         "learning_curve": drawn("curves.learning_figure", run),
     }
     if len(run.agent.life.updates):
-        pictures["updates"] = drawn(
-            "maps.updates_figure", world, {"planning updates": run.agent.updates_by_state}
-        )
+        pictures["updates"] = drawn("maps.updates_figure", world, {"planning updates": run.agent.updates_by_state})
     return View(f"Learning {run.problem.name}", lines, tables, {} if run.interrupted else pictures)

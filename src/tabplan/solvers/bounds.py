@@ -7,8 +7,8 @@ Where episodes can end, that range must also hold 0.
 
 With g = 1, let d(s, a) be a pair's backup less V(s), and |d| on pi's own pairs. If some W has
 W(s) > d(s, a) + E W(next) for every pair, then pi ends, and V* and pi's values lie within V +- W.
-Where every step costs at least c, a multiple of -V is such a W. Otherwise W is found by solving, roughly,
-the table whose rewards are d.
+Where every step costs at least c, once a toll K is charged for ending, a multiple of K - V is such a W.
+Otherwise W is found by solving, roughly, the table whose rewards are d.
 """
 
 import itertools
@@ -50,7 +50,7 @@ def optimise(table: Table, method: Method, tol: float, budget: Budget, reward_no
         if table.gamma < 1:
             answer = _discounted(job, sweep, rounding, tol)
         elif gap <= job.residual or is_final or budget.spent():
-            answer = _undiscounted(job, sweep, rounding)
+            answer = _undiscounted(job, sweep, rounding, tol)
         else:
             continue
         if answer.error_bound <= tol or is_final:
@@ -74,17 +74,19 @@ def _discounted(job: Job, sweep: Sweep, rounding: float, tol: float) -> Answer:
     return Answer(values, sweep.policy, (gamma * half_width + rounding + slack) / (1 - gamma))
 
 
-def _undiscounted(job: Job, sweep: Sweep, rounding: float) -> Answer:
+def _undiscounted(job: Job, sweep: Sweep, rounding: float, tol: float) -> Answer:
     table, error = job.table, sweep.residual + rounding
-    least_cost = -float(table.reward.max())
+    at_the_end = np.append(np.zeros(job.states), 1.0)
+    ending = sweeps.action_values(table._replace(reward=np.zeros(len(table.reward))), at_the_end)
+    least_cost = -float(table.reward.max(where=ending == 0, initial=-max(magnitude(sweep.before), 1.0)))
     if error < least_cost / 2:
-        return Answer(sweep.before, sweep.policy, magnitude(sweep.before) * error / (least_cost - error))
+        toll = ((least_cost + table.reward[ending > 0]) / ending[ending > 0]).max(initial=0)
+        if (bound := (toll + magnitude(sweep.before)) * error / (least_cost - error)) <= tol or toll == 0:
+            return Answer(sweep.before, sweep.policy, bound)
     if error == 0:  # every value is 0, and nothing was rounded
         return Answer(sweep.before, Graph(table).ending(sweep.policy), 0.0)
 
-    change = sweeps.action_values(table, sweep.before) - np.repeat(
-        sweep.before[:-1], np.diff(table.first_pair)
-    )
+    change = sweeps.action_values(table, sweep.before) - np.repeat(sweep.before[:-1], np.diff(table.first_pair))
     own = sweep.policy[sweep.policy != NONE]
     change[own] = np.abs(change[own])
     # In units of the error, with a margin of 1 that a rough solution may use up. Raising a reward is safe.

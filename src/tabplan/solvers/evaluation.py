@@ -56,9 +56,7 @@ def evaluate(
     if horizon is None:
         answer = solve_table(chain, auto, tol, budget, noise, mdp.states.__getitem__)
     else:
-        values, next_values, schedule, bound = induct(
-            chain, check_count("horizon", horizon, 1), budget, noise
-        )
+        values, next_values, schedule, bound = induct(chain, check_count("horizon", horizon, 1), budget, noise)
         answer = Answer(np.append(values, 0.0), schedule[0], bound, bound == math.inf)
     answer.values[:-1][unknown] = np.nan
     return Evaluation(mdp=mdp, next_values=next_values, **verdict(answer, tol))
@@ -74,9 +72,7 @@ def mixed_chain(table: Table, pairs: Indices, weights: Floats) -> tuple[Table, f
     chosen = select(table, pairs, offsets(acts))
     if len(begins) == len(pairs):
         return chosen, 0.0
-    reward, size = (
-        np.add.reduceat(weights * rewards, begins) for rewards in (chosen.reward, np.abs(chosen.reward))
-    )
+    reward, size = (np.add.reduceat(weights * rewards, begins) for rewards in (chosen.reward, np.abs(chosen.reward)))
     reward[np.abs(reward) <= 4 * EPSILON * size] = 0.0
     chain = chosen._replace(
         first_outcome=chosen.first_outcome[np.append(begins, len(pairs))].astype(INDEX),
@@ -111,9 +107,7 @@ def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
         return np.arange(space.pairs), 1 / space.action_counts[space.pair_state]
     if callable(policy):
         policy = {state: policy(state) for state, count in zip(space.states, space.action_counts) if count}
-    pairs, weights = (
-        _from_mapping(space, policy) if isinstance(policy, Mapping) else _from_array(space, policy)
-    )
+    pairs, weights = _from_mapping(space, policy) if isinstance(policy, Mapping) else _from_array(space, policy)
     if not (weights >= 0).all():
         bad = int(np.argmin(weights >= 0))
         raise InputError(f"the policy gives {space.describe(pairs[bad])} a probability of {weights[bad]:g}.")
@@ -132,9 +126,7 @@ def _from_mapping(space: Space, policy: Mapping[Any, Any]) -> tuple[Indices, Flo
         if space.action_counts[space.states.index(state)]:
             for action, weight in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
                 pairs.append(space.pair(state, action))
-                weights.append(
-                    weight if type(weight) is float else check_number(f"a chance in {state!r}", weight)
-                )
+                weights.append(weight if type(weight) is float else check_number(f"a chance in {state!r}", weight))
     return np.array(pairs, np.int64), np.array(weights, float)
 
 
@@ -147,9 +139,7 @@ def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
             f"a policy is a dict, a function, 'random', {shape[0]:,} action indices, or probabilities of shape {shape}."
         )
     pairs = np.flatnonzero(space.pair_action == array[space.pair_state])
-    if (
-        lacking := (np.bincount(space.pair_state[pairs], minlength=shape[0]) == 0) & (space.action_counts > 0)
-    ).any():
+    if (lacking := (np.bincount(space.pair_state[pairs], minlength=shape[0]) == 0) & (space.action_counts > 0)).any():
         state = int(lacking.argmax())
         raise InputError(f"state {space.states[state]!r} has no action of index {array[state]}.")
     return pairs, np.ones(len(pairs))

@@ -11,9 +11,7 @@ from .tables import first_pairs
 MAX_DECISIONS = 2_000_000_000
 
 
-def induct(
-    table: Table, horizon: int, budget: Budget, reward_noise: float
-) -> tuple[Floats, Floats, Indices, float]:
+def induct(table: Table, horizon: int, budget: Budget, reward_noise: float) -> tuple[Floats, Floats, Indices, float]:
     """The values with `horizon` steps to go, and with one fewer; the schedule of a `Solution`; and the bound."""
     job = Job(table, budget)
     if horizon * job.states > MAX_DECISIONS:

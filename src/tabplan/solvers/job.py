@@ -60,9 +60,15 @@ class Job:
     def is_close(self, residual: float, values: Floats) -> bool:
         return residual <= self.residual or residual <= self.rounding(magnitude(values)) / 2
 
-    def sweep(self, values: Floats, policy: Indices, ceilings: sweeps.Ceilings = sweeps.NO_CEILINGS) -> Sweep:
-        """Improves `policy` in place."""
-        after = np.zeros(self.states + 1)
+    def sweep(
+        self,
+        values: Floats,
+        policy: Indices,
+        ceilings: sweeps.Ceilings = sweeps.NO_CEILINGS,
+        after: Floats | None = None,
+    ) -> Sweep:
+        """`sweeps.improve` over every state, which changes `policy` in place."""
+        after = np.zeros(self.states + 1) if after is None else after
         work = functools.partial(sweeps.improve, self.table, values, after, policy, ceilings)
         lows, highs = zip(*in_slices(work, self.states, len(self.table.successor), self.budget.threads))
         self.budget.updates += self.states

@@ -4,29 +4,81 @@ from typing import Any
 
 import numpy as np
 
+from ..core.jit import kernel
 from ..core.space import owners
 from ..core.table import Table
-from ..core.types import Floats
+from ..core.types import Floats, Indices, signed, unsigned
 
-_DENSE_STATES = 150
-_CHEAP_BAND = 3e7  # states x bandwidth^2, about the operations of a banded solve
 _KRYLOV_STEPS = 150
+
+
+@kernel
+def _plan_elimination(chain: Table, first_fill: Indices, most_work: int) -> bool:
+    """Lay out the rows of the upper factor, and say whether computing them stays within `most_work`."""
+    states, reach, work = len(chain.reward), 0, 0
+    for state in range(states):
+        lowest = state
+        for outcome in range(chain.first_outcome[state], chain.first_outcome[state + 1]):
+            successor = signed(chain.successor[outcome])
+            lowest = min(lowest, successor)
+            if reach < successor < states:
+                reach = successor
+        first_fill[state + 1] = first_fill[state] + max(reach - state, 0)
+        work += first_fill[state] - first_fill[lowest] + state - lowest + 4 * max(reach - state, 0)
+        if work > most_work:
+            return False
+    return True
+
+
+@kernel
+def _eliminate(chain: Table, first_fill: Indices, fill: Floats, row: Floats, values: Floats) -> None:
+    """Gaussian elimination in the order of the states. A chain's system needs no pivoting."""
+    states = len(chain.reward)
+    for state in range(states):
+        lowest, constant = state, chain.reward[state]
+        for outcome in range(chain.first_outcome[state], chain.first_outcome[state + 1]):
+            row[chain.successor[outcome]] += chain.gamma * chain.probability[outcome]
+            lowest = min(lowest, signed(chain.successor[outcome]))
+        for earlier in range(unsigned(lowest), unsigned(state)):
+            weight, row[earlier] = row[earlier], 0.0
+            constant += weight * values[earlier]
+            begin = unsigned(first_fill[earlier])
+            for offset in range(unsigned(first_fill[earlier + 1] - first_fill[earlier])):
+                row[earlier + unsigned(1) + offset] += weight * fill[begin + offset]
+        scale, row[state] = 1 / (1 - row[state]), 0.0
+        values[state] = constant * scale
+        for offset in range(first_fill[state + 1] - first_fill[state]):
+            fill[first_fill[state] + offset], row[state + 1 + offset] = row[state + 1 + offset] * scale, 0.0
+    for state in range(states - 1, -1, -1):
+        total = values[state]
+        for offset in range(first_fill[state + 1] - first_fill[state]):
+            total += fill[first_fill[state] + offset] * values[state + 1 + offset]
+        values[state] = total
+
+
+def by_elimination(chain: Table, most_work: int) -> Floats | None:
+    """The values, if the chain moves mostly between states with nearby numbers, or mostly downwards."""
+    first_fill = np.zeros(len(chain.reward) + 1, np.int64)
+    if not _plan_elimination(chain, first_fill, most_work):
+        return None
+    values = np.zeros(len(first_fill))
+    _eliminate(chain, first_fill, np.empty(first_fill[-1]), np.zeros(len(first_fill)), values)
+    return values
 
 
 class LinearSolver:
     """Solves one policy after another, and remembers what did not work."""
 
-    def __init__(self) -> None:
-        self._krylov_stalls = False
+    def __init__(self, mixes_slowly: bool = False) -> None:
+        self._krylov_stalls = mixes_slowly
 
     def values(self, chain: Table, guess: Floats) -> Floats:
-        """The values of a chain that surely ends or is discounted, with the end's. NaN if it is singular."""
+        """The values of a chain that surely ends or is discounted, with the end's. Not finite if it is singular."""
+        if (values := by_elimination(chain, 100 * len(chain.successor) + 10**7)) is not None:
+            return values
         states = len(chain.reward)
         inner = chain.successor < states
-        rows, columns = (
-            owners(chain.first_outcome)[inner].astype(np.int64),
-            chain.successor[inner].astype(np.int64),
-        )
+        rows, columns = owners(chain.first_outcome)[inner].astype(np.int64), chain.successor[inner].astype(np.int64)
         weights = -chain.gamma * chain.probability[inner]
         try:
             with np.errstate(all="ignore"):
@@ -36,21 +88,12 @@ class LinearSolver:
 
     def _solve(self, rows: Any, columns: Any, weights: Floats, reward: Floats, guess: Floats) -> Any:
         states = len(reward)
-        if states <= _DENSE_STATES or len(weights) > states**2 / 20:
+        if len(weights) > states**2 / 20:
             dense = np.bincount(rows * states + columns, weights, states**2).reshape(states, states)
             return np.linalg.solve(np.eye(states) + dense, reward)
 
-        from scipy import linalg, sparse
+        from scipy import sparse
         from scipy.sparse.linalg import bicgstab, splu
-
-        below, above = int((rows - columns).max(initial=0)), int((columns - rows).max(initial=0))
-        if states * (below + above) * below <= _CHEAP_BAND and states * (below + above) <= 10 * len(weights):
-            places = (above + rows - columns) * states + columns
-            band = (
-                np.bincount(places, weights, (below + above + 1) * states).reshape(-1, states).astype(float)
-            )
-            band[above] += 1
-            return linalg.solve_banded((below, above), band, reward, overwrite_ab=True, check_finite=False)
 
         system = sparse.csr_array((weights, (rows, columns)), (states, states)) + sparse.eye_array(states)
         if not self._krylov_stalls and states > 2_000:

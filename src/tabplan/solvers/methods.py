@@ -1,21 +1,22 @@
 """The ways to improve values. Each yields sweeps until it is dropped; `bounds.py` decides when that is."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ..core.heap import Heap
 from ..core.jit import kernel
-from ..core.policy import best_by_state, first_by_state
+from ..core.policy import best_by_state, greedy
 from ..core.table import Table
 from ..core.threads import in_slices
 from ..core.types import INDEX, NONE, Floats, Indices
 from . import sweeps
 from .graph import Graph, Incoming
 from .job import Job, Sweep, magnitude
-from .linear import LinearSolver
-from .tables import Folded, chain_of, first_pairs
+from .linear import LinearSolver, by_elimination
+from .tables import Chains, Folded, first_pairs
 
 Method = Callable[[Job], Iterator[Sweep]]
 
@@ -34,51 +35,47 @@ def auto(job: Job, may_solve_exactly: bool = True) -> Iterator[Sweep]:
 
 
 def _mixing(job: Job) -> Iterator[Sweep]:
-    """Modified policy iteration, for as long as the chain mixes fast.
+    """Modified policy iteration, for as long as the chain mixes fast or is cheap to solve.
 
-    Then all values soon share one error, which the bounds remove at a stroke, whatever the discount.
+    All values then soon share one error, which the bounds remove at a stroke, whatever the discount.
     """
     table, threads = job.table, job.budget.threads
-    values, spare = np.zeros(job.states + 1), np.zeros(job.states + 1)
-    values[:-1] = best_by_state(table.first_pair, table.reward)
-    policy = first_by_state(
-        table.first_pair, table.reward == np.repeat(values[:-1], np.diff(table.first_pair))
-    )
+    rewards, policy = greedy(table.first_pair, table.reward)
+    values, spread, share = np.append(rewards, 0.0), float(np.ptp(rewards)), 0.1
     # The backups of zero values are the rewards.
     ceilings, swept = sweeps.Ceilings(table.reward.copy(), 0.0), np.zeros(job.states + 1)
-    spread = float(np.ptp(values[:-1]))
-    share = 0.1
+    chains = Chains(table, threads)
+
+    def follow(before: Floats, after: Floats) -> float:
+        work = functools.partial(sweeps.follow, chain, before, after, 1)
+        lows, highs = zip(*in_slices(work, job.states, len(chain.successor), threads))
+        job.budget.updates += job.states
+        return float(max(-min(lows), max(highs)) if job.can_end else max(highs) - min(lows))
+
     for _ in range(40):
-        chain = chain_of(table, policy, threads)
-        cost = len(chain.successor)
-        allowance = 6 * len(table.successor) // cost + 20
-        first_spread = spread
-        while spread > max(share * first_spread, job.residual) and allowance and not job.budget.spent():
-            work = functools.partial(sweeps.follow, chain, values, spare, 1)
-            lows, highs = zip(*in_slices(work, job.states, cost, threads))
-            values, spare, allowance = spare, values, allowance - 1
-            spread = max(-min(lows), max(highs)) if job.can_end else max(highs) - min(lows)
-            job.budget.updates += job.states
-        del chain
-        is_slow = allowance == 0 and spread > first_spread / 4
+        chain, spare, is_slow = chains.of(policy), np.zeros(job.states + 1), False
+        if (solved := by_elimination(chain, 2 * len(table.successor))) is not None:
+            values = solved
+        else:
+            allowance, first_spread = 6 * len(table.successor) // len(chain.successor) + 20, spread
+            while spread > max(share * first_spread, job.residual) and allowance and not job.budget.spent():
+                spread, allowance = follow(values, spare), allowance - 1
+                values, spare = spare, values
+            is_slow = allowance == 0 and spread > first_spread / 4
         if not job.can_end:  # small values round less, and a shift changes no bound
             values[:-1] -= (values[:-1].max() + values[:-1].min()) / 2
         rise = table.gamma * float((values - swept)[: None if job.can_end else -1].max())
-        ceilings = ceilings._replace(
-            drift=ceilings.drift + rise + job.rounding(magnitude(values) + abs(ceilings.drift))
-        )
-        before = policy.copy()
-        sweep = job.sweep(values, policy, ceilings)
+        drift = ceilings.drift + rise + job.rounding(magnitude(values) + abs(ceilings.drift))
+        ceilings, before = ceilings._replace(drift=drift), policy.copy()
+        follow(values, spare)
+        sweep = job.sweep(values, policy, ceilings, spare)
         yield sweep
         if is_slow:
             return
         # The fewer states change their minds, the more it pays to evaluate.
-        share = min(0.1, np.count_nonzero(policy != before) / job.states) / 2
-        swept, values, spread = (
-            values,
-            sweep.after.copy(),
-            sweep.high - sweep.low if not job.can_end else sweep.residual,
-        )
+        share = min(0.1, np.count_nonzero(policy != before) / job.states)
+        swept, values = values, sweep.after.copy()
+        spread = sweep.residual if job.can_end else sweep.high - sweep.low
 
 
 def _flowing(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Sweep]:
@@ -92,35 +89,37 @@ def _flowing(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Swee
     policy = np.where(policy == NONE, first_pairs(job.table), policy)
     order = np.append(walk.order, np.flatnonzero(walk.distance[:-1] == NONE).astype(INDEX))
     depth = int(walk.distance.max()) + 1
+    width = job.states // depth + 1
     del graph, walk
     folded = Folded.of(job.table, order)
     table, policy, values = folded.table, folded.policy_in(policy), _pessimistic(job, order)
 
-    # Elimination is dear only where the graph is both deep and wide.
-    full_sweep = len(table.successor) + len(table.reward)
-    patience = (25 + min(depth, job.states // depth)) * full_sweep
-    follows, residual = 0, np.inf
+    chains, full_sweep = Chains(table), len(table.successor) + len(table.reward)
+    # Solving exactly is dear only where the graph is both deep and wide.
+    patience = (10.0 + 4 * min(depth, width)) * full_sweep
+    follows, residual, begin = 0, np.inf, 0
     while patience > 0 or not may_solve_exactly:
+        work, active = full_sweep, job.states - begin
         if follows:
-            chain = chain_of(table, policy)
-            cost = len(chain.successor) + job.states
-            count = job.budget.sweeps_left(job.states, min(follows, _CHUNK // cost + 8))
-            sweeps.follow(chain, values, values, count, 0, job.states)
-            job.budget.updates += count * job.states
-            patience -= count * cost
-            del chain
-        before = policy.copy()
-        low, high = sweeps.improve(table, values, values, policy, sweeps.NO_CEILINGS, 0, job.states)
-        job.budget.updates += job.states
-        patience -= full_sweep
-        if max(-low, high) < residual / 10 and follows:  # it is going well
-            patience += full_sweep + count * cost
-        residual = max(-low, high)
+            cost = len((chain := chains.of(policy)).successor) + job.states
+            count = job.budget.sweeps_left(active, min(follows, _CHUNK // cost + 8))
+            sweeps.follow(chain, values, values, count, begin, job.states)
+            job.budget.updates += count * active
+            work += count * cost
+        old_policy, old_values = policy[begin:].copy(), values[begin:].copy()
+        low, high = sweeps.improve(table, values, values, policy, sweeps.NO_CEILINGS, begin, job.states)
+        job.budget.updates += active
+        if max(-low, high) > residual / 10:  # it is not going well
+            patience -= work * max(active / job.states, 0.25)
+        residual, settled = max(-low, high), (policy[begin:] == old_policy).all()
+        follows = min(2 * follows, _CHUNK) if settled and follows else 2 * len(table.reward) // job.states + 4
         if job.is_close(residual, values) or job.budget.spent():
             yield job.sweep(folded.values_out(values), folded.policy_out(policy))
-        settled = (policy == before).all()
-        follows = min(2 * follows, _CHUNK) if settled and follows else 2 * len(table.reward) // job.states + 4
-    yield from _exact(job, folded, values, policy)
+            begin = 0
+        else:  # values settle from the goal outwards, and those well behind the front can rest
+            front = begin + int(np.argmax(np.abs(values[begin:] - old_values) > job.residual / 8))
+            begin = max(front - 16 * width, 0)
+    yield from _exact(job, folded, values, policy, LinearSolver(mixes_slowly=depth > 100))
 
 
 def _pessimistic(job: Job, order: Indices) -> Floats:
@@ -131,17 +130,18 @@ def _pessimistic(job: Job, order: Indices) -> Floats:
     return values
 
 
-def _exact(job: Job, folded: Folded, values: Floats, policy: Indices) -> Iterator[Sweep]:
+def _exact(job: Job, folded: Folded, values: Floats, policy: Indices, solver: LinearSolver) -> Iterator[Sweep]:
     """Policy iteration, with each policy's values solved for."""
-    solver, graph = LinearSolver(), Graph(job.table)
-    while True:
+    graph, chains = Graph(job.table), Chains(folded.table)
+    for rounds in itertools.count(1):
         if job.table.gamma == 1:
             policy = folded.policy_in(graph.ending(folded.policy_out(policy)))
-        solved = solver.values(chain_of(folded.table, policy), values)
+        solved = solver.values(chains.of(policy), values)
         values = solved if np.isfinite(solved).all() else values
-        yield job.sweep(folded.values_out(values), folded.policy_out(policy))
-        sweeps.improve(folded.table, values, values, policy, sweeps.NO_CEILINGS, 0, job.states)
-        job.budget.updates += job.states
+        low, high = sweeps.improve(folded.table, values, values, policy, sweeps.NO_CEILINGS, 0, job.states)
+        job.budget.updates += 2 * job.states
+        if job.is_close(max(-low, high), values) or job.budget.spent() or rounds % 8 == 0:
+            yield job.sweep(folded.values_out(values), folded.policy_out(policy))
 
 
 def policy_iteration(job: Job) -> Iterator[Sweep]:
@@ -149,7 +149,7 @@ def policy_iteration(job: Job) -> Iterator[Sweep]:
     graph = Graph(job.table)
     policy = graph.attract(graph.everything())
     policy = np.where(policy == NONE, first_pairs(job.table), policy)
-    return _exact(job, Folded.of(job.table), np.zeros(job.states + 1), policy)
+    return _exact(job, Folded.of(job.table), np.zeros(job.states + 1), policy, LinearSolver())
 
 
 def modified_policy_iteration(job: Job) -> Iterator[Sweep]:
@@ -183,9 +183,7 @@ def value_iteration(job: Job) -> Iterator[Sweep]:
 
 
 @kernel
-def _by_priority(
-    table: Table, incoming: Incoming, values: Floats, queue: Heap, residual: float, budget: int
-) -> int:
+def _by_priority(table: Table, incoming: Incoming, values: Floats, queue: Heap, residual: float, budget: int) -> int:
     for done in range(budget):
         state = queue.pop()
         if state == NONE:

@@ -45,9 +45,7 @@ class Evaluation(Shown):
         return ActionValues(self.mdp.space, action_values(self.mdp.table, np.append(after, 0.0)))
 
     def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__} of {self.mdp.name}: start value {self.start_value:.9g}. {self.message}>"
-        )
+        return f"<{type(self).__name__} of {self.mdp.name}: start value {self.start_value:.9g}. {self.message}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,9 +55,7 @@ class Solution(Evaluation):
     policy: Policy
     method: str
     updates: int  # backups of one state
-    schedule: Indices | None = (
-        None  # with a horizon: (steps, states) each state's pair, counted from its first
-    )
+    schedule: Indices | None = None  # with a horizon: (steps, states) each state's pair, counted from its first
     state_updates: Mapping[Any, int] | None = None  # RTDP's: the backups that each state got
 
     def policy_at(self, step: int) -> Policy:

@@ -61,9 +61,7 @@ def solve(
         if method not in ("auto", "value-iteration"):
             raise InputError(f"a horizon is solved by backward induction, not by {method}.")
         return _to_horizon(mdp, check_count("horizon", horizon, 1), tol, budget)
-    answer = solve_table(
-        mdp.table, METHODS[method], tol, budget, mdp.dynamics.reward_noise, mdp.states.__getitem__
-    )
+    answer = solve_table(mdp.table, METHODS[method], tol, budget, mdp.dynamics.reward_noise, mdp.states.__getitem__)
     return Solution(
         mdp=mdp,
         policy=Policy(mdp.space, answer.policy),
@@ -97,9 +95,7 @@ def verdict(answer: Answer, tol: float) -> dict[str, Any]:
         converged, message = False, f"Not converged: the budget ran out, and {within}. Raise it, or use auto."
     else:
         converged = bool(bound <= _DIGITS_ENOUGH * np.abs(values[np.isfinite(values)]).max(initial=0.01))
-        message = (
-            f"{'Converged' if converged else 'Not converged'}: floating point allows no better, and {within}."
-        )
+        message = f"{'Converged' if converged else 'Not converged'}: floating point allows no better, and {within}."
     return {"values": values, "error_bound": bound, "converged": converged, "message": message}
 
 

@@ -27,7 +27,8 @@ def improve(
 ) -> tuple[float, float]:
     """Back up states `begin` to `end`, and return the least and the greatest change.
 
-    A state keeps its pair unless another beats it by more than rounding.
+    A state keeps its pair unless another beats it by more than rounding. With ceilings, `out` must hold the
+    backups of the policy's own pairs already: its chain gives those far faster.
     """
     low, high = np.inf, -np.inf
     heights, drift = ceilings
@@ -35,7 +36,7 @@ def improve(
         if policy[state] == NONE:
             continue
         held = best_pair = unsigned(policy[state])
-        kept = best = table.backup(held, values)
+        kept = best = out[state] if len(heights) else table.backup(held, values)
         for pair in range(table.first_pair[state], table.first_pair[state + 1]):
             if pair != held and not (len(heights) and heights[pair] + drift < best):
                 value = table.backup(pair, values)
@@ -53,9 +54,7 @@ def improve(
 
 
 @kernel
-def follow(
-    chain: Table, values: Floats, out: Floats, sweeps: int, begin: int, end: int
-) -> tuple[float, float]:
+def follow(chain: Table, values: Floats, out: Floats, sweeps: int, begin: int, end: int) -> tuple[float, float]:
     """As `improve`, `sweeps` times over, for a table with one pair in each state."""
     low = high = 0.0
     for _ in range(sweeps):
@@ -81,18 +80,22 @@ def action_values(table: Table, values: Floats) -> Floats:
 
 
 @kernel
-def copy_pairs(table: Table, pairs: Indices, into: Table, begin: int, end: int) -> None:
-    """Fill pairs `begin` to `end` of `into`, whose `first_outcome` is set. NONE stays empty."""
+def copy_pairs(table: Table, pairs: Indices, copied: Indices, into: Table, begin: int, end: int) -> bool:
+    """Fill pairs `begin` to `end` of `into`, unless they are `copied` already. Say whether they had room."""
     for index in range(unsigned(begin), unsigned(end)):
-        if pairs[index] != NONE:
-            pair, to = unsigned(pairs[index]), into.first_outcome[index]
-            into.reward[index] = table.reward[pair]
-            for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1]):
-                into.probability[to], into.successor[to] = (
-                    table.probability[outcome],
-                    table.successor[outcome],
-                )
-                to = unsigned(to + 1)
+        if pairs[index] != copied[index]:
+            pair, to, room_ends = unsigned(pairs[index]), into.first_outcome[index], into.first_outcome[index + 1]
+            copied[index], into.reward[index] = pairs[index], 0.0
+            if pairs[index] != NONE:
+                if to + (table.first_outcome[pair + 1] - table.first_outcome[pair]) > room_ends:
+                    return False
+                into.reward[index] = table.reward[pair]
+                for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1]):
+                    into.probability[to], into.successor[to] = table.probability[outcome], table.successor[outcome]
+                    to = unsigned(to + 1)
+            for spare in range(to, room_ends):
+                into.probability[spare], into.successor[spare] = 0.0, index
+    return True
 
 
 @kernel

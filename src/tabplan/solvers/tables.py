@@ -12,22 +12,41 @@ from ..core.types import INDEX, NONE, Floats, Indices
 from . import sweeps
 
 
-def select(table: Table, pairs: Indices, first_pair: Indices, threads: int = 1) -> Table:
+def select(table: Table, pairs: Indices, first_pair: Indices, threads: int = 1, room: Indices | int = 0) -> Table:
     """A table of just these pairs. NONE gives one with no reward and no outcome."""
     sizes = table.first_outcome[pairs + 1] - table.first_outcome[pairs]
     sizes[pairs == NONE] = 0
-    first_outcome = offsets(sizes)
+    first_outcome = offsets(np.maximum(sizes, room))
     count = int(first_outcome[-1])
-    into = Table(
-        first_pair, first_outcome, np.empty(count), np.empty(count, INDEX), np.zeros(len(pairs)), table.gamma
-    )
-    in_slices(functools.partial(sweeps.copy_pairs, table, pairs, into), len(pairs), count, threads)
+    into = Table(first_pair, first_outcome, np.empty(count), np.empty(count, INDEX), np.zeros(len(pairs)), table.gamma)
+    _copy(table, pairs, np.full(len(pairs), NONE - 1), into, threads)
     return into
 
 
-def chain_of(table: Table, policy: Indices, threads: int = 1) -> Table:
-    """The Markov chain of a policy: pair `s` is that of state `s`."""
-    return select(table, policy, np.arange(len(policy) + 1, dtype=INDEX), threads)
+def _copy(table: Table, pairs: Indices, copied: Indices, into: Table, threads: int) -> bool:
+    work = functools.partial(sweeps.copy_pairs, table, pairs, copied, into)
+    return all(in_slices(work, len(pairs), len(into.successor), threads))
+
+
+class Chains:
+    """The Markov chains of one policy after another, in which pair `s` is that of state `s`.
+
+    Each is a patch to the one before, which it overwrites.
+    """
+
+    def __init__(self, table: Table, threads: int = 1) -> None:
+        self._table, self._threads = table, threads
+        self._latest: tuple[Indices, Table] | None = None
+
+    def of(self, policy: Indices) -> Table:
+        if self._latest is None or not _copy(self._table, policy, *self._latest, self._threads):
+            sizes = np.diff(self._table.first_outcome)
+            room = sizes.max() if sizes.max() < 1.5 * sizes.mean() else 0  # so that any pair fits, if that is cheap
+            room = np.diff(self._latest[1].first_outcome) if self._latest else room
+            self._latest = None
+            first_pair = np.arange(len(policy) + 1, dtype=INDEX)
+            self._latest = policy.copy(), select(self._table, policy, first_pair, self._threads, room)
+        return self._latest[1]
 
 
 def first_pairs(table: Table) -> Indices:

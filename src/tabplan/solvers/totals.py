@@ -17,7 +17,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.policy import best_by_state, first_by_state
+from ..core.policy import first_by_state, greedy
 from ..core.space import offsets
 from ..core.table import Table
 from ..core.types import INDEX, NONE, Flags, Floats, Indices
@@ -26,7 +26,7 @@ from .graph import Graph
 from .job import magnitude
 from .linear import LinearSolver
 from .sweeps import action_values
-from .tables import chain_of, first_pairs, select
+from .tables import Chains, first_pairs, select
 
 _LEVEL = 1e-12  # a cycle whose rewards cancel to this share of their size counts as cancelling
 
@@ -35,9 +35,7 @@ class UndefinedValueError(InputError):
     """At a discount of 1, the total reward from some state has no value, finite or infinite."""
 
 
-def solve_total(
-    table: Table, optimise: Callable[[Table, float], Answer], name: Callable[[int], object]
-) -> Answer:
+def solve_total(table: Table, optimise: Callable[[Table, float], Answer], name: Callable[[int], object]) -> Answer:
     """`optimise` solves what remains, given the extra noise in its rewards. `name` gives a state's label."""
     graph = Graph(table)
     pumping, potential, level, plateau = _cycles(graph)
@@ -121,9 +119,7 @@ def _cycles(graph: Graph) -> tuple[Indices, Floats, Flags, Indices]:
             # Most pumps have no losing step, and those need no arithmetic.
             lossless = graph.end_components(repeatable & (table.reward >= 0))[0]
             earning = first_by_state(table.first_pair, lossless & gains)
-            pumping = np.where(
-                earning != NONE, earning, graph.attract(lossless, earning != NONE, to_end=False)
-            )
+            pumping = np.where(earning != NONE, earning, graph.attract(lossless, earning != NONE, to_end=False))
             mixed = np.isin(component, component[graph.pair_state[repeatable & gains]])
             mixed &= ~np.isin(component, component[pumping != NONE])
             inside = repeatable & mixed[graph.pair_state]
@@ -134,9 +130,7 @@ def _cycles(graph: Graph) -> tuple[Indices, Floats, Flags, Indices]:
     return pumping, potential, *graph.end_components(level)
 
 
-def _best_with_stopping(
-    graph: Graph, inside: Flags, component: Indices, pumping: Indices
-) -> tuple[Floats, Flags]:
+def _best_with_stopping(graph: Graph, inside: Flags, component: Indices, pumping: Indices) -> tuple[Floats, Flags]:
     """Policy iteration over the pairs `inside`, where any state may stop with 0.
 
     A strict improvement can close a cycle only if that cycle gains, and those go into `pumping`. Elsewhere
@@ -149,13 +143,13 @@ def _best_with_stopping(
         sizes = np.zeros(graph.states)
         np.maximum.at(sizes, component, np.abs(potential[:-1]))
         margin = _LEVEL * sizes[component]
-        best = best_by_state(table.first_pair, q, -np.inf)
+        best, best_pair = greedy(table.first_pair, q, -np.inf)
         better = best > potential[:-1] + margin
         if not better.any():
             return potential, inside & (q >= (potential[:-1] - margin)[graph.pair_state])
-        policy[better] = first_by_state(table.first_pair, q == best[graph.pair_state])[better]
+        policy[better] = best_pair[better]
         if (circling := graph.owning(graph.end_components(graph.chosen(policy))[0])).any():
             pumping[circling] = policy[circling]
             found = np.isin(component, component[circling])
             inside, policy[found] = inside & ~found[graph.pair_state], NONE
-        potential = solver.values(chain_of(table, policy), potential)
+        potential = solver.values(Chains(table).of(policy), potential)

@@ -1,0 +1,18 @@
+"""Every figure in docs/performance.md: `make bench`, or `make bench ONLY="dyna solvers"`."""
+
+import importlib
+import platform
+import sys
+from importlib.metadata import version
+
+from tabplan.core.threads import cores
+
+SECTIONS = ["dyna", "solvers", "shapes", "decisions", "experiments", "agents", "logs", "commands"]
+
+if __name__ == "__main__":
+    packages = ["tabplan", "numba", "numpy", "scipy", "gymnasium", "quantecon", "stormpy", "open_spiel", "duckdb"]
+    print(f"{platform.machine()}, {cores()} cores, Python {platform.python_version()}")
+    print(", ".join(f"{name} {version(name)}" for name in packages))
+    for section in sys.argv[1:] or SECTIONS:
+        print(f"\n## {section}\n", flush=True)
+        importlib.import_module(f"bench_{section}").main()
