@@ -9,6 +9,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "core.environment": ["Environment"],
     "core.errors": ["InputError"],
+    "core.functions": ["ImplicitMDP"],
+    "core.simulator": ["Simulator"],
+    "decision": ["MCTS", "Controller", "Decision", "HeuristicSearch", "Rollout", "decide"],
     "core.jit": ["part"],
     "core.heap": ["Heap"],
     "core.mdp": ["MDP"],

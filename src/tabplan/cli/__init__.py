@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from .. import __version__
 from ..core.errors import InputError
+from .decide import decide
 from .learn import learn
 from .listing import list_all
 from .options import INTERRUPTED
@@ -24,7 +25,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_int_as_exit_code_else_zero",
 )
-for order, command in enumerate([learn, solve]):
+for order, command in enumerate([learn, solve, decide]):
     app.command(command, sort_key=order)
 app.command(list_all, name="list", sort_key=99)
 

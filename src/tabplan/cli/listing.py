@@ -10,12 +10,19 @@ def list_all(*, json: bool = False) -> None:
     Args:
         json: Print one JSON object, and nothing else.
     """
+    from ..decision import PLANNERS
     from ..dyna.run import AGENTS
     from ..problems import BUILT_IN
     from ..solvers import METHODS
+    from ..solvers.rtdp import TRIAL_METHODS
     from . import output as show
 
-    groups: dict[str, dict[str, Any]] = {"problems": BUILT_IN, "agents": AGENTS, "methods": METHODS}
+    groups: dict[str, dict[str, Any]] = {
+        "problems": BUILT_IN,
+        "agents": AGENTS,
+        "methods": METHODS | TRIAL_METHODS,
+        "planners": PLANNERS,
+    }
     if json:
         show.print_json({title: list(group) for title, group in groups.items()})
         return

@@ -72,11 +72,11 @@ def assignment(text: str) -> tuple[str, str]:
     return key.strip().replace("-", "_"), value.strip()
 
 
-def literal(text: str) -> Any:
+def literal(text: str, pairs: bool = False) -> Any:
     """A number, truth value, tuple or list, where the text spells one, and otherwise the text."""
     if text.lower() in ("true", "false", "none"):
         text = text.capitalize()
-    if text.count(",") == 1 and text.replace(",", "").isdigit():  # X,Y
+    if not pairs and text.count(",") == 1 and text.replace(",", "").isdigit():  # X,Y
         return text
     try:
         return ast.literal_eval(text)

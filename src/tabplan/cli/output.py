@@ -15,6 +15,7 @@ from ..core.policy import Policy
 from ..core.types import NONE, Flags
 from ..report import results
 from ..report.tables import Columns, cell_text, row_count, rows_of
+from ..report.views import describe as describe
 from .options import OutputOptions
 
 _ARROWS = dict(zip([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)], "↑↓←→↖↗↙↘"))

@@ -32,11 +32,13 @@ def largest(numbers: Floats, begin: int, end: int) -> float:
 @inlined
 def pick(weights: Floats, begin: int, end: int, point: float) -> int:
     """The index from `begin` to `end` at which the running sum of `weights` passes `point`."""
+    chosen = begin
     for index in range(unsigned(begin), unsigned(end - 1)):
         point -= weights[index]
-        if point < 0:
-            return unsigned(index)
-    return unsigned(end - 1)
+        chosen += point >= 0
+        if end - index > 4 and point < 0:  # near the end, going on is cheaper than a mispredicted exit
+            break
+    return unsigned(chosen)
 
 
 @inlined

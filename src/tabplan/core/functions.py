@@ -2,11 +2,12 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .errors import InputError, check_count, check_size
+from .errors import InputError, check_count, check_number, check_size
 from .labels import Labels, plain
 from .rows import Checked, check
 from .space import Space
@@ -16,6 +17,7 @@ Actions: TypeAlias = Iterable[Label] | Callable[[Any], Iterable[Label]]
 Outcomes: TypeAlias = Callable[[Any, Any], Iterable[Sequence[Any]]]
 
 MAX_STATES = 2_000_000
+DEFAULT_GAMMA = 0.99
 
 
 def action_function(actions: Actions) -> Callable[[Any], Iterable[Label]]:
@@ -25,6 +27,30 @@ def action_function(actions: Actions) -> Callable[[Any], Iterable[Label]]:
         raise InputError(f"actions must be a sequence, or a function of the state, not {actions!r}.")
     everywhere = plain(actions)
     return lambda state: everywhere
+
+
+@dataclass(frozen=True, eq=False)
+class ImplicitMDP:
+    """The functions of `MDP.from_function`, left unlisted. RTDP and the planners call them only where they go.
+
+    With `max_reward`, which no reward exceeds, RTDP needs no heuristic. At a discount of 1 it cannot be above 0.
+    With `min_reward` and a discount, RTDP can bound its error even where the best policy reaches endless states.
+    """
+
+    start: Any
+    actions: Actions
+    outcomes: Outcomes
+    gamma: float = DEFAULT_GAMMA
+    max_reward: float | None = None
+    min_reward: float | None = None
+    max_states: int = MAX_STATES
+    name: str = "the model"
+
+    def __post_init__(self) -> None:
+        check_number("gamma", self.gamma, 0, 1)
+        for limit in "max_reward", "min_reward":
+            if getattr(self, limit) is not None:
+                check_number(limit, getattr(self, limit))
 
 
 class Listing:
@@ -46,7 +72,7 @@ class Listing:
             if number == self._max_states:
                 raise InputError(
                     f"more than {number:,} states are reachable, and the last one met was {state!r}. If they "
-                    "never run out, end the episode somewhere. Otherwise raise max_states."
+                    "never run out, end the episode somewhere. Otherwise raise max_states, or use RTDP."
                 )
             self.states.append(state)
         return number

@@ -41,7 +41,7 @@ _INTERNAL = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def _is_ours(thing: Any) -> bool:
-    return bool(thing.__module__.partition(".")[0] == _PACKAGE)
+    return bool(thing.__module__.partition(".")[0] == _PACKAGE and "<locals>" not in thing.__qualname__)
 
 
 @functools.cache  # also keeps it alive: Numba's types hold a dispatcher only weakly
@@ -214,3 +214,41 @@ def _usually(_: Any, condition: Any) -> Any:
 
 usually: Callable[[Any], bool] = _usually
 """From compiled code, the condition itself, with a hint that registers belong to the path where it holds."""
+
+
+def _word_pointer(context: Any, builder: Any, kinds: Any, args: Any, value: Any) -> Any:
+    data = context.make_array(kinds[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), context.get_value_type(value).as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _store(_: Any, words: Any, index: Any, value: Any, like: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _word_pointer(context, builder, signature.args, args, like))
+
+    return types.void(words, types.int64, like, like), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _fetch(_: Any, words: Any, index: Any, like: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_word_pointer(context, builder, signature.args, args, like))
+
+    return like(words, types.int64, like), emit
+
+
+store: Callable[[Any, int, Any, Any], None] = _store
+"""From compiled code, `store(words, index, value, like)` writes nested tuples of 8-byte numbers, typed as `like`."""
+
+fetch: Callable[[Any, int, Any], Any] = _fetch
+"""From compiled code, `fetch(words, index, like)` reads what `store` wrote."""
+
+
+def is_compiled(function: object) -> bool:
+    """Whether a user's function is one of Numba's."""
+    return bool(numba.extending.is_jitted(function))
+
+
+def around_users_code(function: Function) -> Function:
+    """Compile with reference counting and index checks, so that it may call code that allocates."""
+    return function if is_compiled(function) else cast(Function, numba.njit(_nrt=True, boundscheck=True)(function))

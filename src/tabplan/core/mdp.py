@@ -17,8 +17,6 @@ from .space import Space
 from .table import Table
 from .types import Floats, Indices, Label
 
-DEFAULT_GAMMA = 0.99
-
 
 class Outcome(NamedTuple):
     probability: float
@@ -46,7 +44,7 @@ class Problem:
 
     @property
     def gamma(self) -> float:
-        return DEFAULT_GAMMA if self.own_gamma is None else float(self.own_gamma)
+        return functions.DEFAULT_GAMMA if self.own_gamma is None else float(self.own_gamma)
 
     @property
     def states(self) -> Labels:

@@ -15,9 +15,10 @@ from ..core.labels import labelled
 from ..core.mdp import MDP, Problem
 from ..core.policy import ActionValues, Policy, best_by_state
 from ..core.rng import streams
+from ..core.settings import Frozen
 from ..core.space import Space
 from ..core.types import NONE, Floats, Indices, Label, Records
-from ..problems import load
+from ..problems.loader import load_listed
 from . import beliefs, loop
 from .agent import Agent
 from .parts import explain
@@ -27,17 +28,13 @@ FOREVER = 2**62
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Settings:
+class Settings(Frozen):
     """What every agent's settings can do. They hold nothing learned, so one serves any number of runs."""
 
     planning_steps: int
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "planning_steps", check_count("planning_steps", self.planning_steps))
-
-    def __repr__(self) -> str:
-        changed = [f.name for f in dataclasses.fields(self) if repr(getattr(self, f.name)) != repr(f.default)]
-        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"
 
     @property
     def learns_directly(self) -> bool:
@@ -51,13 +48,6 @@ class Settings:
         """The action values that the agent stands by, and the pair that it would choose in each state."""
         q = getattr(learner.parts.update, "reported", learner.parts.values).q.copy()
         return q, beliefs.greedy(learner.problem, learner.parts, q)
-
-    def replace(self, **settings: Any) -> Self:
-        """These settings, with some changed."""
-        names = [field.name for field in dataclasses.fields(self)]
-        for name in settings.keys() - names:
-            raise unknown(f"{type(self).__name__} setting", name, names)
-        return dataclasses.replace(self, **settings)
 
     def start(
         self,
@@ -74,7 +64,7 @@ class Settings:
             if not (np.size(states) and np.size(actions)):
                 raise InputError("start needs a problem, or both states= and actions=.")
             problem = Problem(space=Space.full(labelled("state", states), labelled("action", actions)))
-        return Learner(self, load(problem, gamma=gamma), seed, track_updates)
+        return Learner(self, load_listed(problem, gamma=gamma), seed, track_updates)
 
 
 class Learner:

@@ -13,8 +13,7 @@ from ..core.errors import InputError, check_count, choose
 from ..core.mdp import MDP, Problem
 from ..core.policy import ActionValues, Policy, best_by_state
 from ..core.types import Flags, Floats, Records
-from ..problems import load
-from ..problems.loader import python_object
+from ..problems.loader import load_listed, python_object
 from ..solvers import evaluate, solve
 from ..solvers.graph import traps
 from .learner import FOREVER, Learner, Settings
@@ -122,10 +121,10 @@ def learn(
     cut = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
     if isinstance(agent, Learner):
         learner = agent
-        problem = load(problem, gamma=learner.problem.gamma if gamma is None else gamma, **cut)
+        problem = load_listed(problem, gamma=learner.problem.gamma if gamma is None else gamma, **cut)
         learner.move_to(problem)
     else:
-        problem = load(problem, gamma=gamma, **cut)
+        problem = load_listed(problem, gamma=gamma, **cut)
         learner = settings_of(agent).start(problem, seed=seed, track_updates=track_updates)
     if steps is None and episodes is None:
         steps = DEFAULT_STEPS

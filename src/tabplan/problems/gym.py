@@ -133,15 +133,14 @@ def _members(space: Any, kind: str, name: str) -> Any:
     return list(itertools.product(*factors)) if factors else members
 
 
-def _to_label(space: Any) -> Callable[[Any], Label]:
+def _to_label(space: Any, member: Any) -> Label:
     if isinstance(space, spaces.Discrete):
-        return int
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        parts = [
-            (key, _to_label(space[key])) for key in (space if isinstance(space, spaces.Dict) else range(len(space)))
-        ]
-        return lambda member: tuple([convert(member[key]) for key, convert in parts])
-    return lambda member: tuple(np.ravel(member).tolist())
+        return int(member)
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(_to_label, space.spaces, member))
+    if isinstance(space, spaces.Dict):
+        return tuple(_to_label(space[key], member[key]) for key in space)
+    return tuple(np.ravel(member).tolist())
 
 
 def _from_label(space: Any, label: Any) -> Any:
@@ -162,10 +161,47 @@ class GymStepper:
         self.states = Labels("state", _members(env.observation_space, "observation", name))
         self.actions = Labels("action", _members(env.action_space, "action", name))
         self._actions = [_from_label(env.action_space, label) for label in self.actions]
-        self._to_label = _to_label(env.observation_space)
+        self._observations = env.observation_space
 
-    def __reduce__(self) -> Any:
-        return GymStepper, (self.env, self._name)
+    def constants(self) -> list[Any]:
+        """What copies may share, since stepping does not change it."""
+        base = self.env.unwrapped
+        table = getattr(base, "P", None) if type(base) in _TRUE_TO_TABLE else None
+        return [
+            self.states,
+            self.actions,
+            self._actions,
+            self._observations,
+            base.spec,
+            table,
+            base.action_space,
+            base.observation_space,
+        ]
+
+    def become_imaginary(self, generator: np.random.Generator, hide: bool) -> None:
+        """Make a copy safe to search on. With `hide`, it draws anew what the real one has drawn in secret."""
+        base = self.env.unwrapped
+        base.np_random, base.render_mode = generator, None
+        if hide and isinstance(base, toy_text.BlackjackEnv):
+            base.dealer[1] = toy_text.blackjack.draw_card(generator)
+
+    def start_here(self) -> tuple[int, Any] | None:
+        """Reset an environment that has never been, and return its state and mask. Otherwise None."""
+        return None if self._has_begun() else self.reset(None)
+
+    def _has_begun(self) -> bool:
+        return not self.env.has_wrapper_attr("has_reset") or bool(self.env.get_wrapper_attr("has_reset"))
+
+    def locate(self, observation: Any) -> Label:
+        """The label of the observation that the environment stands in."""
+        if not self._has_begun():
+            raise InputError(
+                f"{self._name} cannot be put in a state. Reset it, and pass its observation; or pass none."
+            )
+        return self.states[self._index(observation)]  # type: ignore[no-any-return]
+
+    def observation(self, state: int) -> Any:
+        return _from_label(self._observations, self.states[state])
 
     def reset(self, seed: int | None) -> tuple[int, Any]:
         observation, info = self.env.reset(seed=seed)
@@ -178,7 +214,7 @@ class GymStepper:
 
     def _index(self, observation: Any) -> int:
         try:
-            return self.states.positions[self._to_label(observation)]
+            return self.states.positions[_to_label(self._observations, observation)]
         except (LookupError, TypeError, ValueError):
             raise InputError(
                 f"{self._name} gave the observation {observation!r}, which is not in {self.env.observation_space}."

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError, unknown
+from ..core.functions import ImplicitMDP
 from ..core.mdp import MDP, Problem
-from . import classics, mazes, movingai, racetrack, rod
+from ..core.simulator import Simulator
+from . import classics, games, mazes, movingai, racetrack, rod
 from .text import SHEETS, read_text
 
 BUILT_IN: dict[str, Callable[..., Any]] = {
@@ -28,6 +30,8 @@ BUILT_IN: dict[str, Callable[..., Any]] = {
     "car-rental": classics.car_rental,
     "forest": classics.forest,
     "inventory": classics.inventory,
+    "tic-tac-toe": games.tic_tac_toe,
+    "connect-four": games.connect_four,
 }
 _ALIASES = {"jacks-car-rental": "car-rental", "river-swim": "riverswim"}
 
@@ -40,6 +44,11 @@ def load(source: Any, /, gamma: float | None = None, **options: Any) -> Any:
     `map_name` to FrozenLake.
     """
     problem = _resolve(source, options)
+    if isinstance(problem, Simulator | ImplicitMDP):
+        for option in options.keys() - {"start"}:
+            raise InputError(f"{problem.name} takes no option {option!r}.")
+        changes = options | ({} if gamma is None else {"gamma": gamma})
+        return dataclasses.replace(problem, **changes) if changes else problem
     if "start" in options and isinstance(problem, MDP):
         problem = problem.with_start(options.pop("start"))
     if "max_episode_steps" in options:
@@ -52,15 +61,27 @@ def load(source: Any, /, gamma: float | None = None, **options: Any) -> Any:
 def load_mdp(source: Any, gamma: float | None = None) -> MDP:
     """As `load`, for work that needs the table."""
     problem = load(source, gamma=gamma)
+    if isinstance(problem, ImplicitMDP):
+        return MDP.from_function(
+            problem.start, problem.actions, problem.outcomes, problem.gamma, max_states=problem.max_states
+        )
     if not isinstance(problem, MDP):
         reason = getattr(problem, "why_no_table", "it can only be stepped")
-        raise InputError(f"{problem.name} has no table to work from: {reason}. Use learn or decide.")
+        raise InputError(f"{problem.name} has no table to work from: {reason}. Use decide, or learn.")
     return problem
+
+
+def load_listed(source: Any, gamma: float | None = None, **options: Any) -> Problem:
+    """As `load`, for work that needs a list of the states."""
+    problem = load(source, gamma=gamma, **options)
+    if isinstance(problem, Simulator):
+        raise InputError(f"{problem.name} is a simulator, which does not list its states. Use decide.")
+    return problem if isinstance(problem, Problem) else load_mdp(problem)
 
 
 def _resolve(source: Any, options: dict[str, Any]) -> Any:
     """Takes out of `options` those that it uses."""
-    if isinstance(source, Problem):
+    if isinstance(source, Problem | Simulator | ImplicitMDP):
         return source
     if isinstance(source, str | os.PathLike):
         return _named(source, options)

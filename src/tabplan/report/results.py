@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # By name, so that showing one kind of result does not import the code of all the others.
-_VIEWS = {"Run": views.run_view, "Evaluation": views.evaluation_view, "Solution": views.evaluation_view}
+_VIEWS = {
+    "Run": views.run_view,
+    "Decision": views.decision_view,
+    "Evaluation": views.evaluation_view,
+    "Solution": views.evaluation_view,
+}
 
 
 def view_of(result: Any) -> views.View:

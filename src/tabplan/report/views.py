@@ -20,6 +20,7 @@ from .tables import Coded, Columns
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from ..decision import Decision
     from ..dyna.run import Run
 
 
@@ -122,3 +123,19 @@ def run_view(run: "Run") -> View:
     if len(run.agent.life.updates):
         pictures["updates"] = drawn("maps.updates_figure", world, {"planning updates": run.agent.updates_by_state})
     return View(f"Learning {run.problem.name}", lines, tables, {} if run.interrupted else pictures)
+
+
+def decision_view(decision: "Decision") -> View:
+    actions = list(decision.values)
+    columns: dict[str, Any] = {
+        "action": Coded(actions, np.arange(len(actions))),
+        "value": list(decision.values.values()),
+    }
+    if decision.standard_errors:
+        columns["standard_error"] = list(decision.standard_errors.values())
+    columns["visits"] = list(decision.visits.values())
+    depth = "" if decision.depth is None else f", to depth {decision.depth}"
+    line = f"In state {decision.state}, take {decision.action}: {decision.simulations:,} simulations{depth}."
+    return View(
+        "Decision", [line], {"actions": lambda: columns}, {"tree": drawn("trees.tree_figure", decision)}, ["actions"]
+    )

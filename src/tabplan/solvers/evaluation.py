@@ -21,9 +21,10 @@ from .horizon import induct
 from .job import Budget
 from .methods import auto
 from .solution import Evaluation
-from .solve import MAX_SECONDS, solve_table, verdict
+from .solve import MAX_SECONDS, verdict
 from .sweeps import EPSILON
 from .tables import select
+from .totals import solve_table
 
 
 def evaluate(

@@ -12,13 +12,14 @@ from ..core.mdp import MDP
 from ..core.policy import Policy
 from ..core.table import Table
 from ..core.threads import cores
-from ..problems.loader import load_mdp
+from ..problems.loader import load, load_mdp
 from . import methods
 from .bounds import Answer, optimise
 from .horizon import induct
 from .job import Budget
 from .solution import Solution
-from .totals import solve_total
+from .rtdp import TRIAL_METHODS
+from .totals import solve_table
 
 METHODS: dict[str, methods.Method] = {
     "auto": methods.auto,
@@ -42,20 +43,31 @@ def solve(
     max_updates: int | None = None,
     max_seconds: float = MAX_SECONDS,
     threads: int | None = None,
+    heuristic: Any = None,
+    seed: int | None = 0,
 ) -> Solution:
     """Solve a problem that has a table, to within `tol` in every value, as far as floating point allows.
 
     With a `horizon`, that many rewards count. When `max_updates` (backups of a state) or `max_seconds` runs
     out first, the result has `converged` false, and its bound still holds. No result depends on `threads`.
+    "rtdp" and "lrtdp" update only what matters from the start, so their bound is on `start_value` alone. They
+    take a `heuristic` (a number, an array or a function of the state) that is never below a true value.
     A world that changes is solved as it ends up; `problem.at(step).still()` is an earlier one.
     """
-    method = choose("method", _SHORT.get(method, method), {name: name for name in METHODS})
+    method = choose("method", _SHORT.get(method, method), {name: name for name in [*METHODS, *TRIAL_METHODS]})
     tol = check_number("tol", tol, 0, above=True)
     budget = Budget(
         math.inf if max_updates is None else check_count("max_updates", max_updates, 1),
         max_seconds if max_seconds == math.inf else check_number("max_seconds", max_seconds, 0, above=True),
         cores() if threads is None else check_count("threads", threads, 1),
     )
+    if method in TRIAL_METHODS and horizon is None:
+        problem = load(problem, gamma=gamma)
+        if solution := TRIAL_METHODS[method](problem, heuristic, tol, budget, seed):
+            return solution
+        method, heuristic = "auto", None
+    if heuristic is not None:
+        raise InputError("only rtdp and lrtdp take a heuristic.")
     mdp = load_mdp(problem, gamma).at(math.inf)
     if horizon is not None:
         if method not in ("auto", "value-iteration"):
@@ -69,20 +81,6 @@ def solve(
         updates=budget.updates,
         **verdict(answer, tol),
     )
-
-
-def solve_table(
-    table: Table,
-    method: methods.Method,
-    tol: float,
-    budget: Budget,
-    reward_noise: float = 0.0,
-    name: Callable[[int], object] = int,
-) -> Answer:
-    def run(table: Table, more_noise: float) -> Answer:
-        return optimise(table, method, tol, budget, reward_noise + more_noise)
-
-    return run(table, 0.0) if table.gamma < 1 else solve_total(table, run, name)
 
 
 def verdict(answer: Answer, tol: float) -> dict[str, Any]:

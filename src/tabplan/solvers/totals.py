@@ -21,10 +21,11 @@ from ..core.policy import first_by_state, greedy
 from ..core.space import offsets
 from ..core.table import Table
 from ..core.types import INDEX, NONE, Flags, Floats, Indices
-from .bounds import Answer
+from .bounds import Answer, optimise
 from .graph import Graph
-from .job import magnitude
+from .job import Budget, magnitude
 from .linear import LinearSolver
+from .methods import Method
 from .sweeps import action_values
 from .tables import Chains, first_pairs, select
 
@@ -35,8 +36,24 @@ class UndefinedValueError(InputError):
     """At a discount of 1, the total reward from some state has no value, finite or infinite."""
 
 
-def solve_total(table: Table, optimise: Callable[[Table, float], Answer], name: Callable[[int], object]) -> Answer:
-    """`optimise` solves what remains, given the extra noise in its rewards. `name` gives a state's label."""
+def solve_table(
+    table: Table,
+    method: Method,
+    tol: float,
+    budget: Budget,
+    reward_noise: float = 0.0,
+    name: Callable[[int], object] = int,
+) -> Answer:
+    """Solve any table, at any discount."""
+
+    def run(table: Table, more_noise: float) -> Answer:
+        return optimise(table, method, tol, budget, reward_noise + more_noise)
+
+    return run(table, 0.0) if table.gamma < 1 else _solve_total(table, run, name)
+
+
+def _solve_total(table: Table, solve: Callable[[Table, float], Answer], name: Callable[[int], object]) -> Answer:
+    """`solve` takes what remains, given the extra noise in its rewards. `name` gives a state's label."""
     graph = Graph(table)
     pumping, potential, level, plateau = _cycles(graph)
     resting = graph.end_components(level & (table.reward == 0))[0] if potential.any() else level
@@ -44,7 +61,7 @@ def solve_total(table: Table, optimise: Callable[[Table, float], Answer], name: 
     safe, allowed = graph.surely_reaching(pumps | rests)
     if safe.all() and not (pumps.any() or on_plateau.any()):
         del graph, allowed, potential, plateau, pumping
-        return optimise(table, 0.0)
+        return solve(table, 0.0)
 
     def refuse(states: Flags, reason: str) -> None:
         if states.any():
@@ -77,7 +94,7 @@ def solve_total(table: Table, optimise: Callable[[Table, float], Answer], name: 
     source = np.append(graph.pair_state[exits], np.flatnonzero(rests & finite))
     order = np.argsort(merged[source], kind="stable")
     pairs, source = pairs[order], source[order]
-    answer = optimise(_merge(table, pairs, source, merged, potential), 4 * magnitude(potential))
+    answer = solve(_merge(table, pairs, source, merged, potential), 4 * magnitude(potential))
 
     values[:-1][finite] = (answer.values[merged] + potential)[:-1][finite]
     below_zero = values[:-1] < -answer.error_bound - _LEVEL * magnitude(potential)

@@ -1,0 +1,69 @@
+"""`tabplan decide`"""
+
+from typing import Any
+
+from .options import OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions, Seed, given, literal
+
+
+def decide(
+    problem: ProblemName,
+    /,
+    *,
+    state: str | None = None,
+    planner: str = "mcts",
+    simulations: Count = None,
+    seconds: float | None = None,
+    horizon: Count = None,
+    exploration: float | None = None,
+    episodes: Count = None,
+    seed: Seed = 0,
+    setup: ProblemOptions = PROBLEM,
+    output: OutputOptions = OUTPUT,
+) -> None:
+    """Find the best action in one state, within a count of simulations or a deadline.
+
+    Args:
+        state: A label, or X,Y on a map. By default the start.
+        planner: mcts, rollout or heuristic-search.
+        simulations: The default is 10,000, unless seconds are given.
+        seconds: A deadline for the search. Loading and compiling come before it.
+        horizon: How many rewards count.
+        exploration: The constant of MCTS, in units of the range of the returns.
+        episodes: Also play this many whole episodes with the planner.
+    """
+    from ..core.mdp import MDP
+    from ..decision.controller import Controller, planner_of
+    from . import output as show
+
+    with output.guard():
+        world, chosen = (
+            setup.load(problem),
+            planner_of(planner).replace(**given(horizon=horizon, exploration=exploration)),
+        )
+        # A table and a game read their own labels. Other states are Python values.
+        root = (
+            state
+            if state is None or isinstance(world, MDP) or isinstance(getattr(world, "start", 0), str)
+            else literal(state, True)
+        )
+        if seconds:
+            Controller(world, chosen.replace(horizon=1), simulations=1).decide(root)
+        controller = Controller(world, chosen, simulations=simulations, seconds=seconds, seed=seed)
+        decision = controller.decide(root)
+        returns = None if episodes is None else controller.play(episodes, root).tolist()
+
+    def summary() -> dict[str, Any]:
+        fields = ("values", "visits", "standard_errors", "simulations", "depth")
+        about = {"problem": world.name, "gamma": world.gamma, "planner": repr(chosen), "returns": returns}
+        labels = {"state": show.label(decision.state), "action": show.label(decision.action)}
+        return about | labels | {field: getattr(decision, field) for field in fields}
+
+    def print_summary() -> None:
+        show.say(*(show.describe(world) if isinstance(world, MDP) else [f"{world.name}: discount {world.gamma:g}."]))
+        show.print_view(decision)
+        if returns:
+            show.say(
+                f"\nIn {len(returns):,} episodes, the planner earned {sum(returns) / len(returns):.6g} on average."
+            )
+
+    show.finish(decision, output, summary, print_summary)

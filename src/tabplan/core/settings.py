@@ -1,0 +1,27 @@
+"""What the settings of agents and of planners have in common."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .errors import unknown
+
+
+@dataclass(frozen=True, repr=False)
+class Frozen:
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.changes().items())})"
+
+    def changes(self) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        given = {field: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {field.name: value for field, value in given.items() if repr(value) != repr(field.default)}
+
+    def names(self) -> list[str]:
+        return [field.name for field in dataclasses.fields(self)]
+
+    def replace(self, **settings: Any) -> Self:
+        """These settings, with some changed."""
+        for name in settings.keys() - self.names():
+            raise unknown(f"{type(self).__name__} setting", name, self.names())
+        return dataclasses.replace(self, **settings)

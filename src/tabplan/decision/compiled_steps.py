@@ -1,0 +1,163 @@
+"""A simulator whose step function is compiled with Numba, and whose states are numbers or tuples of them."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.functions import action_function
+from ..core.jit import CompileError, around_users_code, fetch, kernel, part, store
+from ..core.rng import Rng
+from ..core.simulator import Simulator
+from ..core.types import NONE, Indices, Label, signed
+from .contract import Binding, Sampled, failure
+from .python_steps import LATEST, open_generator, reseed_generator
+
+
+@part
+class Pool(NamedTuple):
+    """Distinct states, stored as words, and a hash table to find them by."""
+
+    words: Indices  # ((capacity + 1) x width,) the latest state, and then those that are kept
+    width: int
+    slots: Indices  # a power of two, at least twice the capacity
+    count: Indices  # (1,)
+
+    def keep(self, state: int, add: bool) -> int:
+        words, width, digest = self.words, self.width, 0
+        for offset in range(width):
+            digest = (digest ^ words[state * width + offset]) * 0x2545F4914F6CDD1D
+            digest ^= digest >> 32
+        while self.slots[digest & len(self.slots) - 1]:
+            known, same = signed(self.slots[digest & len(self.slots) - 1]), True
+            for offset in range(width):
+                same &= words[known * width + offset] == words[state * width + offset]
+            if same:
+                return known
+            digest += 1
+        known = self.count[0] + 1
+        if not add or (known + 1) * width > len(words):
+            return NONE
+        for offset in range(width):
+            words[known * width + offset] = words[state * width + offset]
+        self.count[0] = self.slots[digest & len(self.slots) - 1] = known
+        return known
+
+
+@kernel
+def _keep_latest(pool: Pool) -> int:
+    return pool.keep(LATEST, True)
+
+
+@functools.lru_cache(maxsize=64)
+def _simulator_class(step: Any, actions: Any) -> Any:
+    """A part around one step function. Its code is compiled once in each process, and is never cached on disk."""
+    actions_of = around_users_code(actions if callable(actions) else lambda state: actions)
+
+    @around_users_code
+    def advance(state: Any, choice: int, generator: Any) -> tuple[Any, float, int]:
+        after, reward, terminated = step(state, actions_of(state)[choice], generator)  # type: ignore[index]
+        if not abs(reward) <= 1e100:
+            raise ValueError("the reward is not finite")
+        choices = 0 if terminated else len(actions_of(after))  # type: ignore[arg-type]
+        if not (terminated or choices):
+            raise ValueError("the next state has no legal action, and does not end the episode")
+        return after, float(reward), choices
+
+    @part
+    class CompiledSimulator(NamedTuple):
+        like: Any  # a state, for its type
+        pool: Pool
+        generator: Any
+        generator_state: Indices
+        asked: Indices  # (2,) the latest step's state and choice, for the message if it fails
+        deterministic: bool
+
+        branches, branch = Sampled.branches, Sampled.branch  # type: ignore[misc]
+
+        def step(self, state: int, choice: int, luck: float) -> tuple[int, float, int]:
+            self.asked[0], self.asked[1] = state, choice
+            before = fetch(self.pool.words, state * self.pool.width, self.like)
+            after, reward, choices = advance(before, choice, self.generator)
+            store(self.pool.words, LATEST, after, self.like)
+            return LATEST, reward, choices
+
+        def keep(self, state: int, add: bool) -> int:
+            return self.pool.keep(state, add)
+
+        def reseed(self, rng: Rng) -> None:
+            reseed_generator(self.generator_state, rng)
+
+    return CompiledSimulator
+
+
+def _numbers(state: Any) -> list[Any]:
+    return [number for item in state for number in _numbers(item)] if isinstance(state, tuple) else [state]
+
+
+def _shaped(like: Any, numbers: Any) -> Any:
+    if not isinstance(like, tuple):
+        return next(numbers)
+    return getattr(type(like), "_make", tuple)([_shaped(item, numbers) for item in like])
+
+
+class CompiledBinding(Binding):
+    def __init__(self, simulator: Simulator, capacity: int) -> None:
+        self._simulator, self._capacity, self.start = simulator, capacity, simulator.start
+        self.discount = float(simulator.gamma) * (-1 if simulator.players == 2 else 1)
+        self._actions_of = action_function(simulator.actions)
+        self.compiled = None
+
+    def enter(self, state: Label) -> int:
+        if not all(isinstance(number, int | float | np.number) for number in _numbers(state)):
+            raise InputError(f"a compiled step needs a state that is a number or a tuple of numbers, not {state!r}.")
+        if not list(self._actions_of(state)):
+            raise InputError(f"state {state!r} ends the episode: it has no legal action.")
+        self.compiled = self.compiled or self._assemble(state)
+        pool, kinds = self.compiled.pool, _numbers(self.compiled.like)
+        if len(kinds) != len(_numbers(state)) or any(type(k)(n) != n for k, n in zip(kinds, _numbers(state))):
+            raise InputError(f"state {state!r} is not of the same form as {self.compiled.like!r}.")
+        for offset, (kind, number) in enumerate(zip(kinds, _numbers(state))):
+            pool.words.view(type(kind))[offset] = number
+        return _keep_latest(pool)
+
+    def _assemble(self, state: Any) -> Any:
+        step, actions = self._simulator.step, self._simulator.actions
+        generator, generator_state = open_generator()
+        like = _shaped(state, (float(n) if isinstance(n, float | np.floating) else int(n) for n in _numbers(state)))
+        # A start of 0 may become 0.5, so try steps until the types stand still.
+        for _ in range(len(_numbers(like)) + 1):
+            action, result = next(iter(self._actions_of(like))), None
+            try:
+                result = after, _, _ = step(like, action, generator)
+                pairs = list(zip(_numbers(like), _numbers(after), strict=True))
+            except Exception as error:
+                raise failure(error, state, action, result) from error
+            before, like = like, _shaped(like, (float(old) if isinstance(new, float) else old for old, new in pairs))
+            if repr(before) == repr(like):
+                break
+        width = len(_numbers(like))
+        slots = np.zeros(2 << self._capacity.bit_length(), np.int32)
+        pool = Pool(np.zeros((self._capacity + 1) * width, np.int64), width, slots, np.zeros(1, np.int64))
+        cls = _simulator_class(step, actions if callable(actions) else tuple(self._actions_of(state)))
+        return cls(like, pool, generator, generator_state, np.full(2, NONE), bool(self._simulator.deterministic))
+
+    def label(self, state: int) -> Any:
+        like, pool = self.compiled.like, self.compiled.pool
+        words = pool.words[state * pool.width : (state + 1) * pool.width]
+        return _shaped(like, (words.view(type(kind))[offset].item() for offset, kind in enumerate(_numbers(like))))
+
+    def actions(self, state: int) -> Sequence[Label]:
+        return [getattr(action, "item", lambda a=action: a)() for action in self._actions_of(self.label(state))]
+
+    def forget(self) -> None:
+        if self.compiled and self.compiled.pool.count[0]:
+            self.compiled.pool.slots[:] = self.compiled.pool.count[:] = 0
+
+    def explain(self, error: Exception) -> Exception:
+        if isinstance(error, CompileError):
+            return InputError(f"the step and actions of {self._simulator.name} do not compile together: {error}")
+        state, choice = self.compiled.asked.tolist()
+        return error if state == NONE else failure(error, self.label(state), self.actions(state)[choice])

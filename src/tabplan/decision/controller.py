@@ -1,0 +1,204 @@
+"""`decide` for one state, and a `Controller` for one state after another."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from ..core.chunks import Timer
+from ..core.environment import Environment
+from ..core.errors import InputError, check_count, check_number, choose
+from ..core.functions import ImplicitMDP
+from ..core.jit import is_compiled, kernel
+from ..core.mdp import MDP
+from ..core.rng import Rng, streams
+from ..core.types import NONE, Floats, Label
+from ..problems import load
+from ..problems.games import Board
+from .advice import Search, advise
+from .compiled_steps import CompiledBinding
+from .contract import Binding, GameBinding, TableBinding
+from .lookahead import HeuristicSearch
+from .mcts import MCTS
+from .planner import UNLIMITED, Branch, Decision, Planner
+from .python_steps import EnvironmentBinding, PythonBinding, sampling
+from .rollout import Rollout
+
+PLANNERS: dict[str, Planner] = {"mcts": MCTS(), "rollout": Rollout(), "heuristic-search": HeuristicSearch()}
+_ALIASES = {"lookahead": "heuristic-search", "heuristic": "heuristic-search", "expectimax": "heuristic-search"}
+
+
+def planner_of(planner: Any) -> Planner:
+    if isinstance(planner, Planner):
+        return planner
+    return MCTS() if planner is None else choose("planner", _ALIASES.get(planner, planner), PLANNERS)
+
+
+def _bind(problem: Any, capacity: int) -> Binding:
+    if isinstance(problem, MDP):
+        return TableBinding(problem.at(math.inf))
+    if isinstance(problem, Environment):
+        return EnvironmentBinding(problem, capacity)
+    if isinstance(problem, ImplicitMDP):
+        problem = sampling(problem)
+    if isinstance(board := getattr(problem.step, "__self__", None), Board):
+        return GameBinding(problem, board)
+    return (CompiledBinding if is_compiled(problem.step) else PythonBinding)(problem, capacity)
+
+
+@kernel
+def _take(simulator: Any, rng: Rng, state: int, choice: int) -> tuple[int, float, int]:
+    simulator.reseed(rng)
+    after, reward, count = simulator.step(state, choice, rng.random())
+    return after, reward, count
+
+
+class Controller:
+    """A planner as a policy: `controller(state)` is an action. MCTS keeps its tree from one call to the next.
+
+    `problem` is anything that `load` takes, a `Simulator`, or a result with a learned model: a `Run`, a `Learner`
+    or a `Fit`. Each decision takes `simulations` or `seconds`, whichever runs out first.
+    """
+
+    def __init__(
+        self,
+        problem: Any,
+        planner: Planner | str | None = None,
+        *,
+        simulations: int | None = None,
+        seconds: float | None = None,
+        seed: int | None = 0,
+        gamma: float | None = None,
+    ) -> None:
+        self.planner, self._source = planner_of(planner), problem
+        self.problem = load(
+            getattr(getattr(problem, "agent", problem), "model", problem) if hasattr(problem, "q") else problem,
+            gamma=gamma,
+        )
+        self._seconds = math.inf if seconds is None else check_number("seconds", seconds, 0, above=True)
+        if simulations is None:
+            simulations = UNLIMITED if seconds else self.planner.default_simulations()
+        self._simulations = check_count("simulations", simulations, 1)
+        self._binding = _bind(self.problem, int(self.planner.max_nodes))
+        guides = (getattr(self.planner, setting, None) for setting in ("policy", "leaf"))
+        self._advice, self._alive = advise(self._binding, *guides)
+        self._searcher = self.planner.searcher(self._binding.discount)
+        self._rng, self._world_rng = streams(seed, 2)
+
+    def __call__(self, state: Label) -> Any:
+        return self._decide(state, None, time.perf_counter(), draw=False).action
+
+    def decide(self, state: Label = None, action_mask: Any = None) -> Decision:
+        """Search from `state`. By default that is the likeliest start, or where a live environment stands."""
+        return self._decide(state, action_mask, time.perf_counter(), draw=True)
+
+    def _decide(self, state: Label, action_mask: Any, began: float, draw: bool) -> Decision:
+        binding = self._binding
+        if isinstance(binding, EnvironmentBinding):
+            binding.action_mask, root = action_mask, NONE
+            binding.compiled.generator_state[:4] = np.random.SeedSequence(self._draw_seed()).generate_state(
+                4, np.uint64
+            )
+        else:
+            if state is None and isinstance(binding, TableBinding):
+                state = getattr(getattr(self._source, "unwrapped", None), "s", None)
+            if (state := binding.start if state is None else state) is None:
+                raise InputError(f"{self.problem.name} has no start. Pass state=.")
+            root = binding.enter(state)
+        if not self._searcher.carry_over(root):
+            binding.forget()
+            root = binding.enter(state)
+        if not (actions := binding.actions(root)):
+            raise InputError(f"state {state!r} has no legal action: it ends the episode, or nothing is known of it.")
+
+        # Some time is kept for what comes after the search.
+        timer = Timer(began + self._seconds - min(0.03 * self._seconds, 0.002), binding.steps_between_looks)
+        try:
+            search = Search(binding.compiled, self._advice, binding.discount, self._rng, timer.clock)
+            found = self._searcher.search(search, root, len(actions), self._simulations)
+        except InputError:
+            raise
+        except Exception as error:
+            raise binding.explain(error) from error
+        values, visits = found.values.tolist(), found.visits.tolist()
+        top = sorted(np.argsort(-found.visits, kind="stable")[:10].tolist())
+        below = [self._searcher.below(choice, binding) if draw else [] for choice in top]
+        branches = [Branch(actions[k], visits[k], values[k], under) for k, under in zip(top, below)]
+        return Decision(
+            state=binding.label(root),
+            action=actions[found.choice],
+            values=dict(zip(actions, values)),
+            visits=dict(zip(actions, visits)),
+            simulations=found.simulations,
+            standard_errors=None
+            if found.standard_errors is None
+            else dict(zip(actions, found.standard_errors.tolist())),
+            depth=found.depth,
+            tree=Branch(binding.label(root), sum(visits), values[found.choice], branches),
+            seconds=time.perf_counter() - began,
+        )
+
+    def _draw_seed(self) -> int:
+        with np.errstate(over="ignore"):
+            return int(self._rng.bits())
+
+    def play(self, episodes: int = 1, state: Label = None, max_steps: int | None = None) -> Floats:
+        """Play whole episodes, and return the sum of the rewards in each. In a game that is the first player's.
+
+        An episode is cut after `max_steps`: by default the problem's own limit, or 1,000.
+        """
+        limit = check_count("max_steps", max_steps or getattr(self.problem, "max_episode_steps", None) or 1_000, 1)
+        play = self._play_environment if isinstance(self.problem, Environment) else self._play_simulator
+        return np.array([play(state, limit) for _ in range(check_count("episodes", episodes, 1))])
+
+    def _play_simulator(self, state: Label, limit: int) -> float:
+        world, total, sign = _bind(self.problem, 2), 0.0, 1.0
+        if state is None and isinstance(world, TableBinding):
+            starts, running_sum = world.mdp.live_starts
+            luck = np.random.default_rng(self._draw_seed()).random() * running_sum[-1]
+            state = world.label(starts[np.searchsorted(running_sum, luck, "right") - 1])
+        state = world.start if state is None else state
+        for _ in range(limit):
+            action = self(state)
+            world.forget()
+            here = world.enter(state)
+            after, reward, count = _take(world.compiled, self._world_rng, here, world.actions(here).index(action))
+            total, sign = total + sign * reward, math.copysign(1, sign * world.discount)
+            if count == 0:
+                break
+            state = world.label(after)
+        return total
+
+    def _play_environment(self, _: Label, limit: int) -> float:
+        stepper, total = self.problem.stepper, 0.0
+        index, mask = stepper.reset(self._draw_seed())
+        for _ in range(limit):
+            action = self._decide(stepper.observation(index), mask, time.perf_counter(), draw=False).action
+            index, reward, terminated, truncated, mask = stepper.step(self.problem.actions.index(action))
+            total += reward
+            if terminated or truncated:
+                break
+        return total
+
+
+def decide(
+    problem: Any,
+    planner: Planner | str | None = None,
+    *,
+    state: Label = None,
+    simulations: int | None = None,
+    seconds: float | None = None,
+    seed: int | None = 0,
+    gamma: float | None = None,
+    action_mask: Any = None,
+) -> Decision:
+    """The best action in `state` that `planner` (by default `MCTS()`) finds within `simulations` or `seconds`.
+
+    The first call compiles. To have that done before a deadline matters, call it once with `simulations=1`.
+    An environment is searched on copies, from where it stands: `state` is then its latest observation, and
+    `action_mask` that of its `info`.
+    """
+    began = time.perf_counter()
+    controller = Controller(problem, planner, simulations=simulations, seconds=seconds, seed=seed, gamma=gamma)
+    return controller._decide(state, action_mask, began, draw=True)

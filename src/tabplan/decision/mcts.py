@@ -1,0 +1,272 @@
+"""Monte Carlo tree search, by UCT: select, expand, evaluate, back up.
+
+A node is a state that was reached. Each of its actions is an edge, with a child for each outcome that happened.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.errors import check_number
+from ..core.jit import inlined, kernel, part
+from ..core.rng import Rng
+from ..core.types import INDEX, NONE, Indices, Records, signed
+from .advice import Search, roll_out
+from .contract import Binding
+from .planner import Branch, Findings, Planner, Searcher
+
+_ENDED = -2  # the state of a node at which the episode has ended
+_DEEPEST = 10_000
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MCTS(Planner):
+    """Grow a tree towards the most promising lines of play.
+
+    exploration: UCT's constant, in units of the range of the returns seen at a node. It is 1, or 0.5 in games.
+    policy: The base policy of the rollouts that value new leaves, as for `Rollout`.
+    leaf: Values to use instead of rollouts, as for `HeuristicSearch`. They also count at the horizon.
+    widening: Where outcomes seldom repeat, an action tried n times keeps at most this times sqrt(n) of them.
+    max_nodes: A full tree stops growing, and its values go on improving.
+    """
+
+    exploration: float | None = None
+    policy: Any = None
+    leaf: Any = None
+    widening: float = 4.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.exploration is not None:
+            check_number("exploration", self.exploration, 0)
+        check_number("widening", self.widening, 0, above=True)
+
+    def searcher(self, discount: float) -> Searcher:
+        return _TreeSearcher(self, discount)
+
+
+_NODE = np.dtype(
+    [("state", np.int64), ("visits", np.int64)]
+    + [(name, float) for name in ("reward", "low", "high")]  # the mean on the way in; the range of returns from here
+    + [(name, INDEX) for name in ("count", "first_edge", "sibling", "arrivals")]
+)
+_EDGE = np.dtype(
+    [("value", float), ("visits", float), ("child", INDEX), ("children", INDEX), ("draws", INDEX), ("luck", np.float32)]
+)
+_VISIT = np.dtype([("node", np.int64), ("edge", np.int64), ("reward", float)])
+
+
+@part
+class Tree(NamedTuple):
+    """Node 0 and edge 0 stand for none. A node gets its edges when a simulation first passes through it."""
+
+    nodes: Records
+    edges: Records
+    used: Indices  # (2,) nodes and edges
+    path: Records  # of the simulation under way
+    exploration: float
+    widening: float
+
+    def add_node(self, state: int, count: int) -> int:
+        index = signed(self.used[0])
+        self.used[0] += 1
+        node = self.nodes[index]
+        node["state"], node["count"], node["low"], node["high"] = state, count, np.inf, -np.inf
+        node["visits"], node["reward"], node["first_edge"], node["sibling"], node["arrivals"] = 0, 0.0, 0, 0, 0
+        return index
+
+    def expand(self, index: int) -> bool:
+        """Give a node its edges, if it has none and there is room. Say whether it has them."""
+        node = self.nodes[index]
+        if node["first_edge"] == 0 and self.used[1] + node["count"] <= len(self.edges):
+            node["first_edge"] = self.used[1]
+            for _ in range(node["count"]):
+                edge = self.edges[self.used[1]]
+                edge["value"], edge["visits"], edge["child"], edge["children"], edge["draws"] = 0.0, 0.0, 0, 0, 0
+                self.used[1] += 1
+        return bool(node["first_edge"] != 0)
+
+    def select(self, index: int, rng: Rng) -> int:
+        """An untried action at random, and after those the one with the highest upper confidence bound."""
+        node = self.nodes[index]
+        first, count = signed(node["first_edge"]), signed(node["count"])
+        if node["visits"] < count:
+            choice = signed(rng.below(count))
+            while self.edges[first + choice]["visits"]:
+                choice = (choice + 1) % count
+            return choice
+        # While all returns are equal there is no scale, and any will do to take the actions in turn.
+        scale = node["high"] - node["low"] or abs(node["high"]) or 1.0
+        reach = self.exploration * scale * math.sqrt(math.log(node["visits"]))
+        choice, best = 0, -np.inf
+        for offset in range(count):
+            edge = self.edges[first + offset]
+            bound = edge["value"] + reach / math.sqrt(edge["visits"])
+            choice, best = offset if bound > best else choice, max(best, bound)
+        return choice
+
+    def is_wide_enough(self, index: int) -> bool:
+        edge = self.edges[index]
+        return bool(2 * edge["children"] > edge["draws"] and edge["children"] ** 2 > self.widening**2 * edge["visits"])
+
+    def old_outcome(self, index: int, rng: Rng) -> int:
+        """One of the outcomes that were drawn before, each as often as it was drawn."""
+        child, skips = signed(self.edges[index]["child"]), signed(rng.below(self.edges[index]["draws"]))
+        while skips >= self.nodes[child]["arrivals"]:
+            skips, child = skips - self.nodes[child]["arrivals"], signed(self.nodes[child]["sibling"])
+        return child
+
+    def arrive(self, index: int, state: int, reward: float, count: int) -> int:
+        """The child for an outcome that was just drawn, added if it is new; 0 if there is no room for it."""
+        edge = self.edges[index]
+        child = signed(edge["child"])
+        while child and self.nodes[child]["state"] != state:
+            child = signed(self.nodes[child]["sibling"])
+        if child == 0:
+            if state == NONE or self.used[0] == len(self.nodes):
+                return 0
+            child = self.add_node(state, count)
+            self.nodes[child]["sibling"], edge["child"] = edge["child"], child
+            edge["children"] += 1
+        node = self.nodes[child]
+        if edge["draws"] < 2**31:
+            edge["draws"] += 1
+            node["arrivals"] += 1
+            node["reward"] += (reward - node["reward"]) / node["arrivals"]
+        return child
+
+    def back_up(self, depth: int, value: float, discount: float) -> None:
+        for level in range(depth - 1, -1, -1):
+            visit = self.path[level]
+            node, edge = self.nodes[visit["node"]], self.edges[visit["edge"]]
+            value = visit["reward"] + discount * value
+            node["visits"] += 1
+            node["low"], node["high"] = min(node["low"], value), max(node["high"], value)
+            edge["visits"] += 1
+            edge["value"] += (value - edge["value"]) / edge["visits"]
+
+
+@inlined
+def _descend(search: Search, tree: Tree, root: int, horizon: int) -> tuple[int, int, int]:
+    """Follow the tree to a new leaf. Return its depth, its state, and its number of actions."""
+    simulator, rng = search.simulator, search.rng
+    node, state, count, depth = root, signed(tree.nodes[root]["state"]), signed(tree.nodes[root]["count"]), 0
+    while count and depth < min(horizon, len(tree.path)) and tree.expand(node) and (search.clock.tick() or depth == 0):
+        choice = tree.select(node, rng)
+        index = tree.nodes[node]["first_edge"] + choice
+        edge, visit, known = tree.edges[index], tree.path[depth], tree.used[0]
+        visit["node"], visit["edge"], depth = node, index, depth + 1
+        if tree.is_wide_enough(index):
+            node = tree.old_outcome(index, rng)
+            state, visit["reward"], count = (
+                tree.nodes[node]["state"],
+                tree.nodes[node]["reward"],
+                signed(tree.nodes[node]["count"]),
+            )
+            continue
+        # Steps of the golden ratio from a random point: each draw is fair, and together they are evenly spread.
+        if edge["visits"] == 0:
+            edge["luck"] = rng.random()
+        luck = edge["luck"] + edge["visits"] * _GOLDEN
+        state, visit["reward"], count = simulator.step(state, choice, luck - np.floor(luck))
+        kept = simulator.keep(state, known < len(tree.nodes)) if count else _ENDED
+        node = tree.arrive(index, kept, visit["reward"], count)
+        if node == 0 or node == known:
+            break
+        if count != tree.nodes[node]["count"]:
+            raise ValueError("one state was given two different numbers of actions")
+    return depth, state, count
+
+
+@kernel
+def _simulate(search: Search, tree: Tree, root: int, horizon: int, simulations: int) -> int:
+    search.simulator.reseed(search.rng)
+    for done in range(simulations):
+        depth, state, count = _descend(search, tree, root, horizon)
+        if count and search.advice.has_values():
+            value = search.advice.value(state)
+        else:
+            value = roll_out(search, state, count, horizon - depth)
+        if search.clock.is_up() and tree.nodes[root]["visits"]:  # one cut short counts only if there is nothing else
+            return done
+        tree.back_up(depth, value, search.discount)
+    return simulations
+
+
+class _TreeSearcher(Searcher):
+    def __init__(self, planner: MCTS, discount: float) -> None:
+        self._horizon, self._plies = planner.steps(discount), 2 if discount < 0 else 1
+        exploration = (0.5 if discount < 0 else 1.0) if planner.exploration is None else planner.exploration
+        size = int(planner.max_nodes) + 1
+        path = np.zeros(min(self._horizon, _DEEPEST), _VISIT)
+        # Memory is only used once it is written to.
+        nodes, edges = np.zeros(size, _NODE), np.zeros(4 * size, _EDGE)
+        self._tree = Tree(nodes, edges, np.ones(2, np.int64), path, float(exploration), float(planner.widening))
+        self._root = self._added = 0
+
+    def carry_over(self, root: int) -> bool:
+        """Old nodes are not cleared away, so the tree starts afresh once they take up too much of its room."""
+        tree, level = self._tree, [self._root] if self._root else []
+        self._root = 0
+        if tree.used[0] + self._added <= min(len(tree.nodes), 20 * self._added) and 2 * tree.used[1] < len(tree.edges):
+            for _ in range(self._plies):
+                level = [child for node in level for edge in self._edges(node) for child in self._children(edge)]
+                found = [node for node in level if tree.nodes[node]["state"] == root]
+                self._root = self._root or max(found, key=lambda node: tree.nodes[node]["visits"], default=0)
+        return self._root != 0
+
+    def search(self, search: Search, root: int, count: int, simulations: int) -> Findings:
+        if count + 1 >= len(self._tree.edges):
+            self._tree = self._tree._replace(edges=np.zeros(count + 2, _EDGE))
+            self._root = 0
+        tree = self._tree
+        if self._root == 0:
+            tree.used[:] = 1
+            self._root = tree.add_node(root, count)
+        before = int(tree.used[0])
+        done = _simulate(search, tree, self._root, self._horizon, simulations)
+        self._added = max(int(tree.used[0]) - before, 1_000)
+        edges = tree.edges[self._edges(self._root)]
+        values, visits = np.where(edges["visits"] > 0, edges["value"], np.nan), edges["visits"].astype(np.int64)
+        # A value is marked down by its uncertainty, so that a lucky few visits cannot win.
+        root_node = tree.nodes[self._root]
+        secure = values - (root_node["high"] - root_node["low"]) / np.sqrt(np.maximum(visits, 1)) / 2
+        return Findings(int(np.nanargmax(secure)), values, visits, done)
+
+    def _edges(self, node: int) -> range:
+        first, count = int(self._tree.nodes["first_edge"][node]), int(self._tree.nodes["count"][node])
+        return range(first, first + count) if first else range(0)
+
+    def _children(self, edge: int, most: int = 500) -> list[int]:
+        children, siblings = [int(self._tree.edges["child"][edge])], self._tree.nodes["sibling"]
+        while children[-1] and len(children) <= most:
+            children.append(int(siblings[children[-1]]))
+        return children[:-1]
+
+    def below(self, choice: int, binding: Binding) -> list[Branch]:
+        return self._outcomes(self._edges(self._root)[choice], binding, self._tree.nodes[self._root]["visits"] / 25, 3)
+
+    def _outcomes(self, edge: int, binding: Binding, least: float, levels: int) -> list[Branch]:
+        nodes, edges, shown = self._tree.nodes, self._tree.edges, []
+        children = self._children(edge)
+        counts = np.maximum(nodes["arrivals"][children], nodes["visits"][children]).tolist()
+        for visits, child in sorted(zip(counts, children), reverse=True)[:3]:
+            state = int(nodes["state"][child])
+            tried = [
+                (k, e) for k, e in enumerate(self._edges(child)) if levels > 1 and edges["visits"][e] >= max(least, 1)
+            ]
+            actions = binding.actions(state) if tried else ()
+            branches = [
+                Branch(
+                    actions[k],
+                    int(edges["visits"][e]),
+                    float(edges["value"][e]),
+                    self._outcomes(e, binding, least, levels - 1),
+                )
+                for k, e in tried
+            ]
+            shown.append(Branch("end" if state == _ENDED else binding.label(state), visits, math.nan, branches))
+        return shown

@@ -1,0 +1,181 @@
+"""The two kinds of model that trials run on: a whole table, and functions that are listed as they are reached."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError, check_number
+from ..core.functions import ImplicitMDP, Listing, starts_of
+from ..core.labels import Labels
+from ..core.mdp import MDP
+from ..core.rows import ROUNDING, check, start_distribution
+from ..core.space import Space
+from ..core.table import Table
+from ..core.types import INDEX, NONE, Floats, Indices
+from .trials import Trials
+
+
+def _trials(
+    table: Table, row: Indices, expand: int, end: int, starts: Indices, chances: Floats, values: Floats
+) -> Trials:
+    size = len(values)
+    scratch = np.zeros(size, bool), np.zeros(size, bool), np.zeros(size, np.int64), np.zeros(2_000, np.int64)
+    weights = np.append(0, np.cumsum(chances))
+    return Trials(
+        table, row, expand, end, starts, weights, values, np.full(size, NONE), np.zeros(size, np.int64), *scratch
+    )
+
+
+def _as_function(heuristic: Any) -> Callable[[Any], float]:
+    guess = heuristic.__getitem__ if isinstance(heuristic, Mapping) else heuristic
+
+    def checked(state: Any) -> float:
+        try:
+            value = float(guess(state) if callable(guess) else guess)
+        except Exception as error:
+            raise InputError(
+                f"the heuristic failed in state {state!r} with {type(error).__name__}: {error}."
+            ) from error
+        return value if value < 1e300 else check_number(f"the heuristic of state {state!r}", value)
+
+    return checked
+
+
+class WholeTable:
+    def __init__(self, mdp: MDP, heuristic: Any) -> None:
+        self._mdp, states = mdp, len(mdp.states)
+        if np.ndim(heuristic) == 1 and np.shape(heuristic) != (states,):
+            raise InputError(f"the heuristic has {len(heuristic):,} entries, but there are {states:,} states.")
+        if callable(heuristic) or isinstance(heuristic, Mapping):
+            guess = _as_function(heuristic)
+            heuristic = [guess(state) if count else 0 for state, count in zip(mdp.states, mdp.space.action_counts)]
+        values = np.append(np.where(mdp.space.action_counts > 0, np.asarray(heuristic, float), 0.0), 0.0)
+        if not (values < math.inf).all():
+            raise InputError(f"the heuristic of state {mdp.states[np.argmin(values < math.inf)]!r} is not finite.")
+        starts = np.flatnonzero(mdp.start)
+        self.trials = _trials(mdp.table, np.arange(states + 1), 0, states, starts, mdp.start[starts], values)
+
+    def make_room(self) -> None:
+        pass
+
+    def label(self, state: int) -> object:
+        return self._mdp.states[state]
+
+    def listed(self) -> tuple[MDP, Indices]:
+        """An MDP whose pairs are the table's, and the trials' number for each of its states."""
+        return self._mdp, np.arange(len(self._mdp.states))
+
+
+class GrowingTable:
+    """State 0 is the end of the episode."""
+
+    def __init__(self, model: ImplicitMDP, heuristic: Any) -> None:
+        self._model, self._guess = model, _as_function(heuristic)
+        self._listing = Listing(model.actions, model.outcomes, model.max_states)
+        self._listing.number(object())
+        self._first_pair, self._rewards = [0], list[float]()
+        self._expanded: list[int] = []
+        self._shown = self._guessed = 0
+        self._expand = self._expand_state  # one object, so that its address lasts
+
+        starts = starts_of(model.start)
+        chances = start_distribution(Space.full(Labels("state", starts), Labels("action", [0])), self._start)
+        numbers = np.array([self._listing.number(start) for start in starts])[chances > 0]
+        table = Table(*(np.zeros(1, kind) for kind in (INDEX, INDEX, float, INDEX, float)), float(model.gamma))  # type: ignore[call-arg, arg-type]
+        self.trials = _trials(table, np.full(1, NONE), id(self._expand), 0, numbers, chances[chances > 0], np.zeros(1))
+        self.make_room()
+
+    @property
+    def _start(self) -> Mapping[Any, float]:
+        return self._model.start if isinstance(self._model.start, Mapping) else {self._model.start: 1.0}
+
+    def label(self, state: int) -> object:
+        return self._listing.states[state]
+
+    def _expand_state(self, state: int, _: int) -> int:
+        if self._shown == len(self._expanded):  # otherwise one is waiting for room
+            listing, label = self._listing, self._listing.states[state]
+            listing.expand(label)
+            for pair in range(self._first_pair[-1], len(listing.pair_action)):
+                self._rewards.append(self._check(pair, label))
+            self._first_pair.append(len(listing.pair_action))
+            self._expanded.append(state)
+            if len(listing.states) <= len(self.trials.row) and all(
+                need <= len(array) for need, array in zip(self._needs(), self.trials.table[:5])
+            ):
+                self._show()
+        return 0
+
+    def _check(self, pair: int, state: Any) -> float:
+        """Rescale a pair's probabilities, and return its expected reward."""
+        listing, least, most = self._listing, self._model.min_reward, self._model.max_reward
+        outcomes = range(listing.first_outcome[pair], listing.first_outcome[pair + 1])
+        total, reward = math.fsum(listing.probability[outcomes.start : outcomes.stop]), 0.0
+        fault = "" if abs(total - 1) <= ROUNDING else f"probabilities that add up to {total:.6g}, not 1"
+        for outcome in () if fault else outcomes:
+            listing.probability[outcome] /= total
+            reward += listing.probability[outcome] * listing.reward[outcome]
+            if listing.probability[outcome] < 0:
+                fault = f"a probability of {listing.probability[outcome]:g}"
+            if not (-1e100 if least is None else least) <= listing.reward[outcome] <= (1e100 if most is None else most):
+                fault = f"a reward of {listing.reward[outcome]:g}, with min_reward {least} and max_reward {most}"
+        if fault:
+            raise InputError(
+                f"action {list(listing.actions)[listing.pair_action[pair]]!r} in state {state!r} has {fault}."
+            )
+        return reward
+
+    def _needs(self) -> list[int]:
+        pairs, outcomes = len(self._rewards), len(self._listing.probability)
+        return [len(self._first_pair), pairs + 1, outcomes, outcomes, pairs]
+
+    def _show(self) -> None:
+        """Copy to the trials' arrays what has been listed since the last time."""
+        listing, trials, table = self._listing, self.trials, self.trials.table
+        for state in range(max(self._guessed, 1), len(listing.states)):
+            trials.values[state] = self._guess(listing.states[state])
+        self._guessed = len(listing.states)
+        if self._shown < len(self._expanded):
+            begin, end = self._first_pair[-2:]
+            first, last = listing.first_outcome[begin], listing.first_outcome[end]
+            table.first_pair[self._shown + 1] = end
+            table.first_outcome[begin : end + 1] = listing.first_outcome[begin:]
+            table.reward[begin:end] = self._rewards[begin:]
+            table.probability[first:last] = listing.probability[first:]
+            table.successor[first:last] = [
+                0 if ends else state for state, ends in zip(listing.next_state[first:], listing.terminated[first:])
+            ]
+            trials.row[self._expanded[-1]] = self._shown
+            self._shown += 1
+
+    def make_room(self) -> None:
+        def grown(array: Indices, need: int, fill: int = 0) -> Indices:
+            return array if need <= len(array) else np.pad(array, (0, need + 1024), constant_values=fill)
+
+        trials, states = self.trials, len(self._listing.states)
+        table = Table(*map(grown, trials.table[:5], self._needs()), trials.table.gamma)  # type: ignore[call-arg, arg-type]
+        fills = {"row": NONE, "policy": NONE, "values": 0, "updates": 0, "solved": 0, "marked": 0, "met": 0}
+        by_state: dict[str, Any] = {name: grown(getattr(trials, name), states, fill) for name, fill in fills.items()}
+        self.trials = trials._replace(table=table, **by_state)
+        self._show()
+
+    def listed(self) -> tuple[MDP, Indices]:
+        """As for a `WholeTable`. States that were met but not expanded have no actions."""
+        self.make_room()
+        listing = self._listing
+        fringe = np.flatnonzero(self.trials.row[1 : len(listing.states)] == NONE) + 1
+        order = np.append(self._expanded, fringe).astype(np.int64)
+        rank = np.zeros(len(listing.states), INDEX)
+        rank[order] = np.arange(len(order))
+        space = Space(
+            Labels("state", [listing.states[state] for state in order.tolist()]),
+            Labels("action", list(listing.actions)),
+            np.pad(np.array(self._first_pair, INDEX), (0, len(fringe)), "edge"),
+            np.array(listing.pair_action, INDEX),
+        )
+        columns = np.array(listing.probability), rank[np.array(listing.next_state)], np.array(listing.reward)
+        dynamics = check(space, np.array(listing.first_outcome, INDEX), *columns, np.array(listing.terminated, bool))
+        start, name = start_distribution(space, self._start), f"the part of {self._model.name} that was reached"
+        return MDP(space=space, dynamics=dynamics, start=start, own_gamma=self._model.gamma, name=name), order

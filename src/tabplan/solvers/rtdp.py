@@ -1,0 +1,214 @@
+"""Real-time dynamic programming, with a bound at the start.
+
+Values start above the truth and stay there, and what the greedy policy exactly earns is below it. Trials go on
+until the two are within `tol`. Without a discount, a dead end or a cycle of zero reward could hold the policy
+for ever. If that persists, the part that the trials have seen is solved exactly, and they go on from there.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.functions import ImplicitMDP
+from ..core.mdp import MDP
+from ..core.policy import Policy, best_by_state
+from ..core.rng import streams
+from ..core.space import members, offsets
+from ..core.table import Table
+from ..core.types import INDEX, NONE, Floats, Indices
+from ..problems.loader import load_mdp
+from .bounds import Answer
+from .frontier import GrowingTable, WholeTable
+from .graph import Graph
+from .job import Budget
+from .methods import auto
+from .solution import Solution
+from .sweeps import action_values
+from .tables import select
+from .totals import UndefinedValueError, solve_table
+from .trials import Trials, envelope, run_trials
+
+_PATIENCE = 200  # updates for each state seen, before a policy that never ends is taken to be stuck
+
+
+def rtdp(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None) -> Solution | None:
+    """Back up the states that greedy trials from the start pass through."""
+    return _solve(problem, heuristic, tol, budget, seed, "rtdp")
+
+
+def lrtdp(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None) -> Solution | None:
+    """As RTDP, but trials stop at states that are labelled as solved."""
+    return _solve(problem, heuristic, tol, budget, seed, "lrtdp")
+
+
+TRIAL_METHODS = {"rtdp": rtdp, "lrtdp": lrtdp}
+
+
+def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None, method: str) -> Solution | None:
+    """None where some value is plus infinity, which no trial can show."""
+    model: WholeTable | GrowingTable
+    if isinstance(problem, ImplicitMDP):
+        model = GrowingTable(problem, _ceiling_of_functions(problem) if heuristic is None else heuristic)
+    else:
+        mdp = load_mdp(problem).at(math.inf)
+        if heuristic is not None:
+            _check_heuristic(mdp, (model := WholeTable(mdp, heuristic)).trials.values)
+        elif (ceiling := _ceiling_of_table(mdp)) < math.inf:
+            model = WholeTable(mdp, ceiling)
+        else:
+            return None
+
+    (rng,), residual, rescued_at = streams(seed, 1), tol, 0
+    chunk = max(2_000_000 * len(model.trials.values) // len(model.trials.table.successor), 2_000)
+    while True:
+        seen, all_solved = int(np.count_nonzero(model.trials.updates)), False
+        due = min(budget.updates + min(budget.updates // 4, _PATIENCE * seen) + 200, budget.max_updates)
+        while budget.updates < due and not (all_solved or (budget.updates and budget.spent())):
+            count = int(min(chunk, due - budget.updates))
+            done, all_solved = run_trials(model.trials, rng, method == "lrtdp", residual, count)
+            model.make_room()
+            budget.updates += done
+        trials = model.trials
+        upper = _at_start(trials, trials.values[trials.starts])
+        policy, lower, noise, is_stuck = _earned(trials, tol / 10, _floor(problem))
+        if lower > -math.inf and lower - noise - 1e-9 * abs(lower) > upper:
+            raise InputError(
+                f"the heuristic is too low: it allows {upper:.9g} at the start, but a policy earns {lower:.9g}."
+            )
+        bound = 0.0 if upper == -math.inf else max(upper - lower, 0) + noise
+        at_floor = bound <= 4 * noise
+        if bound <= tol or at_floor or budget.spent():
+            return _solution(model, policy, method, bound, bound <= tol or at_floor, budget)
+        if is_stuck and (all_solved or budget.updates - rescued_at > _PATIENCE * seen):
+            _rescue(model, tol * 1e-4, budget)
+            rescued_at = budget.updates
+        elif all_solved:
+            residual *= min(tol / bound / 2, 0.5) if bound < math.inf else 0.5
+        if all_solved or rescued_at == budget.updates:
+            trials.solved[:] = False
+
+
+def _check_heuristic(mdp: MDP, values: Floats) -> None:
+    """One that is too low would give a wrong answer with a false bound. On a whole table, that can be ruled out."""
+    slack = 1e-12 * np.abs(values).max(where=values > -math.inf, initial=0)
+    rises = best_by_state(mdp.space.first_pair, action_values(mdp.table, values)) > values[:-1] + slack
+    if rises.any() or (mdp.gamma == 1 and values.min() < 0 <= mdp.table.reward.max()):
+        exact = solve_table(mdp.table, auto, 1e-9, Budget(), name=mdp.states.__getitem__)
+        if (low := exact.values - exact.error_bound - slack > values).any():
+            state = int(low.argmax())
+            raise InputError(
+                f"the heuristic is too low: it gives state {mdp.states[state]!r} {values[state]:.9g}, "
+                f"and that is worth {exact.values[state]:.9g}."
+            )
+
+
+def _ceiling_of_table(mdp: MDP) -> float:
+    """A number that no value exceeds."""
+    ends = mdp.table.successor == len(mdp.states)
+    on_the_way, at_the_end = (float(mdp.outcome_reward.max(where=where, initial=0)) for where in (~ends, ends))
+    if mdp.gamma < 1:
+        return max(on_the_way / (1 - mdp.gamma), at_the_end)
+    if on_the_way == 0:
+        return at_the_end
+    # With no discount, rewards on the way add up to no simple bound. A rough solution gives one.
+    rough = solve_table(mdp.table, auto, on_the_way, Budget(), name=mdp.states.__getitem__)
+    return float(rough.values.max() + rough.error_bound)
+
+
+def _ceiling_of_functions(model: ImplicitMDP) -> float:
+    if model.max_reward is None or (model.max_reward > 0 and model.gamma == 1):
+        raise InputError(
+            "no safe start can be derived for states that have not been seen. Give a heuristic that is never below "
+            "a state's value, or give the model a max_reward (at most 0, if there is no discount)."
+        )
+    return model.max_reward / (1 - model.gamma) if model.max_reward > 0 else 0.0
+
+
+def _floor(problem: Any) -> float:
+    """A number that no state which has not been seen is worth less than."""
+    if (least := getattr(problem, "min_reward", None)) is None or (least < 0 and problem.gamma == 1):
+        return -math.inf
+    return float(least / (1 - problem.gamma)) if least < 0 else 0.0
+
+
+def _at_start(trials: Trials, values: Floats) -> float:
+    return float(np.sum(np.diff(trials.start_weights) * values))
+
+
+def _part(trials: Trials, states: Indices, pairs: Indices, first_pair: Indices) -> Table:
+    """The table of these pairs, among these states. Leaving them ends the episode, with the value of where it leads."""
+    table = select(trials.table, pairs, first_pair)
+    rank = np.full(len(trials.values), len(states), INDEX)
+    rank[states] = np.arange(len(states))
+    inner = rank[table.successor]
+    outside = np.flatnonzero((inner == len(states)) & (table.successor != trials.end))
+    gains = table.gamma * table.probability[outside] * trials.values[table.successor[outside]]
+    np.add.at(table.reward, np.searchsorted(table.first_outcome, outside, "right") - 1, gains)
+    return table._replace(successor=inner)
+
+
+def _earned(trials: Trials, tol: float, floor: float) -> tuple[Indices, float, float, bool]:
+    """The greedy policy, its value at the start, the noise in that, and whether it can go on for ever."""
+    policy = trials.policy.copy()
+    states = trials.met[: envelope(trials, policy)].copy()
+    acts = policy[states] != NONE
+    chain = _part(trials, states, policy[states][acts], offsets(acts))
+    graph = Graph(chain)
+    is_stuck = chain.gamma == 1 and not graph.reaching(graph.everything()).all()
+    if (fringe := trials.row[states] == NONE).any():
+        if floor == -math.inf:
+            return policy, -math.inf, 0.0, is_stuck
+        chain.reward[:] += action_values(
+            chain._replace(reward=np.zeros(len(chain.reward))), np.append(fringe * floor, 0)
+        )
+    try:
+        answer = solve_table(chain, auto, tol, Budget(max_updates=10**7 + 5_000 * len(states)))
+    except UndefinedValueError:
+        return policy, -math.inf, 0.0, True
+    sizes = np.abs(trials.values[states])
+    noise = answer.error_bound + 1e-12 * sizes.max(where=sizes < math.inf, initial=0)
+    value = _at_start(trials, answer.values[: len(trials.starts)])
+    return (policy, value, noise, is_stuck) if noise < math.inf else (policy, -math.inf, 0.0, is_stuck)
+
+
+def _rescue(model: WholeTable | GrowingTable, tol: float, budget: Budget) -> None:
+    trials = model.trials
+    states = np.flatnonzero(((trials.updates > 0) | (trials.values == -math.inf)) & (trials.row != NONE))
+    pairs, first_pair = members(trials.table.first_pair, trials.row[states])
+    table = _part(trials, states, pairs.astype(np.int64), first_pair)
+    spent = Budget(max_seconds=budget.max_seconds, began=budget.began)
+    table.reward[table.reward == -math.inf] = -1e100
+    answer: Answer = solve_table(table, auto, tol, spent, name=lambda place: model.label(states[place]))
+    if (answer.values == math.inf).any():
+        state = model.label(states[answer.values.argmax()])
+        raise InputError(f"the heuristic is too low: state {state!r} is worth plus infinity.")
+    trials.values[states] = np.minimum(trials.values[states], answer.values[:-1] + answer.error_bound)
+    trials.policy[states] = np.where(answer.policy == NONE, NONE, pairs[answer.policy].astype(np.int64))
+    model.trials = trials._replace(margin=2 * float(answer.error_bound))  # or a cycle would win back by that much
+    shares = np.full(len(states), spent.updates // len(states))
+    trials.updates[states] += shares
+    budget.updates += int(shares.sum())
+
+
+def _solution(
+    model: WholeTable | GrowingTable, policy: Indices, method: str, bound: float, converged: bool, budget: Budget
+) -> Solution:
+    mdp, order = model.listed()
+    policy = np.pad(policy, (0, len(model.trials.values) - len(policy)), constant_values=NONE)
+    updates = model.trials.updates[order]
+    within = f"the start's value is within {bound:.2g} of the truth" if bound < math.inf else "no bound is proved"
+    verdict = f"Converged: {within}." if converged else f"Not converged: the budget ran out, and {within}."
+    touched = np.flatnonzero(updates)
+    return Solution(
+        mdp=mdp,
+        values=model.trials.values[order],
+        policy=Policy(mdp.space, policy[order]),
+        error_bound=float(bound),
+        converged=bool(converged),
+        message=f"{verdict} Other values are upper bounds. {len(touched):,} states were updated.",
+        method=method,
+        updates=int(updates.sum()),
+        state_updates=dict(zip(mdp.states.take(touched), updates[touched].tolist())),
+    )
