@@ -5,13 +5,16 @@ Commands import their work when they run, so that `--help` never waits for NumPy
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from .. import __version__
 from ..core.errors import InputError
+from .compare import compare, reproduce
 from .decide import decide
+from .fit import fit
 from .learn import learn
 from .listing import list_all
 from .options import INTERRUPTED
@@ -25,7 +28,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_int_as_exit_code_else_zero",
 )
-for order, command in enumerate([learn, solve, decide]):
+for order, command in enumerate([learn, solve, decide, fit, compare, reproduce]):
     app.command(command, sort_key=order)
 app.command(list_all, name="list", sort_key=99)
 
@@ -33,6 +36,7 @@ app.command(list_all, name="list", sort_key=99)
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 done but falling short, 2 bad input, 130 interrupted."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.showwarning = lambda message, *_: print(f"tabplan: {message}", file=sys.stderr)
     try:
         status: int = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -2,11 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from cyclopts import Parameter
 
 from ..core.errors import InputError
+from ..core.files import check_writable
 from .options import (
     INTERRUPTED,
     OUTPUT,
@@ -45,6 +47,8 @@ class AgentOptions:
     "The size of Dyna-Q+'s bonus."
     bonus: str | None = None
     "Where that bonus counts: planning or acting."
+    curiosity: float | None = None
+    "The share of its steps that auto goes on exploring."
     threshold: float | None = None
     "The smallest error that prioritized sweeping queues, as a share of the largest reward."
 
@@ -61,6 +65,9 @@ def learn(
     episodes: Count = None,
     max_episode_steps: Count = None,
     seed: Seed = 0,
+    warm_start: Path | None = None,
+    save: Path | None = None,
+    resume: Path | None = None,
     settings: AgentOptions = AGENT,
     setup: ProblemOptions = PROBLEM,
     output: OutputOptions = OUTPUT,
@@ -72,15 +79,29 @@ def learn(
         steps: Real steps. The default is 10,000, unless episodes are given.
         episodes: Stop after this many.
         max_episode_steps: Cut episodes at this length; 0 is never.
+        warm_start: A log to learn from first.
+        save: A file to save the agent in, also after Ctrl-C.
+        resume: A file that --save wrote. Its agent goes on exactly where it stopped.
     """
     from ..dyna import run as learning
+    from ..dyna.saving import load_agent
     from . import output as show
 
     with output.guard(), show.progress_bar("Learning") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "interrupted after")
-        chosen = learning.settings_of(agent, **given(**vars(settings)))
-        limits = given(steps=steps, episodes=episodes, max_episode_steps=max_episode_steps)
-        run = learning.learn(setup.load(problem), chosen, seed=seed, progress=progress, **limits)
+        if save:
+            check_writable(save.parent)
+        world, changes = setup.load(problem), given(**vars(settings))
+        if resume and (changes or (agent and ".py:" not in agent)):
+            raise InputError("a resumed agent keeps the settings that it was saved with.")
+        # Settings that only the textbook's agents have are a way of naming Dyna-Q.
+        is_dyna = agent is None and changes.keys() - learning.settings_of(None).names()
+        chosen: Any = learning.settings_of("dyna-q" if is_dyna else agent, **changes)
+        chosen = load_agent(resume, world, chosen if agent else None) if resume else chosen
+        limits = given(steps=steps, episodes=episodes, max_episode_steps=max_episode_steps, warm_start=warm_start)
+        run = learning.learn(world, chosen, seed=seed, gamma=setup.gamma, progress=progress, **limits)
+        if save:
+            run.agent.save(save)
         scores, verdict = _judge(run)
 
     def summary() -> dict[str, Any]:
@@ -89,7 +110,12 @@ def learn(
             "planning_updates": run.planning_updates,
             "episodes": len(run.episodes),
         }
-        about = {"problem": run.problem.name, "agent": repr(chosen), "gamma": run.problem.gamma, "seed": seed}
+        about = {
+            "problem": run.problem.name,
+            "agent": repr(run.agent.settings),
+            "gamma": run.problem.gamma,
+            "seed": seed,
+        }
         more = {"total_reward": run.total_reward, "interrupted": run.interrupted, "notes": run.problem.notes}
         return about | counts | scores | more | {"policy": run.policy}
 

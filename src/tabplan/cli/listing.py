@@ -10,6 +10,7 @@ def list_all(*, json: bool = False) -> None:
     Args:
         json: Print one JSON object, and nothing else.
     """
+    from ..book import EXPERIMENTS
     from ..decision import PLANNERS
     from ..dyna.run import AGENTS
     from ..problems import BUILT_IN
@@ -22,6 +23,7 @@ def list_all(*, json: bool = False) -> None:
         "agents": AGENTS,
         "methods": METHODS | TRIAL_METHODS,
         "planners": PLANNERS,
+        "experiments": EXPERIMENTS,
     }
     if json:
         show.print_json({title: list(group) for title, group in groups.items()})

@@ -68,6 +68,10 @@ def say(*lines: str) -> None:
         print("\n".join(map(_printable, line.split("\n"))))
 
 
+def complain(message: str) -> None:
+    print(f"tabplan: {_printable(message)}", file=sys.stderr)
+
+
 def _printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 

@@ -28,6 +28,13 @@ def staged(folder: Path) -> Iterator[Path]:
         raise InputError(f"cannot write to {folder}: {error.strerror or error}.") from error
 
 
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """As `staged`, for one file."""
+    with staged(path.parent) as scratch:
+        yield scratch / path.name
+
+
 def check_writable(folder: Path) -> None:
     """Find out before a long job, not after it. Nothing is created."""
     existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())

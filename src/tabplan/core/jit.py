@@ -46,7 +46,7 @@ def _is_ours(thing: Any) -> bool:
 
 @functools.cache  # also keeps it alive: Numba's types hold a dispatcher only weakly
 def _dispatcher(function: Callable[..., Any], checked: bool) -> Any:
-    dispatcher = numba.njit(forceinline=True, boundscheck=checked, **_INTERNAL)(function)
+    dispatcher = numba.njit(forceinline=True, boundscheck=checked or None, **_INTERNAL)(function)
     template_for = dispatcher.get_call_template
     # One integer type for arguments: a function compiles once, and signed never meets unsigned to make a float.
     dispatcher.get_call_template = lambda args, keywords: template_for(
@@ -61,19 +61,16 @@ def inlined(function: Function) -> Function:
     return function
 
 
-_parts: set[type] = set()
-
-
 def part(cls: Class) -> Class:
     """Expose the methods of a NamedTuple of arrays, numbers and other parts to compiled code."""
     if not issubclass(cls, tuple) or not hasattr(cls, "_fields"):
         raise TypeError(f"a part must be a typing.NamedTuple, and {cls.__name__} is not")
-    _parts.add(cls)
+    cls._is_part = True  # type: ignore[attr-defined]  # on the class, so that it travels to other processes
     return cls
 
 
 def is_part(thing: object) -> bool:
-    return type(thing) in _parts
+    return hasattr(type(thing), "_is_part")
 
 
 @functools.cache
@@ -102,7 +99,7 @@ class _PartMethods(AttributeTemplate):  # type: ignore[misc]
 
     def generic_resolve(self, owner: Any, name: str) -> Any:
         method = getattr(owner.instance_class, name, None)
-        if owner.instance_class in _parts and inspect.isfunction(method):
+        if hasattr(owner.instance_class, "_is_part") and inspect.isfunction(method):
             # A user's method checks its indices, and so does all that it calls:
             # a slip there must be an error, never damaged memory.
             checked = not _is_ours(method) or bool(ConfigStack().top().boundscheck)

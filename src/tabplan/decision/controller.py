@@ -1,7 +1,9 @@
 """`decide` for one state, and a `Controller` for one state after another."""
 
+import itertools
 import math
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -78,7 +80,7 @@ class Controller:
         )
         self._seconds = math.inf if seconds is None else check_number("seconds", seconds, 0, above=True)
         if simulations is None:
-            simulations = UNLIMITED if seconds else self.planner.default_simulations()
+            simulations = self.planner.simulations or (UNLIMITED if seconds else self.planner.default_simulations())
         self._simulations = check_count("simulations", simulations, 1)
         self._binding = _bind(self.problem, int(self.planner.max_nodes))
         guides = (getattr(self.planner, setting, None) for setting in ("policy", "leaf"))
@@ -97,7 +99,7 @@ class Controller:
         binding = self._binding
         if isinstance(binding, EnvironmentBinding):
             binding.action_mask, root = action_mask, NONE
-            binding.compiled.generator_state[:4] = np.random.SeedSequence(self._draw_seed()).generate_state(
+            binding.compiled.generator_state[:4] = np.random.SeedSequence(_seed_from(self._rng)).generate_state(
                 4, np.uint64
             )
         else:
@@ -139,47 +141,47 @@ class Controller:
             seconds=time.perf_counter() - began,
         )
 
-    def _draw_seed(self) -> int:
-        with np.errstate(over="ignore"):
-            return int(self._rng.bits())
-
     def play(self, episodes: int = 1, state: Label = None, max_steps: int | None = None) -> Floats:
         """Play whole episodes, and return the sum of the rewards in each. In a game that is the first player's.
 
         An episode is cut after `max_steps`: by default the problem's own limit, or 1,000.
         """
-        limit = check_count("max_steps", max_steps or getattr(self.problem, "max_episode_steps", None) or 1_000, 1)
-        play = self._play_environment if isinstance(self.problem, Environment) else self._play_simulator
-        return np.array([play(state, limit) for _ in range(check_count("episodes", episodes, 1))])
+        count = check_count("episodes", episodes, 1)
+        return np.array([sum(reward for reward, _ in self.episode(state, max_steps)) for _ in range(count)])
 
-    def _play_simulator(self, state: Label, limit: int) -> float:
-        world, total, sign = _bind(self.problem, 2), 0.0, 1.0
+    def episode(self, state: Label = None, max_steps: int | None = None) -> Iterator[tuple[float, int]]:
+        """As `play` for one episode, yielding each step's reward and the simulations that it took."""
+        limit = check_count("max_steps", max_steps or getattr(self.problem, "max_episode_steps", None) or 1_000, 1)
+        steps = self._in_environment() if isinstance(self.problem, Environment) else self._in_simulator(state)
+        return itertools.islice(steps, limit)
+
+    def _in_simulator(self, state: Label) -> Iterator[tuple[float, int]]:
+        world, sign, count = _bind(self.problem, 2), 1.0, 1
         if state is None and isinstance(world, TableBinding):
             starts, running_sum = world.mdp.live_starts
-            luck = np.random.default_rng(self._draw_seed()).random() * running_sum[-1]
+            luck = np.random.default_rng(_seed_from(self._world_rng)).random() * running_sum[-1]
             state = world.label(starts[np.searchsorted(running_sum, luck, "right") - 1])
         state = world.start if state is None else state
-        for _ in range(limit):
-            action = self(state)
+        while count:
+            decision = self._decide(state, None, time.perf_counter(), draw=False)
             world.forget()
-            here = world.enter(state)
-            after, reward, count = _take(world.compiled, self._world_rng, here, world.actions(here).index(action))
-            total, sign = total + sign * reward, math.copysign(1, sign * world.discount)
-            if count == 0:
-                break
-            state = world.label(after)
-        return total
+            choice = world.actions(here := world.enter(state)).index(decision.action)
+            after, reward, count = _take(world.compiled, self._world_rng, here, choice)
+            yield sign * reward, decision.simulations
+            state, sign = count and world.label(after), math.copysign(1, sign * world.discount)
 
-    def _play_environment(self, _: Label, limit: int) -> float:
-        stepper, total = self.problem.stepper, 0.0
-        index, mask = stepper.reset(self._draw_seed())
-        for _ in range(limit):
-            action = self._decide(stepper.observation(index), mask, time.perf_counter(), draw=False).action
-            index, reward, terminated, truncated, mask = stepper.step(self.problem.actions.index(action))
-            total += reward
-            if terminated or truncated:
-                break
-        return total
+    def _in_environment(self) -> Iterator[tuple[float, int]]:
+        stepper, terminated, truncated = self.problem.stepper, False, False
+        index, mask = stepper.reset(_seed_from(self._world_rng))
+        while not (terminated or truncated):
+            decision = self._decide(stepper.observation(index), mask, time.perf_counter(), draw=False)
+            index, reward, terminated, truncated, mask = stepper.step(self.problem.actions.index(decision.action))
+            yield reward, decision.simulations
+
+
+def _seed_from(rng: Rng) -> int:
+    with np.errstate(over="ignore"):
+        return int(rng.bits())
 
 
 def decide(

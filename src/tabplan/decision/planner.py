@@ -68,11 +68,14 @@ class Planner(Frozen):
     """`horizon` is how many rewards count: by default, until the discount has fallen to 1%, and at most 1,000."""
 
     horizon: int | None = None
+    simulations: int | None = None  # for each decision, unless the call says otherwise
     max_nodes: int = 1_000_000
 
     def __post_init__(self) -> None:
         if self.horizon is not None:
             check_count("horizon", self.horizon, 1)
+        if self.simulations is not None:
+            check_count("simulations", self.simulations, 1)
         check_count("max_nodes", self.max_nodes, 2, 200_000_000)
 
     def steps(self, discount: float) -> int:

@@ -7,28 +7,28 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.mdp import MDP, Problem
-from ..core.policy import best_by_state, first_by_state
+from ..core.policy import greedy as greedy_by_state
 from ..core.rows import check
 from ..core.space import Space, offsets
 from ..core.types import INDEX, NONE, Floats, Indices
 from .agent import Agent, Values
 from .model import KNOWN, Counts
 
+_UNTRIED = -1e300  # still above an action that a mask has ruled out
+
 
 def greedy(problem: Problem, agent: Agent, q: Floats) -> Indices:
     """A best pair in each state. A tried action goes before an untried one, whose value is only a guess."""
-    space, tried = problem.space, agent.seen.visits > 0
+    space = problem.space
     if not (isinstance(agent.model, Counts) and agent.model.memory == KNOWN):
-        acted = best_by_state(space.first_pair, tried) > 0
-        q = np.where(tried | ~acted[space.pair_state], q, -np.inf)
-    is_best = q == best_by_state(space.first_pair, q)[space.pair_state]
-    chosen = first_by_state(space.first_pair, is_best)
+        q = np.where(agent.seen.visits > 0, q, np.minimum(q, _UNTRIED))
+    best, chosen = greedy_by_state(space.first_pair, q)
     if problem.gamma == 1 and isinstance(agent.model, Counts) and agent.seen.pair_count():
         # Without a discount, staying put ties with moving on, and earns nothing.
         from ..solvers.graph import Graph
 
         model, pairs = learned_mdp(problem, agent)
-        onward = Graph(model.table).attract(is_best[pairs])
+        onward = Graph(model.table).attract((q == best[space.pair_state])[pairs])
         chosen = np.where(onward == NONE, chosen, pairs[onward])
     return chosen
 

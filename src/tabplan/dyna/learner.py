@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -86,7 +87,7 @@ class Learner:
         self._code: dict[Any, Callable[..., Any]] = {}
         self._bridge: Callable[[int, int], int] | None = None
         self._stepped_reward = np.zeros(1)
-        self._between_episodes = True
+        self.between_episodes = True
         self._report: tuple[tuple[int, int], Floats, Indices] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -123,9 +124,9 @@ class Learner:
             reward = check_number(f"the reward for {space.describe(pair)}", reward, -1e100, 1e100)
         if self.parts.values.q[pair] == -np.inf:
             raise InputError(f"{space.describe(pair)} is ruled out by the action mask.")
-        if self._between_episodes:
+        if self.between_episodes:
             self.parts.seen.began(space.pair_state[pair])
-        self._between_episodes = bool(terminated or truncated)
+        self.between_episodes = bool(terminated or truncated)
         self._make_room()
         self._call(loop.observe_once, self.life.direct, pair, successor, float(reward))
 
@@ -142,6 +143,22 @@ class Learner:
             if made < budget:
                 break
         return done
+
+    def warm_start(self, log: Any) -> None:
+        """Learn from a log before going on: a path, a data frame, or a `Fit`."""
+        from ..problems.logs import read_log
+
+        log = log.log if hasattr(log, "unseen") else read_log(log)
+        pairs, successors, starts = log.numbered_as(self.problem.space)
+        for start in starts.tolist():
+            self.parts.seen.began(start)
+        # Shuffled, since a log that is sorted would look like a world that changes.
+        rows = np.random.default_rng(0).permutation(len(pairs))
+        while len(rows):
+            self._make_room()
+            some = rows[:5_000]
+            rows = rows[self._call(loop.replay, self.life, pairs[some], successors[some], log.reward[some]) :]
+        self._report = None
 
     def live(self, steps: int = FOREVER, episodes: int = FOREVER, cut_at: int = 0) -> Iterator[Records]:
         """Run the loop until either total is reached, yielding the episodes that ended in each short chunk."""
@@ -203,12 +220,22 @@ class Learner:
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.problem.space, self._reported()[1])
+        return Policy(self.problem.space, self.chosen_pairs())
+
+    def chosen_pairs(self) -> Indices:
+        """(states,) the policy, as pairs."""
+        return self._reported()[1]
 
     @property
     def model(self) -> MDP:
         """The learned model, as an MDP of the pairs that have been tried."""
         return beliefs.learned_mdp(self.problem, self.parts)[0]
+
+    def save(self, path: str | Path) -> None:
+        """Write everything to one file, from which `load_agent` goes on exactly."""
+        from .saving import save_agent
+
+        save_agent(self, Path(path))
 
     def _reported(self) -> tuple[Floats, Indices]:
         moment = self.real_steps, self.planning_updates

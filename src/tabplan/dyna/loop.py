@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.jit import inlined, kernel, usually
 from ..core.rng import Rng
-from ..core.types import NONE, Indices, Records
+from ..core.types import NONE, Floats, Indices, Records
 from .agent import UNCERTAIN, Agent
 
 
@@ -33,12 +33,13 @@ def observe(agent: Agent, direct: bool, pair: int, successor: int, reward: float
     if direct:
         agent.values.set(pair, agent.update.direct(agent, pair, successor, reward))
     agent.search.observed(agent, pair)
+    agent.acting.observed(agent, pair)
 
 
 @inlined
 def plan(agent: Agent, rng: Rng, budget: int, updates: Indices) -> int:
     """Spend up to `budget` updates on simulated experience; return how many were made."""
-    done = 0
+    agent, done = agent.acting.planner(agent), 0
     while usually(done < budget):
         pair = agent.search.choose(agent, rng)
         if not 0 <= pair < len(agent.values.q):
@@ -119,6 +120,19 @@ def live(agent: Agent, world: Any, life: Life, steps: int, episodes: int, cut_at
 
 
 act_once, observe_once, plan_once = kernel(act), kernel(observe), kernel(plan)
+
+
+@kernel
+def replay(agent: Agent, life: Life, pairs: Indices, successors: Indices, rewards: Floats) -> int:
+    """Learn from logged transitions while there is room, and count them. They are not the agent's real steps."""
+    for row in range(len(pairs)):
+        if agent.model.is_full():
+            return row
+        observe(agent, life.direct, pairs[row], successors[row], rewards[row])
+        agent.seen.tally[0]["steps"] -= 1
+        agent.seen.last_tried[pairs[row]] -= 1
+        life.progress[0]["updates"] += plan(agent, life.planning_rng, min(life.planning_steps, 100), life.updates)
+    return len(pairs)
 
 
 @kernel

@@ -113,6 +113,14 @@ class Counts(NamedTuple):
         end = begin + history["size"]
         return expected_backup(history["reward"], gamma, self.probability, self.successor, begin, end, values)
 
+    def variance(self, pair: int, gamma: float, values: Floats, mean: float) -> float:
+        """Of the reward plus the discounted next value, whose mean is given."""
+        begin, size, total = self.history[pair]["begin"], self.history[pair]["size"], 0.0
+        for index in range(begin, begin + size if size > 1 else begin):
+            earned = self.outcomes[index]["reward"] + gamma * values[self.successor[index]]
+            total += self.probability[index] * (earned - mean) ** 2
+        return total
+
     def step_size(self, pair: int) -> float:
         """1 while a pair has had one outcome. Otherwise it falls with the count, to average the noise out."""
         return 1.0 if self.history[pair]["size"] == 1 else float(self.history[pair]["step"])

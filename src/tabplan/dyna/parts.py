@@ -21,7 +21,7 @@ ROLES: dict[str, dict[str, str]] = {
         "target": "agent, pair",
         "remember": "agent, pair, state",
     },
-    "acting": {"act": "agent, state, rng"},
+    "acting": {"act": "agent, state, rng", "observed": "agent, pair", "planner": "agent"},
     "model": {
         "record": "pair, successor, reward",
         "sample": "pair, rng",
@@ -44,6 +44,9 @@ class _Defaults:
 
     def updated(self, agent: Agent, pair: int) -> None:
         pass
+
+    def planner(self, agent: Agent) -> Agent:
+        return agent
 
     def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
         return float(agent.values.q[pair])

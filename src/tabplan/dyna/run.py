@@ -16,16 +16,18 @@ from ..core.types import Flags, Floats, Records
 from ..problems.loader import load_listed, python_object
 from ..solvers import evaluate, solve
 from ..solvers.graph import traps
+from .auto import Auto
 from .learner import FOREVER, Learner, Settings
 from .presets import DynaQ, DynaQPlus, PrioritizedSweeping, QLearning
 
 AGENTS: dict[str, Settings] = {
+    "auto": Auto(),
     "q-learning": QLearning(),
     "dyna-q": DynaQ(),
     "dyna-q+": DynaQPlus(),
     "prioritized-sweeping": PrioritizedSweeping(),
 }
-DEFAULT_AGENT = "dyna-q"
+DEFAULT_AGENT = "auto"
 DEFAULT_STEPS = 10_000
 
 
@@ -108,6 +110,7 @@ def learn(
     seed: int | None = 0,
     gamma: float | None = None,
     max_episode_steps: int | None = None,
+    warm_start: Any = None,
     track_updates: bool = False,
     progress: Callable[[float], object] | None = None,
 ) -> Run:
@@ -115,6 +118,7 @@ def learn(
 
     `agent` is settings such as `DynaQ()`, a name, or a `Learner`, which goes on with its own random streams.
     Episodes are cut, which is not an ending, at `max_episode_steps`. `progress` hears of the share done.
+    `warm_start` is a log to learn from first: a path, a data frame or a `Fit`.
     `track_updates` counts where planning updates fall, for `run.plot("updates")`.
     Ctrl-C stops the run and returns it, with `interrupted` set.
     """
@@ -131,6 +135,9 @@ def learn(
     step_count = FOREVER if steps is None else check_count("steps", steps)
     episode_count = FOREVER if episodes is None else check_count("episodes", episodes)
     cut_at = episode_cut(problem, steps is None)
+
+    if warm_start is not None:
+        learner.warm_start(warm_start)
 
     now = learner.life.progress[0]
     first_step, first_episode = learner.real_steps, int(now["episodes"])

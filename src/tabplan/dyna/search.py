@@ -97,13 +97,14 @@ class Prioritized(NamedTuple):
     """
 
     threshold: float  # as a share of the largest reward seen
+    by_value: bool  # or of the pair's own value
     queue: Heap
     errors: Floats  # (pairs,) target minus value
     announced: Floats  # (states + 1,) the values that `errors` take into account
 
     @classmethod
-    def idle(cls, space: Space, threshold: float, values: Floats) -> "Prioritized":
-        return cls(threshold, Heap.empty(space.pairs), np.zeros(space.pairs), values.copy())
+    def idle(cls, space: Space, threshold: float, values: Floats, by_value: bool = False) -> "Prioritized":
+        return cls(threshold, by_value, Heap.empty(space.pairs), np.zeros(space.pairs), values.copy())
 
     def choose(self, agent: Agent, rng: Rng) -> int:
         return self.queue.pop()
@@ -112,19 +113,21 @@ class Prioritized(NamedTuple):
         self.updated(agent, pair)
 
     def updated(self, agent: Agent, pair: int) -> None:
-        threshold = self.threshold * agent.seen.reward_scale()
-        state = agent.values.pair_state[pair]
+        self.spread(agent, agent.values.pair_state[pair], pair)
+        # A step size under 1 leaves part of the pair's own error, and then it must come round again.
+        self._score(agent, pair, agent.update.target(agent, pair) - agent.values.q[pair])
+
+    def spread(self, agent: Agent, state: int, but_for: int) -> None:
+        """Tell the predecessors of `state` how much its value has changed."""
         change = agent.gamma * (agent.values.best[state] - self.announced[state])
         self.announced[state] = agent.values.best[state]
         link = agent.model.first_predecessor(state) if change else 0
         while link:
             predecessor, probability, link = agent.model.predecessor(link)
-            if predecessor != pair:
-                self._score(predecessor, self.errors[predecessor] + probability * change, threshold)
-        # A step size under 1 leaves part of the pair's own error, and then it must come round again.
-        self._score(pair, agent.update.target(agent, pair) - agent.values.q[pair], threshold)
+            if predecessor != but_for:
+                self._score(agent, predecessor, self.errors[predecessor] + probability * change)
 
-    def _score(self, pair: int, error: float, threshold: float) -> None:
+    def _score(self, agent: Agent, pair: int, error: float) -> None:
         self.errors[pair] = error
-        if abs(error) > threshold:
+        if abs(error) > self.threshold * (abs(agent.values.q[pair]) if self.by_value else agent.seen.reward_scale()):
             self.queue.push(pair, abs(error))

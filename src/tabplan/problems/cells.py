@@ -15,6 +15,7 @@ import pyarrow as pa
 from ..core.errors import InputError
 from ..core.types import Flags, Floats, Indices, Label
 
+NUMERIC = {"probability", "reward"}
 _YES, _NO = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0", ""}
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
@@ -46,6 +47,14 @@ def _encode(cells: Any) -> tuple[Indices, Any]:
     return np.from_dlpack(indices), distinct
 
 
+def first_rows(codes: Indices, count: int) -> Indices:
+    """Where each code first stands, or one past the end."""
+    changes = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)[::-1]
+    first = np.full(count, len(codes))
+    first[codes[changes]] = changes
+    return first
+
+
 class Sheet:
     """Columns of cells, without the rows that are wholly empty."""
 
@@ -56,7 +65,7 @@ class Sheet:
         self._encoded: dict[str, tuple[Indices, list[Any]]] = {}
         for name in list(columns):
             cells = columns.pop(name)
-            if name in ("probability", "reward") and (numbers := self._plain_numbers(cells)) is not None:
+            if name in NUMERIC and (numbers := self._plain_numbers(cells)) is not None:
                 self._numbers[name] = numbers
             else:
                 codes, distinct = _encode(cells)
@@ -89,8 +98,7 @@ class Sheet:
     def labels(self, column: str, known: dict[Label, int], may_be_empty: Flags | None = None) -> Indices:
         """Each row's label, as its position in `known`, which gains new ones as they come. An empty cell is -1."""
         codes, distinct = self._encoded[column]
-        first_row = np.full(len(distinct), len(codes), np.int32)
-        first_row[codes[::-1]] = np.arange(len(codes) - 1, -1, -1, dtype=np.int32)
+        first_row = first_rows(codes, len(distinct))
         positions = np.full(len(distinct), -1, np.int32)
         for code in np.argsort(first_row)[: np.count_nonzero(first_row < len(codes))].tolist():
             if distinct[code] != "":
@@ -99,6 +107,11 @@ class Sheet:
         if found.min() < 0 and (empty := (found < 0) & (True if may_be_empty is None else ~may_be_empty)).any():
             raise InputError(f"{self.where(empty.argmax())}the {column} is empty.")
         return found
+
+    def beginnings(self, column: str) -> Indices:
+        """The first row of each distinct cell of a column."""
+        known: dict[Label, int] = {}
+        return first_rows(self.labels(column, known), len(known))
 
     def flags(self, column: str) -> Flags:
         """False throughout, if there is no such column."""
@@ -134,15 +147,15 @@ class Sheet:
         return values[codes]
 
     def _plain_numbers(self, cells: Any) -> Floats | None:
-        """The column as numbers, if it holds nothing that needs a second thought."""
-        if isinstance(cells, list) or self._separator == ";" or len(cells) == 0:
+        """The column as numbers, if it was stored as numbers."""
+        if (
+            isinstance(cells, list)
+            or not len(cells)
+            or not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type))
+        ):
             return None
-        try:
-            numbers = pa.chunked_array(
-                cells.cast(pa.float64()) if hasattr(cells, "chunks") else [cells.cast(pa.float64())]
-            )
-        except pa.ArrowException:
-            return None
+        numbers = pa.chunked_array(getattr(cells, "chunks", [cells]))
+        numbers = numbers if numbers.type == pa.float64() else numbers.cast(pa.float64(), safe=False)
         numbers = numbers.fill_null(math.nan) if numbers.null_count else numbers
         return np.concatenate([np.from_dlpack(chunk) for chunk in numbers.chunks])
 
@@ -150,7 +163,7 @@ class Sheet:
     def _decimal_mark(self) -> str | None:
         """The mark that the table's own numbers show to be its decimal one, where they agree."""
         shown = {"."} if any((numbers % 1 > 0).any() for numbers in self._numbers.values()) else set()
-        for column in self._encoded.keys() & {"probability", "reward"}:
+        for column in self._encoded.keys() & NUMERIC:
             for cell in self._encoded[column][1]:
                 marks = re.findall("[.,]", text := str(cell).rstrip("% "))
                 if marks and not _GROUPED[marks[-1]].fullmatch(text):

@@ -3,6 +3,7 @@
 This module finds the header and the columns. `cells.py` reads what is in them.
 """
 
+import contextlib
 import csv
 import itertools
 import os
@@ -14,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..core.errors import InputError
-from .cells import Sheet
+from .cells import NUMERIC, Sheet
 from .text import SHEETS, check_file, decode
 
 _SEPARATORS = ",;\t|"
@@ -134,25 +135,21 @@ def _delimited(path: Path, header: _Header) -> Sheet:
     )
     titles = heads[separator][top]
     places = header.places([title.strip("\ufeff") for title in titles], str(path))
+    reading = arrow_csv.ReadOptions(
+        column_names=list(map(str, range(len(titles)))), skip_rows=top + 1, encoding=encoding, block_size=2**22
+    )
+    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
     words = pa.dictionary(pa.int32(), pa.string())
+    # Beside semicolons, a point may mark thousands, so even plain numbers need a second thought.
     kinds = {
-        str(place): pa.string() if column in ("probability", "reward") else words for column, place in places.items()
+        str(at): pa.float64() if column in NUMERIC and separator != ";" else words for column, at in places.items()
     }
-    try:
-        table = arrow_csv.read_csv(
-            path,
-            arrow_csv.ReadOptions(
-                column_names=list(map(str, range(len(titles)))),
-                skip_rows=top + 1,
-                encoding=encoding,
-                block_size=2**22,
-            ),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=kinds, include_columns=list(kinds)),
-        )
-        columns = {column: table[str(place)] for column, place in places.items()}
-        del table
-    except pa.ArrowInvalid:  # Arrow takes only rows that are all as long as the header
+    for types in kinds, dict.fromkeys(kinds, words):
+        converting = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""])
+        with contextlib.suppress(pa.ArrowInvalid):
+            columns = dict(zip(places, arrow_csv.read_csv(path, reading, parsing, converting).columns))
+            break
+    else:  # Arrow takes only rows that are all as long as the header
         columns = _ragged(itertools.islice(enumerate(rows(separator), 1), top + 1, None), len(titles), places, path)
     return Sheet(str(path), columns, top + 2, separator)
 

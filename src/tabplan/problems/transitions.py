@@ -20,7 +20,7 @@ COLUMNS = {
     "next_state": ["next_state", "s'", "next_observation", "next_obs"],
     "reward": ["reward", "r"],
 }
-TERMINATED = {"terminated": ["terminated", "terminal", "done"]}
+TERMINATED = {"terminated": ["terminated", "terminal", "is_terminal", "is_terminated", "done", "is_done", "ended"]}
 
 
 def read_steps(sheet: Sheet, terminated: Flags) -> tuple[Labels, Labels, Indices, Indices, Indices]:

@@ -1,6 +1,6 @@
 """Curves over time."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,6 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from ..core.types import Floats
 from ..dyna.run import Run
 from .style import COLOURS, literal, new_figure, pen
+
+if TYPE_CHECKING:
+    from ..experiments import Comparison
 
 
 def learning_figure(run: Run) -> Figure:
@@ -36,3 +39,46 @@ def learning_figure(run: Run) -> Figure:
 def draw_band(axis: Any, index: int, name: str, x: Floats, middle: Floats, low: Floats, high: Floats) -> None:
     axis.plot(x, middle, label=literal(name), **pen(index))
     axis.fill_between(x, low, high, color=COLOURS[index % len(COLOURS)], alpha=0.2, linewidth=0)
+
+
+TITLES = {
+    "episode_steps": "steps per episode",
+    "episode_return": "return per episode",
+    "policy_value": "true value of the policy",
+}
+
+
+def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str | None = None) -> None:
+    """Each agent's mean with its 95% band, and for the policy's value, the optimum."""
+    over, top = over or comparison.design["unit"], []
+    for index, agent in enumerate(comparison.agents):
+        draw_band(axis, index, agent, *(curve := comparison.curve(agent, measure, over)))
+        top.extend(curve.value)
+    if measure == "policy_value" and (judged := [a for a in comparison.agents if len(comparison.curve(a, measure).x)]):
+        best = comparison.curve(judged[0], "optimal_value", over)
+        look = {"color": "black", "linestyle": ":", "label": "optimum"}
+        if len(set(best.value)) == 1:
+            axis.axhline(best.value[0], **look)
+        else:
+            axis.step(best.x, best.value, **look)
+    if measure == "episode_steps" and top and max(top) > 10 * min(top):
+        axis.set_yscale("log")
+    if over == "episodes":
+        axis.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axis.set(xlabel=over.replace("_", " "), ylabel=TITLES.get(measure, measure.replace("_", " ")))
+
+
+def comparison_figure(comparison: "Comparison", over: str | None = None) -> Figure:
+    found = {row["measure"] for row in comparison.results}
+    measures = [name for name in ("policy_value", "total_reward", "episode_steps", "episode_return") if name in found]
+    rows, legend_rows = max((len(measures) + 1) // 2, 1), len(comparison.agents) // 3 + 1
+    figure, axes = new_figure(9.6, 3.1 * rows + 0.5 + 0.25 * legend_rows, rows, 2)
+    for axis, measure in zip(axes, measures):
+        draw_comparison(axis, comparison, measure, over)
+    for axis in axes[len(measures) :]:
+        axis.remove()
+    if measures:
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    design = comparison.design
+    figure.suptitle(literal(f"{design['problem']}: means of {design['runs']:,} runs, with 95% bands", 100))
+    return figure

@@ -1,14 +1,9 @@
 """HTML, for notebooks and for reports. Everything is escaped, and pictures are embedded."""
 
 import base64
-import io
 from html import escape
-from typing import TYPE_CHECKING
 
 from .tables import Columns, cell_text, row_count, rows_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
@@ -30,9 +25,8 @@ def table(columns: Columns, most: int) -> str:
     return f'<div class="table"><table><tr>{head}</tr><tr>{"</tr><tr>".join(rows)}</tr></table></div>{more}'
 
 
-def picture(figure: "Figure", description: str) -> str:
-    figure.savefig(png := io.BytesIO(), format="png")
-    source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+def picture(png: bytes, description: str) -> str:
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
     return f'<img src="{source}" alt="{escape(description)}" style="max-width: 100%">'
 
 

@@ -1,5 +1,6 @@
 """Drawing, saving and showing any result."""
 
+import io
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 # By name, so that showing one kind of result does not import the code of all the others.
 _VIEWS = {
     "Run": views.run_view,
+    "Fit": views.fit_view,
+    "Comparison": views.comparison_view,
     "Decision": views.decision_view,
     "Evaluation": views.evaluation_view,
     "Solution": views.evaluation_view,
@@ -22,6 +25,8 @@ _VIEWS = {
 
 
 def view_of(result: Any) -> views.View:
+    if hasattr(result, "view"):  # a result from a higher layer brings its own
+        return result.view()  # type: ignore[no-any-return]
     return _VIEWS[type(result).__name__](result)  # type: ignore[operator, no-any-return]
 
 
@@ -33,29 +38,34 @@ def plot(result: Any, name: str | None = None) -> "Figure":
 
 
 def html(result: Any) -> str:
-    return _body(view := view_of(result), {name: draw() for name, draw in view.pictures.items()}, "h3", 20)
+    return _body(view := view_of(result), _rendered(view), "h3", 20)
 
 
 def save(result: Any, folder: Path, format: str = "csv") -> list[Path]:
     view, suffix = view_of(result), choose("format", format, {"csv": ".csv", "parquet": ".parquet"})
-    with staged(folder) as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
+    with staged(folder) as scratch:
         for name, columns in view.tables.items():
             write_table(columns(), scratch / f"{name}{suffix}")
-        figures = {name: draw() for name, draw in view.pictures.items()}
-        for name, figure in figures.items():
-            figure.savefig(scratch / f"{name}.png")
+        for name, png in (pictures := _rendered(view)).items():
+            (scratch / f"{name}.png").write_bytes(png)
         if view.has_page:
-            (scratch / "report.html").write_text(page.document(view.title, _body(view, figures, "h1", 500)), "utf-8")
+            (scratch / "report.html").write_text(page.document(view.title, _body(view, pictures, "h1", 500)), "utf-8")
         return [folder / file.name for file in sorted(scratch.iterdir())]
 
 
-def _body(view: views.View, figures: dict[str, "Figure"], heading: str, most_rows: int) -> str:
+def _rendered(view: views.View) -> dict[str, bytes]:
+    pictures = {}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
+        for name, draw in view.pictures.items():
+            draw().savefig(png := io.BytesIO(), format="png")
+            pictures[name] = png.getvalue()
+    return pictures
+
+
+def _body(view: views.View, pictures: dict[str, bytes], heading: str, most_rows: int) -> str:
     parts = [page.paragraph(view.title, heading), *map(page.paragraph, view.lines)]
-    parts += [page.picture(figure, name.replace("_", " ")) for name, figure in figures.items()]
+    parts += [page.picture(png, name.replace("_", " ")) for name, png in pictures.items()]
     for name in view.shown_tables:
-        parts += [
-            page.paragraph(name.replace("_", " ").capitalize(), "h3"),
-            page.table(view.tables[name](), most_rows),
-        ]
+        parts += [page.paragraph(name.replace("_", " ").capitalize(), "h3"), page.table(view.tables[name](), most_rows)]
     return "\n".join(parts)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     from ..decision import Decision
     from ..dyna.run import Run
+    from ..experiments import Comparison
+    from ..offline import Fit
 
 
 @dataclass
@@ -138,4 +140,81 @@ def decision_view(decision: "Decision") -> View:
     line = f"In state {decision.state}, take {decision.action}: {decision.simulations:,} simulations{depth}."
     return View(
         "Decision", [line], {"actions": lambda: columns}, {"tree": drawn("trees.tree_figure", decision)}, ["actions"]
+    )
+
+
+def comparison_view(comparison: "Comparison") -> View:
+    design, rows = comparison.design, comparison.results
+    budget = f"{design['budget']:,} {design['unit'].replace('_', ' ')}"
+    lines = [f"{design['problem']}, discount {design['gamma']:g}: {design['runs']:,} runs of {budget} for each agent."]
+    lines.append(f"At the end of a run, with 95% intervals. Gaps are from {comparison.agents[0]}, seed by seed.")
+    lines += [f"Failed: {agent}, seed {seed}: {error}" for agent, seed, error in comparison.failures[:20]]
+    if len(comparison.failures) > 20:
+        lines.append(f"{len(comparison.failures):,} runs failed in all.")
+
+    def spread(row: dict[str, Any], name: str) -> str:
+        value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+        return "" if value is None else f"{value:.5g}" + ("" if np.isnan(low) else f" [{low:.5g}, {high:.5g}]")
+
+    def summary() -> Columns:
+        measures = ["policy_value", "total_reward", "real_steps", "episodes"]
+        shown = sorted(
+            (row for row in rows if row["measure"] in measures), key=lambda row: measures.index(row["measure"])
+        )
+        return {
+            "measure": [row["measure"].replace("_", " ") for row in shown],
+            **{key: [row[key] for row in shown] for key in ("agent", "runs")},
+            **{name: [spread(row, name) for row in shown] for name in ("mean", "median")},
+            "gap": [spread(row, "difference") for row in shown],
+            "real?": [{None: "", True: "yes", False: "not shown"}[row["real"]] for row in shown],
+        }
+
+    tables = {
+        "summary": summary,
+        "results": lambda: {key: [row[key] for row in rows] for key in (rows[0] if rows else ["agent"])},
+    }
+    axes = dict.fromkeys([design["unit"], "real_steps", "planning_updates", "seconds"])
+    pictures = {f"over_{axis}": drawn("curves.comparison_figure", comparison, axis) for axis in axes}
+    return View(f"Comparison on {design['problem']}", lines, tables, pictures, ["summary"], has_page=True)
+
+
+def fit_view(fit: "Fit") -> View:
+    mdp, policy = fit.mdp, fit.policy
+    states, (unseen_states, unseen_actions) = np.flatnonzero(policy.pairs != NONE), fit.unseen_indices()
+    lines = [describe(mdp)[0], f"{len(fit.log.reward):,} transitions."]
+    for whose, value, interval in [
+        ("The policy", fit.estimate, fit.interval),
+        ("The logged behaviour", fit.behaviour_estimate, fit.behaviour_interval),
+    ]:
+        if interval:
+            lines.append(f"{whose} should earn {value:.5g} (90% interval: {interval[0]:.5g} to {interval[1]:.5g}).")
+    lines += fit.notes
+    if len(unseen_states):
+        forced = np.count_nonzero(mdp.space.action_counts == 1)
+        lines.append(
+            f"{len(unseen_states):,} pairs were never seen. In {forced:,} states only one action was, so there was no choice."
+        )
+    advice = {
+        "tries": fit.tries[policy.pairs[states]],
+        "margin": fit.margins[states],
+        "stability": fit.stability[states],
+    }
+    tables: dict[str, Callable[[], Columns]] = {
+        "policy": lambda: {**policy_table(policy, fit.values), **advice},
+        "unseen": lambda: {"state": Coded(mdp.states, unseen_states), "action": Coded(mdp.actions, unseen_actions)},
+        "more_data": lambda: {
+            "state": [str(need.state) for need in fit.needs],
+            "action": [str(need.action) for need in fit.needs],
+            "tries": [need.tries for need in fit.needs],
+            "at_stake": [need.at_stake for need in fit.needs],
+        },
+    }
+    shown = ["policy", *["more_data"] * bool(fit.needs), *["unseen"] * bool(len(unseen_states))]
+    return View(
+        f"A policy from {mdp.name}",
+        lines,
+        tables,
+        {"policy": drawn("maps.policy_figure", mdp, fit.values, policy)},
+        shown,
+        True,
     )

@@ -1,5 +1,6 @@
 """`evaluate`: what a policy truly earns."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -19,12 +20,13 @@ from .bounds import Answer
 from .graph import Graph
 from .horizon import induct
 from .job import Budget
+from .linear import by_elimination
 from .methods import auto
 from .solution import Evaluation
 from .solve import MAX_SECONDS, verdict
 from .sweeps import EPSILON
 from .tables import select
-from .totals import solve_table
+from .totals import UndefinedValueError, solve_table
 
 
 def evaluate(
@@ -61,6 +63,25 @@ def evaluate(
         answer = Answer(np.append(values, 0.0), schedule[0], bound, bound == math.inf)
     answer.values[:-1][unknown] = np.nan
     return Evaluation(mdp=mdp, next_values=next_values, **verdict(answer, tol))
+
+
+def start_values(mdp: MDP, policies: Indices) -> Floats:
+    """The start's value under each row of pairs, or NaN where it is not defined. Small chains are solved as one."""
+    count, states = policies.shape
+    if mdp.gamma < 1 and policies.size < 100_000:
+        chain = select(mdp.table, policies.ravel(), np.arange(policies.size + 1, dtype=INDEX))
+        shifts = np.repeat(np.arange(0, policies.size, states, dtype=INDEX), np.diff(chain.first_outcome[::states]))
+        chain.successor[:] = np.where(chain.successor == states, policies.size, chain.successor + shifts)
+        if (values := by_elimination(chain, 300 * len(chain.successor))) is not None:
+            return (values[:-1].reshape(count, states) * mdp.start).sum(axis=1)
+    values = np.full(count, np.nan)
+    for index, pairs in enumerate(policies):
+        with contextlib.suppress(UndefinedValueError):
+            is_same = index > 0 and np.array_equal(pairs, policies[index - 1])
+            values[index] = (
+                values[index - 1] if is_same else evaluate(mdp.still(), Policy(mdp.space, pairs)).start_value
+            )
+    return values
 
 
 def mixed_chain(table: Table, pairs: Indices, weights: Floats) -> tuple[Table, float]:

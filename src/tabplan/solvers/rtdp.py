@@ -73,6 +73,9 @@ def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int |
         trials = model.trials
         upper = _at_start(trials, trials.values[trials.starts])
         policy, lower, noise, is_stuck = _earned(trials, tol / 10, _floor(problem))
+        if budget.spent() and isinstance(model, WholeTable) and trials.table.gamma == 1:
+            candidate = _earned(trials._replace(policy=_homing(trials)), tol / 10, -math.inf)
+            policy, lower, noise, is_stuck = candidate if candidate[1] > lower else (policy, lower, noise, is_stuck)
         if lower > -math.inf and lower - noise - 1e-9 * abs(lower) > upper:
             raise InputError(
                 f"the heuristic is too low: it allows {upper:.9g} at the start, but a policy earns {lower:.9g}."
@@ -171,6 +174,13 @@ def _earned(trials: Trials, tol: float, floor: float) -> tuple[Indices, float, f
     noise = answer.error_bound + 1e-12 * sizes.max(where=sizes < math.inf, initial=0)
     value = _at_start(trials, answer.values[: len(trials.starts)])
     return (policy, value, noise, is_stuck) if noise < math.inf else (policy, -math.inf, 0.0, is_stuck)
+
+
+def _homing(trials: Trials) -> Indices:
+    """The trials' policy, made to head for the end wherever it is untried or would circle: for a run cut short."""
+    graph = Graph(trials.table)
+    policy = graph.ending(trials.policy[:-1])
+    return np.append(np.where(policy == NONE, trials.policy[:-1], policy), NONE)
 
 
 def _rescue(model: WholeTable | GrowingTable, tol: float, budget: Budget) -> None:

@@ -1,0 +1,68 @@
+"""What an experiment finds: claims that can fail, its data, and its picture."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tabplan as tp
+
+from ..core.display import Shown
+from ..core.files import staged
+from ..report.views import View
+
+
+class Claim(NamedTuple):
+    name: str
+    book: str  # what the book says, and in brackets what we accept
+    measured: float
+    holds: bool
+
+
+def claim(name: str, book: str, measured: Any, low: float = -1e300, high: float = 1e300) -> Claim:
+    accepted = (
+        f"at least {low:g}" if high == 1e300 else f"at most {high:g}" if low == -1e300 else f"{low:g} to {high:g}"
+    )
+    return Claim(
+        name,
+        f"{book} ({low:g} exactly)" if low == high else f"{book} ({accepted})",
+        float(measured),
+        bool(low <= measured <= high),
+    )
+
+
+@dataclass
+class Findings:
+    claims: list[Claim]
+    data: dict[str, Any]
+    draw: Callable[[], Any]
+    more_files: dict[str, Callable[[Path], object]] = field(default_factory=dict)
+
+
+def curves(comparison: tp.Comparison, measure: str) -> dict[str, list[Any]]:
+    """A comparison's curves, as tidy columns."""
+    rows = [(agent, *point) for agent in comparison.agents for point in zip(*comparison.curve(agent, measure))]
+    return dict(zip(["agent", comparison.design["unit"], measure, "low", "high"], map(list, zip(*rows))))
+
+
+class Reproduction(Shown):
+    def __init__(self, findings: dict[str, Findings]) -> None:
+        self.findings = findings
+        self.claims = [
+            claim._replace(name=f"{name}: {claim.name}") for name, found in findings.items() for claim in found.claims
+        ]
+
+    def view(self) -> View:
+        line = f"{sum(claim.holds for claim in self.claims)} of {len(self.claims)} claims hold."
+        data = {"claims": dict(zip(Claim._fields, map(list, zip(*self.claims))))}
+        data |= {name: found.data for name, found in self.findings.items()}
+        pictures = {name: found.draw for name, found in self.findings.items()}
+        tables = {name: columns.copy for name, columns in data.items()}
+        return View("Sutton and Barto, chapter 8", [line], tables, pictures, ["claims"], has_page=True)  # type: ignore[arg-type]
+
+    def save(self, folder: str | Path, format: str = "csv") -> list[Path]:
+        more = {name: write for found in self.findings.values() for name, write in found.more_files.items()}
+        with staged(Path(folder)) as scratch:
+            for name, write in more.items():
+                write(scratch / name)
+            return super().save(folder, format) + [Path(folder) / name for name in more]

@@ -1,0 +1,77 @@
+"""`tabplan fit`"""
+
+from pathlib import Path
+from typing import Any
+
+from .options import OUTPUT, Count, OutputOptions, Seed, assignment
+
+
+def fit(
+    log: Path,
+    /,
+    *,
+    gamma: float | None = None,
+    start: str | None = None,
+    column: list[str] | None = None,
+    terminal: list[str] | None = None,
+    resamples: Count = None,
+    seed: Seed = 0,
+    output: OutputOptions = OUTPUT,
+) -> None:
+    """Find a policy from a log of transitions, with an honest estimate of what it will earn.
+
+    Args:
+        log: A table of state, action, reward and next_state, and if it has them, terminated, truncated and episode.
+        gamma: The discount. The default is 0.99.
+        start: The state to estimate from. By default the starts of the log's episodes, or else its first state.
+        column: OURS=THEIRS, such as state=mileage, where the log has another header. May be repeated.
+        terminal: A state that ends an episode, for a log with no terminated column. May be repeated.
+        resamples: The default is 100, or fewer for a large model.
+    """
+    import numpy as np
+
+    from .. import offline
+    from ..report.results import view_of
+    from . import output as show
+
+    with output.guard():
+        columns = dict(map(assignment, column or []))
+        fitted = offline.fit(
+            log, gamma, start=start, columns=columns, terminal=terminal or (), resamples=resamples, seed=seed
+        )
+
+    def summary() -> dict[str, Any]:
+        fields = [
+            "estimate",
+            "interval",
+            "behaviour_estimate",
+            "behaviour_interval",
+            "plain_estimate",
+            "notes",
+            "policy",
+        ]
+        states = fitted.mdp.states.take(acted := np.flatnonzero(fitted.mdp.space.action_counts))
+        details = zip(
+            fitted.tries[fitted.policy.pairs[acted]].tolist(),
+            fitted.margins[acted].tolist(),
+            fitted.stability[acted].tolist(),
+        )
+        return {"gamma": fitted.mdp.gamma, **{field: getattr(fitted, field) for field in fields}} | {
+            "choices": {state: dict(zip(("tries", "margin", "stability"), row)) for state, row in zip(states, details)},
+            "unseen": [list(map(show.label, pair)) for pair in fitted.unseen],
+            "unknown_states": list(map(show.label, fitted.unknown_states)),
+            "needs": [
+                need._asdict() | {"state": show.label(need.state), "action": show.label(need.action)}
+                for need in fitted.needs
+            ],
+        }
+
+    def print_summary() -> None:
+        view = view_of(fitted)
+        show.say(*view.lines)
+        show.print_table(view.tables["policy"](), 100)
+        if fitted.needs:
+            show.say("\nMore data would help most here:")
+            show.print_table(view.tables["more_data"](), 5)
+
+    show.finish(fitted, output, summary, print_summary)

@@ -1,0 +1,181 @@
+"""Agents on disk: a NumPy archive of every array and number, with a JSON header. Nothing is pickled."""
+
+import ast
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.files import replacing
+from ..core.labels import Labels
+from ..core.mdp import Problem
+from ..core.space import Space
+from ..core.types import INDEX, NONE
+from ..problems.loader import load_listed
+from .learner import Learner, Settings
+from .model import KNOWN, Counts
+from .parts import leaves, replace_leaves
+from .presets import Dyna
+from .run import AGENTS
+
+FORMAT = 1
+_DERIVED = ("first_pair", "pair_state", "four_actions", "log")  # from the space, or empty between calls
+_GROWING = ("model.probability", "model.successor", "model.outcomes", "life.updates")
+_OWN = "a part of your own"
+
+
+def save_agent(learner: Learner, path: Path) -> None:
+    settings, space = learner.settings, learner.problem.space
+    given = {name: getattr(settings, name) for name in settings.names()}
+    header = {
+        "format": FORMAT,
+        "agent": type(settings).__name__,
+        "settings": {name: _plain(value) for name, value in given.items()},
+        "problem": learner.problem.name,
+        "gamma": learner.problem.gamma,
+        "states": [repr(_literal(label)) for label in space.states],
+        "actions": [repr(_literal(label)) for label in space.actions],
+        "between_episodes": learner.between_episodes,
+    }
+    arrays = {
+        name: value
+        for name, value in [*leaves(learner.parts, "agent"), *leaves(learner.life, "life")]
+        if not name.endswith(tuple(f".{field}" for field in _DERIVED))
+    }
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(
+            file, False, header=text, first_pair=space.first_pair, pair_action=space.pair_action, **arrays
+        )
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else _OWN
+
+
+def _literal(label: Any) -> Any:
+    if isinstance(label, tuple):
+        return tuple(map(_literal, label))
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if type(label) in (str, int, bool, bytes, type(None)) or _is_finite(label) else str(label)
+
+
+def _is_finite(label: Any) -> bool:
+    return type(label) is float and bool(np.isfinite(label))
+
+
+def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = None) -> Learner:
+    """A saved agent, which goes on exactly as if it had never stopped.
+
+    Labels other than text, numbers and tuples of them come back only if `problem` is given. If the agent had
+    parts of your own, give its settings again as `agent`.
+    """
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays["header"].tobytes())
+        if header["format"] > FORMAT:
+            raise InputError(f"{path} has format {header['format']}, and needs a newer tabplan.")
+        return _restore(header, arrays, problem, agent or _settings(header))
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
+    except (ValueError, LookupError, TypeError, SyntaxError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is damaged, or is not a saved agent ({type(error).__name__}: {error}).") from None
+
+
+def _settings(header: dict[str, Any]) -> Settings:
+    classes = {cls.__name__: cls for cls in [Dyna, *map(type, AGENTS.values())]}
+    if _OWN in header["settings"].values() or header["agent"] not in classes:
+        raise InputError(f"this agent has {_OWN}, which is code, and is not saved. Pass its settings as agent=.")
+    return classes[header["agent"]](**header["settings"])
+
+
+def _restore(header: dict[str, Any], arrays: dict[str, Any], source: Any, settings: Settings) -> Learner:
+    states, actions = (
+        Labels(kind, ast.literal_eval(f"[{','.join(header[kind + 's'])}]")) for kind in ("state", "action")
+    )
+    space = Space(states, actions, arrays["first_pair"].astype(INDEX), arrays["pair_action"].astype(INDEX))
+    first_pair = space.first_pair.astype(np.int64)
+    _require("the space", first_pair.shape == (len(states) + 1,) and (np.diff(first_pair) >= 0).all())
+    _require(
+        "the space", (first_pair[0], first_pair[-1]) == (0, space.pairs) and space.pair_action.max() < len(actions)
+    )
+    problem = Problem(space=space, own_gamma=header["gamma"], name=header["problem"])
+    if source is not None:
+        problem = load_listed(source, gamma=header["gamma"])
+        given = problem.space
+        named = [Labels(labels.kind, list(map(_literal, labels))) for labels in (given.states, given.actions)]
+        if not space.matches(Space(named[0], named[1], given.first_pair, given.pair_action)):
+            raise InputError(f"the agent's states and actions are not those of {problem.name}.")
+
+    is_known = getattr(settings, "model", None) == "known"  # its table comes from the file
+    learner = (settings.replace(model="counts") if is_known else settings).start(problem)
+
+    def saved(name: str, fresh: Any) -> Any:
+        if name.rpartition(".")[2] in _DERIVED and name not in arrays:
+            return fresh
+        value = arrays[name]
+        if not isinstance(fresh, np.ndarray):
+            return type(fresh)(value.item())
+        _require(name, value.dtype == fresh.dtype and value.ndim == fresh.ndim)
+        _require(
+            name, value.shape == fresh.shape or name.endswith(_GROWING) or not isinstance(learner.parts.model, Counts)
+        )
+        return np.ascontiguousarray(value)
+
+    learner.parts, learner.life = (
+        replace_leaves(learner.parts, "agent", saved),
+        replace_leaves(learner.life, "life", saved),
+    )
+    learner.settings, learner.between_episodes = settings, bool(header["between_episodes"])
+    _check_indices(learner)
+    return learner
+
+
+def _require(what: str, holds: Any) -> None:
+    if not holds:
+        raise ValueError(f"{what} is out of range")
+
+
+def _check_indices(learner: Learner) -> None:
+    """Compiled code trusts its indices, so those from a file are checked first."""
+    space, seen, model = learner.problem.space, learner.parts.seen, learner.parts.model
+    states, pairs, tally, now = len(space.states), space.pairs, seen.tally[0], learner.life.progress[0]
+    most = {"seen.place": pairs - 1, "seen.recalled": pairs - 1, "seen.by_state": pairs - 1, "seen.states": states - 1}
+    most |= {
+        "seen.starts": states - 1,
+        "seen.replayable": space.action_counts,
+        "queue.places": pairs,
+        "queue.items": pairs,
+    }
+    most |= {"search.position": pairs, "search.walk": np.array([pairs - 1, np.inf])}
+    checks = [
+        (name, array, most[end]) for name, array in leaves(learner.parts, "") for end in most if name.endswith(end)
+    ]
+    successors = seen.memories["successor"]
+    checks += [("a memory", seen.memories["pair"], pairs - 1), ("a memory", successors[successors < 2**32 - 1], states)]
+    checks += [(f"the count of {name}", tally[name], top) for name, top in [("states", states), ("starts", states)]]
+    checks += [("the count of pairs", tally["pairs"], min(pairs, seen.replayable.sum())), ("the log", now["logged"], 0)]
+    checks += [("the state", now["state"] - NONE, states), ("the updates", len(learner.life.updates) % pairs, 0)]
+    if isinstance(model, Counts):
+        size, history = len(model.probability), model.history
+        _require("the model", size == len(model.successor) == len(model.outcomes) and 0 <= model.memory <= KNOWN)
+        checks += [
+            ("a link", links, size - 1)
+            for links in (model.first_link, model.outcomes["next"], model.outcomes["previous"])
+        ]
+        checks += [("an outcome", model.successor, states), ("an outcome", model.outcomes["pair"], pairs - 1)]
+        checks += [
+            ("a history", history["begin"].astype(np.int64) + history["room"], size),
+            ("the usage", model.usage, size),
+        ]
+        checks += [("a history", history["size"], history["room"])]
+    for name, values, top in checks:
+        _require(name, np.all((values >= 0) & (values <= top)))

@@ -1,0 +1,150 @@
+"""A comparison's results, read from its folder one agent at a time."""
+
+import functools
+import shutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..core.display import Shown
+from ..core.errors import InputError, choose, unknown
+from ..core.files import staged
+from ..core.types import Floats
+from .statistics import mean_interval, median_interval
+from .store import Store, read
+
+MEASURES = ("episode_steps", "episode_return", "total_reward", "policy_value", "optimal_value")
+AXES = ("episodes", "real_steps", "planning_updates", "seconds")
+
+
+class Curve(NamedTuple):
+    """A measure's mean or median at each mark, with its 95% interval. `x` is the mean over runs at that mark."""
+
+    x: Floats
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+class Failure(NamedTuple):
+    agent: str
+    seed: int
+    error: str
+
+
+class Comparison(Shown):
+    """Runs that share a seed share their world's random numbers, so differences are taken seed by seed."""
+
+    def __init__(self, store: Store, failures: list[Failure] | None = None, interrupted: bool = False) -> None:
+        self.store, self.agents, self.design = store, store.agents, store.design
+        self.failures, self.interrupted = failures or [], interrupted
+        self._curves: dict[tuple[str, bool], Any] = {}
+        self.scratch: Any = None  # a temporary folder, which lasts as long as this does
+
+    def __repr__(self) -> str:
+        return f"<Comparison on {self.design['problem']}: {len(self.agents)} agents, {self.design['runs']:,} seeds>"
+
+    def table(self) -> Any:
+        """Every row of every run, as a PyArrow table: `.to_pandas()` makes it a data frame."""
+        tables = [read(path) for agent in self.agents for path in self.store.files(agent)]
+        if not tables:
+            raise InputError("no run has finished.")
+        return pa.concat_tables(tables)
+
+    def samples(self, agent: str, measure: str) -> Floats:
+        """(runs, marks): one column of the table for one agent, in the order of the seeds."""
+        measure = choose("measure", measure, {name: name for name in MEASURES + AXES})
+        return np.asarray(self.store.columns(self._known(agent), [measure])[measure], float)
+
+    def curve(self, agent: str, measure: str, over: str | None = None, median: bool = False) -> Curve:
+        """`measure` over "episodes", "real_steps", "planning_updates" or "seconds"; by default the budget's unit."""
+        if (self._known(agent), median) not in self._curves:  # all of an agent's at once, so its files are read once
+            columns = self.store.columns(agent, [*MEASURES, *AXES])
+            means = {axis: columns[axis].sum(axis=0) / max(len(columns[axis]), 1) for axis in AXES}
+            # Where few runs have a figure, those few are no fair sample.
+            known = {name: 2 * (~np.isnan(columns[name])).sum(axis=0) > len(columns[name]) for name in MEASURES}
+            estimate = median_interval if median else mean_interval
+            bands = {name: (marks, estimate(columns[name][:, marks])) for name, marks in known.items()}
+            self._curves[agent, median] = means, bands
+        means, bands = self._curves[agent, median]
+        marks, band = choose("measure", measure, bands)
+        return Curve(choose("axis", over or self.design["unit"], means)[marks], *band)
+
+    def difference(self, agent: str, baseline: str, measure: str, level: float = 0.95) -> tuple[float, float, float]:
+        """The mean of `agent` minus `baseline` at the end of a run, seed by seed, and its interval."""
+        measure = choose("measure", measure, {name: name for name in self._measures})
+        gaps = self._gaps(self._finals(self._known(agent)), self._finals(self._known(baseline)))
+        mean, low, high = mean_interval(gaps[:, [self._measures.index(measure)]], level)
+        return float(mean[0]), float(low[0]), float(high[0])
+
+    @functools.cached_property
+    def results(self) -> list[dict[str, Any]]:
+        """For each agent and measure, the state of things at the end of a run. It holds no timings.
+
+        Each has a mean and a median with 95% intervals, and the paired difference from the first agent. `real` says
+        whether that gap is still clear of 0 once the level allows for how many agents are compared.
+        """
+        rows, baseline = [], self._finals(self.agents[0])
+        for agent in self.agents:
+            seeds, finals = self._finals(agent)
+            gaps = self._gaps((seeds, finals), baseline)
+            estimates = {
+                "mean": mean_interval(finals),
+                "median": median_interval(finals),
+                "difference": mean_interval(gaps),
+            }
+            others = max(len(self.agents) - 1, 1)
+            strict = estimates["difference"] if others == 1 else mean_interval(gaps, 1 - 0.05 / others)
+            for index, measure in enumerate(self._measures):
+                if np.isnan(finals[:, index]).all():
+                    continue
+                row = {"agent": agent, "measure": measure, "runs": int(np.count_nonzero(~np.isnan(finals[:, index])))}
+                for name, estimate in estimates.items():
+                    figures = [
+                        float(part[index]) if name != "difference" or agent != self.agents[0] else None
+                        for part in estimate
+                    ]
+                    row |= dict(zip((name, f"{name}_low", f"{name}_high"), figures))
+                # With a handful of runs, chance alone can give every gap one sign.
+                enough = 0.5 ** (len(gaps) - 1) < 0.05 / others
+                is_real = bool(enough and (strict.low[index] > 0 or strict.high[index] < 0))
+                rows.append(row | {"real": None if agent == self.agents[0] else is_real})
+        return rows
+
+    def save(self, folder: str | Path, format: str = "csv") -> list[Path]:
+        """Write the summary, the curves and an HTML report, beside the runs."""
+        if Path(folder).resolve() != self.store.folder.resolve():
+            with Store.opened(Path(folder), self.design) as there:
+                if any(map(there.files, self.agents)):
+                    raise InputError(f"{folder} holds runs already. Use another folder.")
+                with staged(there.folder / "runs") as scratch:
+                    for path in (path for agent in self.agents for path in self.store.files(agent)):
+                        shutil.copy(path, scratch)
+        return super().save(folder, format)
+
+    @property
+    def _measures(self) -> list[str]:
+        effort = "real_steps" if self.design["unit"] == "episodes" else "episodes"
+        return ["policy_value", "total_reward", effort, "planning_updates", "episode_steps", "episode_return"]
+
+    def _finals(self, agent: str) -> tuple[Any, Floats]:
+        columns = self.store.columns(agent, self._measures, last_only=True)
+        return columns["seed"][:, 0], np.hstack([columns[name] for name in self._measures]).astype(float)
+
+    def _gaps(self, ours: tuple[Any, Floats], theirs: tuple[Any, Floats]) -> Floats:
+        _, here, there = np.intersect1d(ours[0], theirs[0], return_indices=True)
+        first, second = ours[1][here], theirs[1][there]
+        with np.errstate(invalid="ignore"):  # exact values are equal to within rounding
+            return np.where(np.isclose(first, second, 1e-10, 0), 0.0, first - second)
+
+    def _known(self, agent: str) -> str:
+        if agent not in self.agents:
+            raise unknown("agent", agent, self.agents)
+        return agent
+
+
+def load_comparison(folder: str | Path) -> Comparison:
+    """The comparison that was written to `folder`, as far as it got."""
+    return Comparison(Store(Path(folder)))

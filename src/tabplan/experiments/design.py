@@ -1,0 +1,219 @@
+"""What a comparison will run: agents, by a grid of settings, by seeds. All of it is checked before any run."""
+
+import hashlib
+import inspect
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError, check_count, choose, unknown
+from ..core.labels import plain
+from ..core.mdp import MDP
+from ..decision import PLANNERS, Controller
+from ..decision.planner import Planner
+from ..dyna.learner import Settings
+from ..dyna.presets import QLearning
+from ..dyna.run import AGENTS, DEFAULT_STEPS, episode_cut, settings_of
+from ..problems.loader import load_listed
+from ..solvers import UndefinedValueError, solve
+
+MAX_RUNS = 10_000_000
+MAX_EPISODES = 1_000_000
+_STEP_MARKS = 100
+
+
+@dataclass(frozen=True)
+class Design:
+    problem: Any
+    agents: dict[str, Settings | Planner]
+    varied: dict[str, dict[str, Any]]  # by agent: its place in the grid
+    seeds: range
+    unit: str  # what the budget counts: "real_steps" or "episodes"
+    marks: list[int]  # the totals at which a run records a row
+    checks: list[int]  # those of them at which its policy is evaluated
+    cut_at: int
+    optima: list[float]  # at each check, where that does not depend on the run
+
+    def identity(self) -> dict[str, Any]:
+        """All that results depend on, as JSON."""
+        problem = self.problem
+        return {
+            "problem": problem.name,
+            "problem_digest": _digest(problem),
+            "gamma": float(problem.gamma),
+            "agents": {name: _describe(agent) for name, agent in self.agents.items()},
+            "varied": {
+                name: {key: _describe(value) for key, value in place.items()} for name, place in self.varied.items()
+            },
+            "first_seed": self.seeds.start,
+            "runs": len(self.seeds),
+            "unit": self.unit,
+            "budget": self.marks[-1],
+            "checks": self.checks,
+            "max_episode_steps": self.cut_at,
+        }
+
+
+def design(
+    problem: Any,
+    agents: Any,
+    vary: Mapping[str, Any],
+    runs: int,
+    seed: int,
+    steps: int | None,
+    episodes: int | None,
+    points: int | None,
+) -> Design:
+    if steps is not None and episodes is not None:
+        raise InputError("give steps or episodes, not both: every run must get the same budget.")
+    if episodes is None:
+        budget = check_count("steps", DEFAULT_STEPS if steps is None else steps, 1)
+    else:
+        budget = check_count("episodes", episodes, 1, MAX_EPISODES)
+    first_seed, runs = check_count("seed", seed), check_count("runs", runs, 1, MAX_RUNS)
+    named, varied = _grid(_named(agents, bool(vary)), vary, runs)
+    points = (20 if episodes is None else 10) if points is None else check_count("points", points, 0, 10_000)
+    checks = _spread(budget, points) if isinstance(problem, MDP) else []
+    marks = sorted({*checks, *_spread(budget, _STEP_MARKS if episodes is None else budget)})
+
+    cut_at = getattr(problem, "max_episode_steps", None) or 0
+    if any(isinstance(agent, Settings) for agent in named.values()):
+        problem = load_listed(problem)
+        cut_at = episode_cut(problem, episodes is not None)
+    for name, agent in named.items():
+        try:  # this also compiles, once for all the workers
+            if isinstance(agent, Settings):
+                list(agent.start(problem).live(steps=0))
+            else:
+                Controller(problem, agent, simulations=1)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+    unit = "real_steps" if episodes is None else "episodes"
+    optima = [optimum(world) for world in worlds(problem)] if checks else []
+    return Design(problem, named, varied, range(first_seed, first_seed + runs), unit, marks, checks, cut_at, optima)
+
+
+def worlds(mdp: MDP) -> list[MDP]:
+    return [mdp, *worlds(mdp.change[1])] if mdp.change else [mdp]
+
+
+def optimum(mdp: MDP) -> float:
+    try:
+        return solve(mdp.still(), tol=1e-9).start_value
+    except UndefinedValueError:
+        return math.nan
+
+
+def _spread(budget: int, count: int) -> list[int]:
+    return sorted({-(-budget * index // count) for index in range(1, count + 1)})
+
+
+def _named(agents: Any, is_varied: bool) -> dict[str, Any]:
+    def resolve(agent: Any) -> Any:
+        if isinstance(agent, str) and ".py:" not in agent:
+            return choose("agent", agent, AGENTS | PLANNERS)
+        return agent if isinstance(agent, Planner) else settings_of(agent)
+
+    if agents is None:
+        agents = ["dyna-q"] if is_varied else list(AGENTS)
+    if not isinstance(agents, Mapping):
+        listed = list(agents) if isinstance(agents, list | tuple) else [agents]
+        agents = {agent if isinstance(agent, str) else repr(agent): agent for agent in listed}
+        if len(agents) < len(listed):
+            raise InputError("one agent is named twice.")
+    if not agents:
+        raise InputError("there are no agents to compare.")
+    return {str(name): resolve(agent) for name, agent in agents.items()}
+
+
+def _grid(
+    agents: dict[str, Any], vary: Mapping[str, Any], runs: int
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """Each agent with every combination of the varied settings that it has."""
+    axes = {}
+    for key, values in vary.items():
+        axes[key := key.replace("-", "_")] = (
+            plain(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+        )
+        if not any(key in agent.names() for agent in agents.values()):
+            raise unknown("setting", key, dict.fromkeys(name for agent in agents.values() for name in agent.names()))
+        if not axes[key] or len(set(map(repr, axes[key]))) < len(axes[key]):
+            raise InputError(f"{key} must be varied over different values, not {axes[key]}.")
+    if (total := math.prod(map(len, axes.values())) * len(agents) * runs) > MAX_RUNS or total > 10_000 * runs:
+        raise InputError(
+            f"that is {total:,} runs of {total // runs:,} settings. The limits are {MAX_RUNS:,} and 10,000."
+        )
+    named, varied = {}, {}
+    for name, agent in agents.items():
+        # With planning steps, Q-learning would be Dyna-Q under the wrong name.
+        fixed = ["planning_steps"] if isinstance(agent, QLearning) and len(agents) > 1 else []
+        keys = [key for key in axes if key in agent.names() and key not in fixed]
+        for values in itertools.product(*map(axes.__getitem__, keys)):
+            place = dict(zip(keys, values))
+            title = " ".join([name, *(f"{key}={value}" for key, value in place.items())])
+            try:
+                named[title], varied[title] = agent.replace(**place), place
+            except InputError as error:
+                raise InputError(f"{title}: {error}") from None
+    return named, varied
+
+
+def _describe(thing: Any) -> Any:
+    """As JSON that is the same in every process, and changes with the user's code."""
+    if isinstance(thing, Settings | Planner):
+        return {"type": type(thing).__name__} | {name: _describe(getattr(thing, name)) for name in thing.names()}
+    thing = thing.item() if isinstance(thing, np.generic) else thing
+    return thing if isinstance(thing, str | int | float | None) else f"{type(thing).__name__} {_digest(thing)}"
+
+
+def _digest(thing: Any) -> str:
+    digest, met = hashlib.sha256(), dict[int, Any]()
+
+    def add(item: Any, depth: int = 0) -> None:
+        item = getattr(item, "py_func", item)
+        if isinstance(item, str | bytes | int | float | range | np.generic | None):
+            digest.update(repr(item).encode())
+        elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
+            digest.update(np.ascontiguousarray(item).view(np.uint8))
+        elif id(item) not in met and depth < 12:
+            met[id(item)] = item
+            for inner in _contents(item):
+                add(inner, depth + 1)
+
+    add(thing)
+    return digest.hexdigest()[:16]
+
+
+def _contents(item: Any) -> Iterable[Any]:
+    if isinstance(item, MDP):
+        return [item.table, item.dynamics.outcome_reward, item.start, item.change]
+    if hasattr(item, "stepper"):  # how the environment was made, and not where it happens to stand
+        env = item.stepper.env
+        spec = getattr(env, "spec", None)
+        return [
+            len(item.states),
+            type(env.unwrapped),
+            spec and [spec.kwargs, spec.max_episode_steps, spec.additional_wrappers],
+        ]
+    if inspect.isfunction(item):
+        return [item.__code__, item.__defaults__, [cell.cell_contents for cell in item.__closure__ or ()]]
+    if inspect.iscode(item):
+        return [item.co_code, item.co_names, item.co_consts]
+    if isinstance(item, type):
+        return [item.__name__, *(member for member in vars(item).values() if _is_written_with(member, item))]
+    if isinstance(item, Mapping):
+        return [*item.keys(), *item.values()]
+    if isinstance(item, set | frozenset):
+        return sorted(map(repr, item))
+    if isinstance(item, list | tuple):
+        return [type(item), *item]
+    fields = getattr(item, "__dataclass_fields__", ())
+    return [type(item).__name__, *(getattr(item, name) for name in fields)]
+
+
+def _is_written_with(member: Any, cls: type) -> bool:
+    return inspect.isfunction(member) and member.__module__ == cls.__module__ and not member.__name__.startswith("__")

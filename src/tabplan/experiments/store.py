@@ -1,0 +1,125 @@
+"""A comparison's folder: `manifest.json`, and in `runs/` a Parquet file for each batch as it finishes."""
+
+import contextlib
+import json
+import platform
+import re
+import shutil
+import warnings
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock, Timeout
+from pyarrow import parquet
+
+from ..core.errors import InputError
+from ..core.files import replacing
+from ..core.types import Flags, Records
+
+FORMAT = 1
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder, path = folder, folder / "manifest.json"
+        try:
+            self.manifest: dict[str, Any] = json.loads(path.read_text("utf-8"))
+            if self.manifest["format"] > FORMAT:
+                raise InputError(f"{path} has format {self.manifest['format']}, and needs a newer tabplan.")
+            self.design: dict[str, Any] = self.manifest["design"]
+            self.agents: list[str] = list(self.design["agents"])
+            self.seeds = range(self.design["first_seed"], self.design["first_seed"] + self.design["runs"])
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is missing or damaged ({error}). The runs beside it are untouched.") from None
+
+    @classmethod
+    @contextlib.contextmanager
+    def opened(cls, folder: Path, design: dict[str, Any]) -> Iterator["Store"]:
+        """For writing, by one process at a time: a new folder, or one that was begun with the same design."""
+        try:
+            (folder / "runs").mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"another comparison is writing to {folder}.") from None
+        except OSError as error:
+            raise InputError(f"cannot write to {folder}: {error.strerror or error}.") from None
+        with lock:
+            if not (folder / "manifest.json").exists() and not any((folder / "runs").iterdir()):
+                versions = {name: version(name) for name in ("tabplan", "numpy", "numba", "gymnasium")}
+                manifest = {
+                    "format": FORMAT,
+                    "design": design,
+                    "versions": versions | {"python": platform.python_version()},
+                }
+                with replacing(folder / "manifest.json") as path:
+                    path.write_text(json.dumps(manifest, indent=1), "utf-8")
+            store = cls(folder)
+            for key, value in design.items():
+                if json.dumps(store.design.get(key)) != json.dumps(value):
+                    raise InputError(
+                        f"{folder} holds a comparison with other {_difference(key, store.design.get(key), value)}. Use another folder."
+                    )
+            for leftover in (folder / "runs").glob(".writing-*"):
+                shutil.rmtree(leftover)
+            yield store
+
+    def write(self, agent: str, rows: Records) -> None:
+        varied = self.design["varied"]
+        # Settings are text, since one may be a number for one agent and a name for another.
+        texts = {"agent": agent} | {key: str(varied[agent].get(key, "")) for place in varied.values() for key in place}
+        columns = {name: pa.repeat(text, len(rows)) for name, text in texts.items()}
+        columns |= {name: pa.array(rows[name], from_pandas=True) for name in rows.dtype.names or ()}
+        name = f"{self.agents.index(agent):04}-{rows['seed'][0]:08}-{rows['seed'][-1]:08}.parquet"
+        with replacing(self.folder / "runs" / name) as path:
+            parquet.write_table(pa.table(columns), path, write_page_checksum=True, use_dictionary=list(texts))
+
+    def files(self, agent: str) -> list[Path]:
+        pattern = re.compile(rf"{self.agents.index(agent):04}-\d+-\d+\.parquet")
+        return sorted(path for path in (self.folder / "runs").iterdir() if pattern.fullmatch(path.name))
+
+    def finished(self, agent: str) -> Flags:
+        """By seed. A damaged file is set aside, so that its runs are made again."""
+        done = np.zeros(len(self.seeds), bool)
+        for path in self.files(agent):
+            try:
+                done[read(path)["seed"].to_numpy() - self.seeds.start] = True
+            except (InputError, IndexError):
+                path.replace(self.folder / f"{path.name}.damaged")
+                warnings.warn(f"{path} is damaged. It was set aside, and its runs are made again.", stacklevel=2)
+        return done
+
+    def columns(self, agent: str, names: list[str], last_only: bool = False) -> dict[str, Any]:
+        """Each as (runs, marks) in the order of the seeds, or (runs, 1) at the last mark. Gaps are NaN."""
+        pieces: dict[str, list[Any]] = {name: [] for name in ["seed", *names]}
+        for path in self.files(agent):
+            table = read(path, list(pieces))
+            runs = len(np.unique(table["seed"].to_numpy()))
+            for name, found in pieces.items():
+                found.append(table[name].to_numpy().reshape(runs, -1)[:, -1 if last_only else 0 :].copy())
+        if not pieces["seed"]:
+            return {name: np.zeros((0, 1)) for name in pieces}
+        order = np.argsort(np.concatenate(pieces["seed"])[:, 0])
+        return {name: np.concatenate(found)[order] for name, found in pieces.items()}
+
+
+def read(path: Path, columns: list[str] | None = None) -> Any:
+    try:
+        with parquet.ParquetFile(path, page_checksum_verification=True) as file:
+            return file.read(columns, use_threads=False)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}). Run the comparison again to replace it.") from None
+
+
+def _difference(key: str, old: Any, new: Any) -> str:
+    if isinstance(old, dict) and isinstance(new, dict):
+        if list(old) != list(new):
+            return f"{key}: {list(old)}, not {list(new)}"
+        inner = next(name for name in new if old[name] != new[name] or repr(old[name]) != repr(new[name]))
+        return _difference(f"{key}, {inner}", old[inner], new[inner])
+    return "dynamics" if key == "problem_digest" else f"{key}: {old}, not {new}"

@@ -1,0 +1,158 @@
+"""One batch of runs, wherever it is sent. No run depends on which others share its batch."""
+
+import copy
+import dataclasses
+import functools
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+
+from ..core.environment import Environment
+from ..core.types import Floats, Records
+from ..decision import Controller
+from ..dyna.learner import FOREVER, Settings
+from ..dyna.loop import EPISODE
+from ..solvers.evaluation import start_values
+from .design import Design, worlds
+
+COUNTS = ("seed", "episodes", "real_steps", "planning_updates")
+ROW = np.dtype(
+    [(name, np.int64) for name in COUNTS]
+    + [
+        (name, float)
+        for name in ("seconds", "total_reward", "episode_steps", "episode_return", "policy_value", "optimal_value")
+    ]
+)
+
+
+class Batch(NamedTuple):
+    rows: Records  # ROW: one for each mark of each run that finished
+    failures: list[tuple[int, str]]  # seeds, and what went wrong
+    seconds: float
+
+
+class Stop(NamedTuple):
+    """A run's totals at one moment, and the episodes that have ended since the last."""
+
+    real_steps: int
+    planning_updates: int
+    total_reward: float
+    ended: Records
+    policy: Any = None
+
+
+@functools.lru_cache(maxsize=1)
+def _unpack(packed: bytes) -> Design:
+    design: Design = cloudpickle.loads(packed)
+    return design
+
+
+def run_batch(design: Design | bytes, agent: str, seeds: range, cancelled: threading.Event | None = None) -> Batch:
+    design = _unpack(design) if isinstance(design, bytes) else design
+    began, rows, failures = time.perf_counter(), [np.zeros(0, ROW)], []
+    for seed in seeds:
+        try:
+            rows.append(_run(design, design.agents[agent], seed, cancelled or threading.Event()))
+        except InterruptedError:
+            break
+        except Exception as error:
+            failures.append((seed, f"{type(error).__name__}: {error}"))
+    return Batch(np.concatenate(rows, dtype=ROW), failures, time.perf_counter() - began)
+
+
+def _run(design: Design, agent: Any, seed: int, cancelled: threading.Event) -> Records:
+    problem, by_episodes = design.problem, design.unit == "episodes"
+    if isinstance(problem, Environment):  # a fresh one, so that no run sees the traces of another
+        shared = {id(thing): thing for thing in problem.stepper.constants()}  # type: ignore[attr-defined]
+        problem = dataclasses.replace(problem, stepper=copy.deepcopy(problem.stepper, shared))
+    # Episodes are logged as they end, so a run that counts them stops only to be evaluated.
+    goals = (design.checks or design.marks[-1:]) if by_episodes else design.marks
+    live = _learn if isinstance(agent, Settings) else _play
+    stops, seconds, began = [], [0.0], time.perf_counter()
+    for stop in live(design, problem, agent, seed, goals, cancelled):
+        stops.append(stop)
+        seconds.append(time.perf_counter() - began)
+
+    rows = np.zeros(len(design.marks), ROW)
+    rows["seed"], rows["policy_value"], rows["optimal_value"] = seed, np.nan, np.nan
+    steps, updates, rewards, ended, policies = zip(*stops)
+    if by_episodes:
+        episodes = np.concatenate(ended, dtype=EPISODE)
+        rows["episodes"], rows["total_reward"] = design.marks, episodes["return"].cumsum()
+        rows["real_steps"], rows["planning_updates"] = episodes["real_steps"], episodes["planning_updates"]
+        rows["episode_steps"], rows["episode_return"] = episodes["steps"], episodes["return"]
+    else:
+        counts = np.array(list(map(len, ended)))
+        rows["episodes"], rows["real_steps"], rows["planning_updates"], rows["total_reward"] = (
+            counts.cumsum(),
+            steps,
+            updates,
+            rewards,
+        )
+        episodes, mark = np.concatenate(ended, dtype=EPISODE), np.repeat(np.arange(len(rows)), counts)
+        for column in "steps", "return":
+            rows[f"episode_{column}"] = np.bincount(mark, episodes[column], len(rows)) / np.where(
+                counts, counts, np.nan
+            )
+    rows["seconds"] = np.interp(rows["real_steps"], (0, *steps), seconds)
+    if design.checks and isinstance(agent, Settings):
+        checked = np.searchsorted(design.marks, design.checks)
+        rows["policy_value"][checked], rows["optimal_value"][checked] = _judge(
+            design, np.array([policy for policy in policies if policy is not None]), rows["real_steps"][checked]
+        )
+    return rows
+
+
+def _judge(design: Design, policies: Any, steps: Any) -> tuple[Floats, Floats]:
+    """Each policy's value, and the optimum, in the world that was in force."""
+    values, optima, waiting = np.zeros(len(steps)), np.zeros(len(steps)), np.ones(len(steps), bool)
+    for world, optimum in zip(worlds(design.problem), design.optima):
+        here = waiting & (steps <= (world.change[0] if world.change else FOREVER))
+        if here.any():
+            values[here], optima[here], waiting[here] = start_values(world, policies[here]), optimum, False
+    return values, optima
+
+
+def _learn(
+    design: Design, problem: Any, agent: Settings, seed: int, goals: list[int], cancelled: threading.Event
+) -> Iterator[Stop]:
+    learner, checks = agent.start(problem, seed=seed), set(design.checks)
+    now = learner.life.progress[0]
+    for goal in goals:
+        ended = []
+        for chunk in learner.live(*((FOREVER, goal) if design.unit == "episodes" else (goal, FOREVER)), design.cut_at):
+            ended.append(chunk)
+            if cancelled.is_set():
+                raise InterruptedError
+        policy = learner.chosen_pairs() if goal in checks else None
+        episodes = ended[0] if len(ended) == 1 else np.concatenate(ended, dtype=EPISODE)
+        yield Stop(learner.real_steps, now["updates"], now["total_reward"], episodes, policy)
+
+
+def _play(
+    design: Design, problem: Any, planner: Any, seed: int, goals: list[int], cancelled: threading.Event
+) -> Iterator[Stop]:
+    controller, waiting = Controller(problem, planner, seed=seed), goals[::-1]
+    steps = simulations = episodes = 0
+    total, ended = 0.0, list[tuple[int, float, int, int]]()
+    while waiting:
+        first_step, earned = steps, 0.0
+        for reward, spent in controller.episode(max_steps=design.cut_at):
+            if cancelled.is_set():
+                raise InterruptedError
+            if design.unit == "real_steps" and steps == waiting[-1]:
+                yield Stop(waiting.pop(), simulations, total, np.array(ended, EPISODE))
+                ended = []
+                if not waiting:
+                    return
+            steps, simulations, total, earned = steps + 1, simulations + spent, total + reward, earned + reward
+        ended.append((steps - first_step, earned, steps, simulations))
+        episodes += 1
+        if design.unit == "episodes" and episodes == waiting[-1]:
+            waiting.pop()
+            yield Stop(steps, simulations, total, np.array(ended, EPISODE))
+            ended = []

@@ -1,0 +1,233 @@
+"""Files as people save them, labels as they typed them, and no crash on anything else."""
+
+import csv
+import subprocess
+import sys
+
+import openpyxl
+import pytest
+from helpers import CASES, HEADER
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tabplan as tp
+from tabplan.experiments.config import read_config
+
+CLEAN = f"{HEADER}\nZürich,stay,Zürich,0.75,1.5,false\nZürich,stay,end,0.25,-1200,true\nZürich,go,end,1,-2000,true\n"
+VALUE = (0.75 * 1.5 - 300) / (1 - 0.75 * 0.99)
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN.replace("\n", "\r\n"), "cp1252"),
+        (CLEAN.replace("\n", "\r"), "utf-8"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        (SEMICOLONS, "cp1252"),
+        (SEMICOLONS.replace("-1200", "-1.200"), "utf-8"),
+        ("sep=;\n" + SEMICOLONS, "utf-8"),
+        ("My model, second try\n\n" + CLEAN, "utf-8"),
+        (CLEAN.replace("\n", "\n\n,,,,,\n  \n"), "utf-8"),
+        (CLEAN.replace("\n", ",note\n"), "utf-8"),
+        (CLEAN.replace("e\n", "e,\n"), "utf-8"),
+        ("\n".join(",".join(line.split(",")[::-1]) for line in CLEAN.splitlines()), "utf-8"),
+        (CLEAN.replace("next_state", "Next State").replace("reward", "REWARD"), "utf-8"),
+        (CLEAN.replace(",", " , "), "utf-8"),
+        (CLEAN.replace(",", ", ").replace("stay", '"stay"'), "utf-8"),
+        (CLEAN.replace("true", "YES").replace("false", "0"), "utf-8"),
+        (CLEAN.replace(",false", ""), "utf-8"),
+        (CLEAN.replace("0.75", "3/4").replace("0.25", "25%").replace("-1200", '"\u22121,200.0"'), "utf-8"),
+    ],
+)
+def test_a_table_however_it_was_saved(tmp_path, text, encoding):
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    solution = tp.solve(tmp_path / "t.csv")
+    assert solution.policy == {"Zürich": "stay"} and solution.start_value == pytest.approx(VALUE)
+
+
+def test_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("model")
+    for row in (
+        ["A title"],
+        [],
+        HEADER.split(","),
+        [7, "go", "007", 1, 2.5, False],
+        [],
+        ["007", "go", 7, "100%", 1, True],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    solution = tp.solve(tmp_path / "t.xlsx", gamma=1)
+    assert list(solution.policy) == ["7", "007"] and solution.start_value == 3.5
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            CLEAN.replace("0.75", "0.65"),
+            "t.csv, rows 2-3: the probabilities of action 'stay' in state 'Zürich' add up to 0.9,",
+        ),
+        (CLEAN.replace("1.5", "NaN"), "row 2: the reward is empty or not a number"),
+        (CLEAN.replace("1.5", "1,5"), "row 2: it has 7 cells, but the header has 6"),
+        ("Title\n\n" + CLEAN.replace("go,end", ",end"), "row 6: the action is empty"),
+        (CLEAN.replace("false", "maybe"), "row 2: the terminated 'maybe' is neither"),
+        (CLEAN.replace("probability", "odds"), "no column 'probability'. Columns found: 'state'"),
+        (CLEAN.replace("terminated", "Reward"), "2 columns named 'reward'"),
+        (f'{HEADER}\na,go,b,1,"1,200",true\n', "'1,200' is ambiguous"),
+        (CLEAN.replace("Zürich,go", '"Zürich,go'), "row 4"),
+        (HEADER, "no rows"),
+        ("", "is empty"),
+    ],
+)
+def test_a_bad_table_is_named(tmp_path, text, message):
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    with pytest.raises(tp.InputError, match=message):
+        tp.load(tmp_path / "t.csv")
+
+
+def test_states_with_no_rows_are_listed(cli, tmp_path):
+    (tmp_path / "t.csv").write_text(f"{HEADER}\nlow,go,hihg,1,1,false\nhigh,go,low,1,1,false\n")
+    assert "end the episode: 'hihg'" in cli("solve", tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_labels_stay_as_typed(cli, tmp_path, format):
+    labels = [
+        "NA",
+        "007",
+        "7",
+        "=1+1",
+        "Zürich",
+        "<b>None</b>",
+        "[red]x[/]",
+        "$a_{$",
+        "'q",
+        "-3",
+        "@x",
+        'a,"b"\nc',
+        "\x1b[2J",
+    ]
+    with (tmp_path / "t.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = [[label, f"+{label}", after, 1, 1, False] for label, after in zip(labels, [*labels[1:], "end"])]
+        csv.writer(file).writerows([HEADER.split(","), *rows])
+    printed = cli("solve", tmp_path / "t.csv", "--out", tmp_path, "--format", format)
+    assert "[red]x[/]" in printed and "\x1b" not in printed
+    expected = {label: f"+{label}" for label in labels}
+    assert (
+        tp.read_policy(tmp_path / f"policy.{format}")
+        == expected
+        == cli("solve", tmp_path / "t.csv", "--json")["policy"]
+    )
+    assert "<b>" not in tp.solve(tmp_path / "t.csv")._repr_html_()
+    for path in tmp_path.glob("[pva]*.csv"):
+        assert not any(
+            cell.startswith(("=", "@", "+=")) for row in csv.reader(path.read_text("utf-8").split("\n")) for cell in row
+        )
+
+
+MAZE = "S.#\n..G\n"
+MAP = "type octile\nheight 3\nwidth 4\nmap\n..T.\n.@W.\n....\n"
+TRACK = "discount 1.0\nerrorProbability 0.5\nuseErrorIsWind 0\n---\n@@@@\n@sf@\n@@@@\n"
+GRIDS = [
+    ("m.txt", MAZE, {}, 0.95**2),
+    ("m.map", MAP, {"start": "0,0", "goal": "3,0"}, -7),
+    ("m.racetrack", TRACK, {}, -2),
+]
+
+
+@pytest.mark.parametrize(
+    "change", [str, str.lower, str.upper, lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n \r\n"]
+)
+@pytest.mark.parametrize(("name", "text", "options", "value"), GRIDS)
+def test_grids_however_they_were_saved(tmp_path, name, text, options, value, change):
+    (tmp_path / name).write_bytes(change(text).encode())
+    assert tp.solve(tp.load(tmp_path / name, **options)).start_value == pytest.approx(value)
+
+
+def test_a_cell_with_no_way_out_is_not_a_goal(tmp_path):
+    (tmp_path / "m.map").write_text("map\n.@.\n")
+    assert tp.solve(tp.load(tmp_path / "m.map", start=(0, 0), goal=(2, 0))).start_value == -float("inf")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags", "message"),
+    [
+        ("m.txt", "S..\n.G\n", [], "m.txt, line 2: it has 2 cells, but line 1 has 3"),
+        ("m.txt", "..G\n", [], "has no start"),
+        ("m.txt", "S.x\n..G\n", [], "line 1, column 3: 'x' is not a cell"),
+        ("m.txt", MAZE, ["--start", "2,0"], "not a free cell"),
+        ("m.txt", MAZE, ["--set", "slp=0.1"], "Did you mean 'slip'"),
+        ("m.map", MAP, [], "needs a start and a goal"),
+        ("m.map", MAP.replace("3", "9"), [], "line 2: it says 'height 9'"),
+        ("m.racetrack", TRACK.replace("0.5", "often"), [], "line 2"),
+    ],
+)
+def test_a_bad_grid_is_named_and_nothing_is_written(cli, tmp_path, name, text, flags, message):
+    (tmp_path / name).write_text(text)
+    assert message in cli("learn", tmp_path / name, *flags, "--out", tmp_path / "out", status=2)
+    assert not (tmp_path / "out").exists()
+
+
+SAMPLES = [(name, text, options) for name, text, options, _ in GRIDS]
+SAMPLES += [("t.csv", text, {}) for text in (CLEAN, SEMICOLONS, (CASES / "odd-labels.csv").read_text("utf-8"))]
+SAMPLES += [("t.xlsx", CLEAN, {}), ("t.parquet", "PAR1" + CLEAN + "PAR1", {}), ("log.csv", CLEAN, {})]
+SAMPLES += [("c.toml", 'problem = "forest"\nruns = 2\n[agents.a]\nagent = "dyna-q"\n[vary]\nalpha = [1]\n', {})]
+SCRAPS = st.binary(max_size=3) | st.sampled_from(
+    [b'"', b",", b";", b"\n", b"\r", b"\0", b"%", b"/0", b"-", b"e999", b"\xff\xfe", b" "]
+)
+
+
+@settings(max_examples=1500)
+@given(
+    st.sampled_from(SAMPLES), st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), SCRAPS), min_size=1, max_size=4)
+)
+def test_a_damaged_file_is_read_or_refused(tmp_path, sample, edits):
+    name, text, options = sample
+    data = bytearray(text.encode())
+    for place, length, scrap in edits:
+        data[int(place * len(data)) : int(place * len(data)) + length] = scrap
+    (path := tmp_path / name).write_bytes(data)
+    try:
+        result = (
+            read_config(path)
+            if name == "c.toml"
+            else tp.fit(path)
+            if name == "log.csv"
+            else tp.solve(tp.load(path, **options))
+        )
+    except tp.InputError as error:
+        result = str(error)
+    assert result
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["solve", "random-task", "--set", "states=1e9"],
+        ["solve", "forest", "--set", "states=1e10"],
+        ["solve", "inventory", "--set", "levels=1e6", "--set", "orders=1e4"],
+        ["solve", "open-grid", "--set", "size=1e6"],
+        ["solve", "gambler", "--horizon", "1e9"],
+        ["compare", "dyna-maze", "--runs", "1e7", "--vary", "alpha=0.1,0.2"],
+        ["solve", "huge.csv"],
+        ["fit", "huge.csv"],
+        ["learn", "huge.txt"],
+    ],
+)
+def test_past_a_limit_is_refused_before_allocating(tmp_path, arguments):
+    for name in "huge.csv", "huge.txt":
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(5 * 2**30)
+    capped = "import resource, sys; resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31)); from tabplan.cli import main; sys.exit(main())"
+    done = subprocess.run(
+        [sys.executable, "-c", capped, *arguments], cwd=tmp_path, capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 2 and ("limit" in done.stderr or "must be a whole number from" in done.stderr), (
+        done.stderr
+    )
