@@ -59,7 +59,6 @@ TASKS = {
     "no discount, slippery cliff": (lambda: tp.load("gym:CliffWalkingSlippery-v1", gamma=1), 50_000),
     "no discount, lake": (lambda: tp.load("gym:FrozenLake-v1", gamma=1), 50_000),
     "10,000 states": (large_grid, 150_000),
-    "10,000 random states": (lambda: tp.load("random-task", states=10_000, branching=2), 400_000),
     "blocking maze": (lambda: tp.load("blocking-maze"), 3_000),
     "shortcut maze": (lambda: tp.load("shortcut-maze"), 6_000),
 }

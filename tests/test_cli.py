@@ -75,7 +75,8 @@ def test_decide(cli, tmp_path, planner):
 
 
 def test_a_problem_from_a_python_file_may_print(cli, tmp_path):
-    code = "import tabplan as tp\nprint('hello')\nline = tp.Simulator(lambda s, a, rng: (s + a, -1, s + a == 0), [-1, 1])\n"
+    code = "import tabplan as tp\nprint('hello')\n"
+    code += "line = tp.Simulator(lambda s, a, rng: (s + a, -1, s + a == 0), [-1, 1])\n"
     (tmp_path / "mine.py").write_text(code)
     assert cli("decide", f"{tmp_path}/mine.py:line", "--state", 1, "--seconds", 0.05, "--json")["action"] == -1
     assert cli("solve", f"{ROOT}/examples/fifteen_puzzle.py:puzzle", "--method", "rtdp", status=2)

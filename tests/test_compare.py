@@ -205,7 +205,8 @@ def test_a_mistake_is_found_before_any_run(cli, tmp_path, flags, message):
 
 
 def test_a_toml_file_as_windows_saves_it(cli, tmp_path):
-    text = 'Problem = "dyna-maze"\nruns = 3\nepisodes = 5\n[set]\nslip = 0.1\n[agents.dyna-q]\n[vary]\nplanning-steps = [1, 2]\n'
+    text = 'Problem = "dyna-maze"\nruns = 3\nepisodes = 5\n[set]\nslip = 0.1\n'
+    text += "[agents.dyna-q]\n[vary]\nplanning-steps = [1, 2]\n"
     (tmp_path / "a.toml").write_text(text, "utf-8-sig", newline="\r\n")
     flags = ["--set", "slip=0.1", "--runs", 3, "--episodes", 5, "--vary", "planning-steps=1,2"]
     assert cli("compare", tmp_path / "a.toml", "--json") == cli("compare", "dyna-maze", *flags, "--json")

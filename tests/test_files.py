@@ -224,7 +224,8 @@ def test_past_a_limit_is_refused_before_allocating(tmp_path, arguments):
     for name in "huge.csv", "huge.txt":
         with (tmp_path / name).open("wb") as file:
             file.truncate(5 * 2**30)
-    capped = "import resource, sys; resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31)); from tabplan.cli import main; sys.exit(main())"
+    capped = "import resource, sys; resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))\n"
+    capped += "from tabplan.cli import main; sys.exit(main())"
     done = subprocess.run(
         [sys.executable, "-c", capped, *arguments], cwd=tmp_path, capture_output=True, text=True, timeout=120
     )

@@ -20,7 +20,7 @@ SEARCHES = {"on-policy": "trajectories", "uniform": "sweeps"}
 
 
 def _heights(states: int, branching: int, seed: int) -> list[list[float]]:
-    task, heights = tp.load("random-task", states=states, branching=branching, seed=seed), []
+    task, heights = tp.load("random-task", states=states, branching=branching, seed=seed), list[list[float]]()
     for search in SEARCHES.values():
         agent = tp.Dyna(model="known", search=search, update="expected", epsilon=0.1).start(task, seed=seed)
         heights.append([])

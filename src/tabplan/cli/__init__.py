@@ -6,7 +6,7 @@ Commands import their work when they run, so that `--help` never waits for NumPy
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -28,7 +28,8 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_int_as_exit_code_else_zero",
 )
-for order, command in enumerate([learn, solve, decide, fit, compare, reproduce]):
+COMMANDS: list[Callable[..., int | None]] = [learn, solve, decide, fit, compare, reproduce]
+for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 app.command(list_all, name="list", sort_key=99)
 

@@ -57,7 +57,9 @@ def compare(
 
     with output.guard(), show.progress_bar("Comparing") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"interrupted: |\d+ runs failed")
-        config = read_config(Path(problem)) if problem.lower().endswith(".toml") else {"problem": problem}
+        config: dict[str, Any] = (
+            read_config(Path(problem)) if problem.lower().endswith(".toml") else {"problem": problem}
+        )
         grid = {
             key: [literal(value.strip()) for value in values.split(",")] for key, values in map(assignment, vary or [])
         }

@@ -120,7 +120,9 @@ def _stacked(name: str, array: Any, action_first: bool, flat: bool = False) -> A
         return sparse.csr_array(array)
     if count == array.size:
         columns = np.tile(np.arange(array.shape[1], dtype=np.int32), len(array))
-        return sparse.csr_array((array.ravel(), columns, np.arange(0, count + 1, shape[-1], np.int32)), array.shape)
+        return sparse.csr_array(
+            (array.ravel(), columns, np.arange(0, count + 1, shape[-1], dtype=np.int32)), array.shape
+        )
     nonzero = array != 0
     columns = np.broadcast_to(np.arange(array.shape[1], dtype=np.int32), array.shape)[nonzero]
     begins = offsets(nonzero.sum(axis=1)).view(np.int32)

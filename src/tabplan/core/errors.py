@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ def check_number(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
 ) -> float:
     """`value` as a finite float from `low` (or `above` it) to `high`."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and abs(cast(float, value)) < 1e300
     if not (is_number and low <= value <= high) or (above and value == low):
         wanted = [f"{'above' if above else 'at least'} {low:g}"] if low > -math.inf else []
         wanted += [f"at most {high:g}"] if high < math.inf else []

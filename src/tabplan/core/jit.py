@@ -107,7 +107,7 @@ class _PartMethods(AttributeTemplate):  # type: ignore[misc]
         return None
 
 
-def _shape_of(value: Any) -> Hashable:
+def _shape_of(value: Any) -> Any:
     """Everything about `value` that decides its compiled type, found far faster than by `numba.typeof`."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable

@@ -97,7 +97,7 @@ class MDP(Problem):
     @classmethod
     def from_function(
         cls,
-        start: Label | Mapping[Label, float],
+        start: Label | Mapping[Any, float],
         actions: functions.Actions,
         outcomes: Callable[[Any, Any], Iterable[Sequence[Any]]],
         gamma: float | None = None,

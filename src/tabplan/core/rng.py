@@ -39,4 +39,4 @@ def streams(seed: int | None, count: int) -> list[Rng]:
     """Independent streams, so that drawing from one never shifts another. No seed gives fresh ones."""
     entropy = None if seed is None else check_count("seed", seed, high=2**128)
     states = np.random.SeedSequence(entropy).generate_state(count, np.uint64)
-    return [Rng(states[index : index + 1].copy()) for index in range(count)]
+    return [Rng(states[index : index + 1].astype(np.uint64)) for index in range(count)]

@@ -56,7 +56,8 @@ class Space:
         index = self.states.index(state)
         pairs = self.pairs_of(index)
         try:
-            return pairs[self.pair_action[pairs.start : pairs.stop].tolist().index(self.actions.index(action))]
+            available: list[int] = self.pair_action[pairs.start : pairs.stop].tolist()
+            return pairs[available.index(self.actions.index(action))]
         except ValueError:
             raise InputError(
                 f"state {state!r} has no action {action!r}. Its actions are {self.actions_of(index)}."

@@ -23,7 +23,7 @@ class Pool(NamedTuple):
     words: Indices  # ((capacity + 1) x width,) the latest state, and then those that are kept
     width: int
     slots: Indices  # a power of two, at least twice the capacity
-    count: Indices  # (1,)
+    kept: Indices  # (1,)
 
     def keep(self, state: int, add: bool) -> int:
         words, width, digest = self.words, self.width, 0
@@ -37,12 +37,12 @@ class Pool(NamedTuple):
             if same:
                 return known
             digest += 1
-        known = self.count[0] + 1
+        known = signed(self.kept[0] + 1)
         if not add or (known + 1) * width > len(words):
             return NONE
         for offset in range(width):
             words[known * width + offset] = words[state * width + offset]
-        self.count[0] = self.slots[digest & len(self.slots) - 1] = known
+        self.kept[0] = self.slots[digest & len(self.slots) - 1] = known
         return known
 
 
@@ -58,10 +58,10 @@ def _simulator_class(step: Any, actions: Any) -> Any:
 
     @around_users_code
     def advance(state: Any, choice: int, generator: Any) -> tuple[Any, float, int]:
-        after, reward, terminated = step(state, actions_of(state)[choice], generator)  # type: ignore[index]
+        after, reward, terminated = step(state, actions_of(state)[choice], generator)
         if not abs(reward) <= 1e100:
             raise ValueError("the reward is not finite")
-        choices = 0 if terminated else len(actions_of(after))  # type: ignore[arg-type]
+        choices = 0 if terminated else len(actions_of(after))
         if not (terminated or choices):
             raise ValueError("the next state has no legal action, and does not end the episode")
         return after, float(reward), choices
@@ -153,8 +153,8 @@ class CompiledBinding(Binding):
         return [getattr(action, "item", lambda a=action: a)() for action in self._actions_of(self.label(state))]
 
     def forget(self) -> None:
-        if self.compiled and self.compiled.pool.count[0]:
-            self.compiled.pool.slots[:] = self.compiled.pool.count[:] = 0
+        if self.compiled and self.compiled.pool.kept[0]:
+            self.compiled.pool.slots[:] = self.compiled.pool.kept[:] = 0
 
     def explain(self, error: Exception) -> Exception:
         if isinstance(error, CompileError):

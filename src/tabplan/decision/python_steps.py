@@ -29,7 +29,7 @@ def open_generator() -> tuple[np.random.Generator, Indices]:
     bits = np.random.SFC64(0)
     words = (ctypes.c_uint64 * 5).from_address(bits.ctypes.state_address)
     words.owner = bits  # type: ignore[attr-defined]
-    return np.random.Generator(bits), np.frombuffer(words, np.uint64)
+    return np.random.Generator(bits), np.ctypeslib.as_array(words)
 
 
 @inlined
@@ -71,10 +71,9 @@ class PythonBinding(Binding):
         self._numbers: dict[Label, int] = {}
         self.generator, generator_state = open_generator()
         reward = np.zeros(1)
-        self._callbacks = self._stepper(simulator.step, memoryview(reward)), self._keeper()
-        self.compiled = PythonSimulator(
-            *map(id, self._callbacks), reward, generator_state, bool(simulator.deterministic)
-        )  # type: ignore[call-arg, arg-type]
+        self._callbacks = self._stepper(simulator.step, reward.data), self._keeper()
+        on_step, on_keep = map(id, self._callbacks)
+        self.compiled = PythonSimulator(on_step, on_keep, reward, generator_state, bool(simulator.deterministic))
 
     def _stepper(self, step: Any, reward_out: Any) -> Any:
         # A closure over locals: this runs for every step of every rollout.
@@ -95,12 +94,13 @@ class PythonBinding(Binding):
                 raise failure(error, state, action, result) from error
             try:
                 actions = actions_of(after)
-                states[LATEST], legal[LATEST] = after, actions if type(actions) in (list, tuple) else list(actions)
+                states[LATEST], legal[LATEST] = after, actions if isinstance(actions, (list, tuple)) else list(actions)
             except Exception as error:
                 raise _no_actions(after, error) from error
             if not legal[LATEST]:
                 raise InputError(
-                    f"action {action!r} in state {state!r} leads to state {after!r}, which has no legal action, and does not end the episode."
+                    f"action {action!r} in state {state!r} leads to state {after!r}, which has no legal action, "
+                    "and does not end the episode."
                 )
             return len(legal[LATEST])
 

@@ -5,8 +5,8 @@ It keeps one count model and two tables, each current by prioritized sweeping wi
 - *hope* is the value of the rewards, plus the standard error of each estimate;
 - *curiosity* ignores rewards, and leads to the nearest of the least tried pairs.
 
-It follows curiosity for as long as that finds untried pairs, and after that for a share of the time. Neither
-table knows the rewards' scale. What it reports is neither: that is the exact solution of its model.
+It follows curiosity for as long as that finds untried pairs at a good rate, and after that for a share of the
+time. Neither table knows the rewards' scale. What it reports is neither: that is the exact solution of its model.
 """
 
 import math
@@ -32,6 +32,7 @@ from .search import Prioritized
 
 _NEARLY_ONE = 0.999
 _CURIOSITY_GAMMA = 0.97
+_FRUITFUL = 3  # steps for each pair found, up to which curiosity keeps its turn
 # The errors worth an update, as shares of a value. These tables only steer, so they can be rough.
 _HOPE_THRESHOLD, _CURIOSITY_THRESHOLD = 2e-3, 3e-3
 
@@ -66,7 +67,9 @@ class Turns(NamedTuple):
     search: Prioritized
     update: Outlook
     greedy: EpsilonGreedy
-    turn: Indices  # (2,) whether it is curiosity's, and the step at which it ends
+    turn: (
+        Indices  # (3,) whether it is curiosity's; the step at which it ends; and that at which endings are next valued
+    )
 
     def planner(self, agent: Agent) -> Agent:
         return self._curious(agent) if self.turn[0] else agent
@@ -90,12 +93,14 @@ class Turns(NamedTuple):
         seen, curious = agent.seen, self._curious(agent)
         self.values.set(pair, self.update.target(curious, pair))
         self.search.observed(curious, pair)
-        # An ending leads to a new start, and is as interesting as that is.
-        end = len(self.values.best) - 1
-        self.values.best[end] = self.values.best[seen.starts[seen.steps() % seen.tally[0]["starts"]]]
-        self.search.spread(curious, end, NONE)
+        # An ending is as interesting as the start that it leads to. Many pairs may end, so they hear of it seldom.
+        end, pairs = len(self.values.best) - 1, seen.pair_count()
+        if seen.steps() >= self.turn[2]:
+            self.values.best[end] = self.values.best[seen.starts[seen.steps() % seen.tally[0]["starts"]]]
+            self.search.spread(curious, end, NONE)
+            self.turn[2] = seen.steps() + pairs // 16
         length = 10 + 3 * seen.tally[0]["states"]  # long enough to get anywhere
-        if seen.visits[pair] == 1:
+        if seen.steps() <= _FRUITFUL * pairs:
             self.turn[0], self.turn[1] = 1, seen.steps() + length
         elif seen.steps() >= self.turn[1]:
             self.turn[0] = 1 - self.turn[0]
@@ -126,7 +131,7 @@ class Auto(Settings):
 
         hope, search, update = table(0.0, _HOPE_THRESHOLD, False)
         curious = table(1.0, _CURIOSITY_THRESHOLD, True)
-        turns = Turns(float(self.curiosity), *curious, EpsilonGreedy(0.0, 0.0), np.zeros(2, np.int64))
+        turns = Turns(float(self.curiosity), *curious, EpsilonGreedy(0.0, 0.0), np.zeros(3, np.int64))
         model, gamma = complete(Counts.empty(space), "model"), min(problem.gamma, _NEARLY_ONE)
         return Agent(gamma, hope, Experience.none(space), model, search, update, complete(turns, "acting"))
 

@@ -1,16 +1,15 @@
 """A living agent: its parts, its place in the world, and the user's labels around them."""
 
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ..core.chunks import budgets
 from ..core.environment import Environment
-from ..core.errors import InputError, check_count, check_number, unknown
+from ..core.errors import InputError, check_count, check_number
 from ..core.jit import CompileError, Kernel
 from ..core.labels import labelled
 from ..core.mdp import MDP, Problem
@@ -56,13 +55,13 @@ class Settings(Frozen):
         *,
         seed: int | None = 0,
         gamma: float | None = None,
-        states: int | Sequence[Label] = (),
-        actions: int | Sequence[Label] = (),
+        states: int | Sequence[Label] | None = None,
+        actions: int | Sequence[Label] | None = None,
         track_updates: bool = False,
     ) -> "Learner":
         """A `Learner` that knows nothing yet, for a problem or for bare `states` and `actions`."""
         if problem is None:
-            if not (np.size(states) and np.size(actions)):
+            if states is None or actions is None:
                 raise InputError("start needs a problem, or both states= and actions=.")
             problem = Problem(space=Space.full(labelled("state", states), labelled("action", actions)))
         return Learner(self, load_listed(problem, gamma=gamma), seed, track_updates)
@@ -74,11 +73,14 @@ class Learner:
     def __init__(self, settings: Settings, problem: Problem, seed: int | None, track_updates: bool) -> None:
         self.settings, self.problem = settings, problem
         self.parts = settings.assemble(problem)
+        world_rng, acting_rng, planning_rng = streams(seed, 3)
         self.life = loop.Life(
             settings.planning_steps,
             settings.learns_directly,
-            *streams(seed, 3),  # type: ignore[call-arg, arg-type]
-            progress=np.zeros(1, loop.PROGRESS),  # type: ignore[misc]
+            world_rng,
+            acting_rng,
+            planning_rng,
+            progress=np.zeros(1, loop.PROGRESS),
             log=np.zeros(1024, loop.EPISODE),
             updates=np.zeros(problem.space.pairs if track_updates else 0, np.int64),
         )
@@ -208,7 +210,7 @@ class Learner:
         """How many planning updates each state has had. It needs `track_updates`."""
         if len(self.life.updates) == 0:
             raise InputError("updates were not tracked. Start with track_updates=True.")
-        return np.bincount(self.problem.space.pair_state, self.life.updates, len(self.problem.states))
+        return np.bincount(self.problem.space.pair_state, self.life.updates, len(self.problem.states)).astype(float)
 
     @property
     def q(self) -> ActionValues:

@@ -64,12 +64,12 @@ class Run(Shown):
     @functools.cached_property
     def policy_value(self) -> float | None:
         """What the policy truly earns from the start, or None without a table."""
-        return self.world and evaluate(self.world.still(), self.policy).start_value
+        return evaluate(self.world.still(), self.policy).start_value if self.world else None
 
     @functools.cached_property
     def optimal_value(self) -> float | None:
         """The most that any policy earns from the start, or None without a table."""
-        return self.world and solve(self.world.still(), tol=1e-9).start_value
+        return solve(self.world.still(), tol=1e-9).start_value if self.world else None
 
     def __repr__(self) -> str:
         counts = f"{self.real_steps:,} real steps, {self.planning_updates:,} planning updates"

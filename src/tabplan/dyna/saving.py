@@ -91,7 +91,7 @@ def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = N
 
 
 def _settings(header: dict[str, Any]) -> Settings:
-    classes = {cls.__name__: cls for cls in [Dyna, *map(type, AGENTS.values())]}
+    classes: dict[str, type[Settings]] = {cls.__name__: cls for cls in [Dyna, *map(type, AGENTS.values())]}
     if _OWN in header["settings"].values() or header["agent"] not in classes:
         raise InputError(f"this agent has {_OWN}, which is code, and is not saved. Pass its settings as agent=.")
     return classes[header["agent"]](**header["settings"])
@@ -148,7 +148,12 @@ def _check_indices(learner: Learner) -> None:
     """Compiled code trusts its indices, so those from a file are checked first."""
     space, seen, model = learner.problem.space, learner.parts.seen, learner.parts.model
     states, pairs, tally, now = len(space.states), space.pairs, seen.tally[0], learner.life.progress[0]
-    most = {"seen.place": pairs - 1, "seen.recalled": pairs - 1, "seen.by_state": pairs - 1, "seen.states": states - 1}
+    most: dict[str, Any] = {
+        "seen.place": pairs - 1,
+        "seen.recalled": pairs - 1,
+        "seen.by_state": pairs - 1,
+        "seen.states": states - 1,
+    }
     most |= {
         "seen.starts": states - 1,
         "seen.replayable": space.action_counts,

@@ -120,8 +120,11 @@ class Prioritized(NamedTuple):
     def spread(self, agent: Agent, state: int, but_for: int) -> None:
         """Tell the predecessors of `state` how much its value has changed."""
         change = agent.gamma * (agent.values.best[state] - self.announced[state])
+        # A state may have thousands of predecessors, so a change that none of them would act on can wait.
+        if abs(change) <= self.by_value * self.threshold * abs(agent.values.best[state]):
+            return
         self.announced[state] = agent.values.best[state]
-        link = agent.model.first_predecessor(state) if change else 0
+        link = agent.model.first_predecessor(state)
         while link:
             predecessor, probability, link = agent.model.predecessor(link)
             if predecessor != but_for:

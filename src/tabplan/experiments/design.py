@@ -178,7 +178,7 @@ def _digest(thing: Any) -> str:
         if isinstance(item, str | bytes | int | float | range | np.generic | None):
             digest.update(repr(item).encode())
         elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
-            digest.update(np.ascontiguousarray(item).view(np.uint8))
+            digest.update(np.ascontiguousarray(item).view(np.uint8).data)
         elif id(item) not in met and depth < 12:
             met[id(item)] = item
             for inner in _contents(item):

@@ -62,9 +62,8 @@ class Store:
             store = cls(folder)
             for key, value in design.items():
                 if json.dumps(store.design.get(key)) != json.dumps(value):
-                    raise InputError(
-                        f"{folder} holds a comparison with other {_difference(key, store.design.get(key), value)}. Use another folder."
-                    )
+                    difference = _difference(key, store.design.get(key), value)
+                    raise InputError(f"{folder} holds a comparison with other {difference}. Use another folder.")
             for leftover in (folder / "runs").glob(".writing-*"):
                 shutil.rmtree(leftover)
             yield store

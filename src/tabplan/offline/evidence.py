@@ -50,7 +50,8 @@ class Evidence:
         columns = *np.divmod(pair_key, actions), counts / tries[pair], next_state, rewards, ended
         space, dynamics = from_rows(log.states, log.actions, *columns)
         mdp = MDP(space=space, dynamics=dynamics, start=start, own_gamma=gamma, name=log.name)
-        return cls(mdp, tries, np.bincount(pair, scatter), ~ended & (space.action_counts == 0)[next_state])
+        into_unknown = ~ended & (space.action_counts == 0)[next_state]
+        return cls(mdp, tries.astype(float), np.bincount(pair, scatter).astype(float), into_unknown)
 
     @property
     def space(self) -> Space:

@@ -24,6 +24,8 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark 
 def _clean(cell: Any) -> Any:
     """A cell without the space around it. An empty one is ""."""
     if isinstance(cell, str):
+        if cell.startswith(" ") and (quoted := re.fullmatch(r' +"(.*)" *', cell)):  # Arrow saw no quotes after a space
+            cell = quoted[1].replace('""', '"')
         return cell.strip()
     if isinstance(cell, float):  # a data frame turns whole numbers into floats where a column has gaps
         return "" if math.isnan(cell) else int(cell) if cell.is_integer() else cell
@@ -125,7 +127,7 @@ class Sheet:
 
     def numbers(self, column: str) -> Floats:
         if column not in self._numbers:
-            return self._read(column, self._number, float)
+            return np.asarray(self._read(column, self._number, float))
         numbers = self._numbers[column]
         if (bad := ~np.isfinite(numbers)).any():
             row = int(bad.argmax())
@@ -135,7 +137,8 @@ class Sheet:
 
     def _read(self, column: str, read: Callable[[Any], Any], kind: type) -> Any:
         codes, distinct = self._encoded[column]
-        values, faults = np.zeros(len(distinct), kind), {}
+        values: Indices = np.zeros(len(distinct), kind)
+        faults = {}
         for code, cell in enumerate(distinct):
             try:
                 values[code] = read(cell)

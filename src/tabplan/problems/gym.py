@@ -3,7 +3,6 @@
 import itertools
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -101,7 +100,7 @@ def _tabulate(base: Any, name: str, layers: list[Any]) -> MDP:
 def _grid(base: Any) -> Grid | None:
     moves: dict[Label, tuple[int, int]]
     if isinstance(base, toy_text.FrozenLakeEnv):
-        goals, hazards = base.desc == b"G", base.desc == b"H"
+        goals, hazards = (np.asarray(base.desc) == mark for mark in (b"G", b"H"))
         moves = {0: (0, -1), 1: (1, 0), 2: (0, 1), 3: (-1, 0)}
     elif isinstance(base, toy_text.CliffWalkingEnv):
         goals, hazards = np.zeros(base.shape, bool), base._cliff

@@ -44,7 +44,7 @@ def load(source: Any, /, gamma: float | None = None, **options: Any) -> Any:
     `map_name` to FrozenLake.
     """
     problem = _resolve(source, options)
-    if isinstance(problem, Simulator | ImplicitMDP):
+    if not isinstance(problem, Problem):
         for option in options.keys() - {"start"}:
             raise InputError(f"{problem.name} takes no option {option!r}.")
         changes = options | ({} if gamma is None else {"gamma": gamma})

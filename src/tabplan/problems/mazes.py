@@ -122,7 +122,7 @@ def _build(
     grid = Grid(walls, goals, np.append(live, np.flatnonzero(goals).astype(INDEX)), MOVES)
 
     around = np.pad(np.where(walls, -1, grid.state_at), 1, constant_values=-1)
-    landing = np.empty((len(live), 4), INDEX)
+    landing: Indices = np.empty((len(live), 4), INDEX)
     for action, (down, right) in enumerate(MOVES.values()):
         neighbour = np.roll(around, (-down, -right), (0, 1))[1:-1, 1:-1].ravel()[live]
         landing[:, action] = np.where(neighbour < 0, np.arange(len(live)), neighbour)

@@ -43,7 +43,7 @@ def parse(text: str, source: str, *, start: Any = None, goal: Any = None) -> MDP
         def beyond(marks: Flags) -> Flags:
             return np.roll(np.pad(marks, 1), (-down, -right), (0, 1))[1:-1, 1:-1]
 
-        return beyond(~walls) & (water | ~beyond(water))
+        return np.asarray(beyond(~walls) & (water | ~beyond(water)))
 
     legal = np.stack(
         [
@@ -53,7 +53,7 @@ def parse(text: str, source: str, *, start: Any = None, goal: Any = None) -> MDP
         axis=1,
     )
     # A cell with no way out gets a move that goes nowhere: with no action, it would pass for a goal.
-    walled_in = ~legal.any(axis=1)
+    walled_in = legal.sum(axis=1) == 0
     legal[walled_in, 0] = True
     legal[goals.flat[grid.cells]] = False
     state, action = np.nonzero(legal)

@@ -96,7 +96,10 @@ def _workbook(path: Path, header: _Header) -> Sheet:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
     scores = {name: max(map(header.score, rows[:_TITLE_ROWS]), default=0) for name, rows in sheets.items()}

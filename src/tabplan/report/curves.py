@@ -50,7 +50,7 @@ TITLES = {
 
 def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str | None = None) -> None:
     """Each agent's mean with its 95% band, and for the policy's value, the optimum."""
-    over, top = over or comparison.design["unit"], []
+    over, top = over or comparison.design["unit"], list[float]()
     for index, agent in enumerate(comparison.agents):
         draw_band(axis, index, agent, *(curve := comparison.curve(agent, measure, over)))
         top.extend(curve.value)

@@ -114,7 +114,8 @@ def run_view(run: "Run") -> View:
         )
     curve = run.episodes if len(run.episodes) else run.rewards
     numbering = {"episode": np.arange(1, len(curve) + 1)} if len(run.episodes) else {}
-    tables = value_tables(values, lambda: run.q, run.problem) | {
+    tables = value_tables(values, lambda: run.q, run.problem)
+    tables |= {
         "policy": functools.partial(policy_table, run.policy, values),
         "learning_curve": lambda: numbering | {name: curve[name].copy() for name in curve.dtype.names or ()},
     }
@@ -192,7 +193,7 @@ def fit_view(fit: "Fit") -> View:
     if len(unseen_states):
         forced = np.count_nonzero(mdp.space.action_counts == 1)
         lines.append(
-            f"{len(unseen_states):,} pairs were never seen. In {forced:,} states only one action was, so there was no choice."
+            f"{len(unseen_states):,} pairs were never seen. {forced:,} states saw only one action, and offer no choice."
         )
     advice = {
         "tries": fit.tries[policy.pairs[states]],

@@ -14,7 +14,7 @@ from ..core.rows import ROUNDING
 from ..core.space import Space, offsets
 from ..core.table import Table
 from ..core.threads import cores
-from ..core.types import INDEX, NONE, Floats, Indices
+from ..core.types import INDEX, NONE, Flags, Floats, Indices
 from ..problems.loader import load_mdp
 from .bounds import Answer
 from .graph import Graph
@@ -73,7 +73,7 @@ def start_values(mdp: MDP, policies: Indices) -> Floats:
         shifts = np.repeat(np.arange(0, policies.size, states, dtype=INDEX), np.diff(chain.first_outcome[::states]))
         chain.successor[:] = np.where(chain.successor == states, policies.size, chain.successor + shifts)
         if (values := by_elimination(chain, 300 * len(chain.successor))) is not None:
-            return (values[:-1].reshape(count, states) * mdp.start).sum(axis=1)
+            return np.asarray((values[:-1].reshape(count, states) * mdp.start).sum(axis=1))
     values = np.full(count, np.nan)
     for index, pairs in enumerate(policies):
         with contextlib.suppress(UndefinedValueError):
@@ -104,9 +104,9 @@ def mixed_chain(table: Table, pairs: Indices, weights: Floats) -> tuple[Table, f
     return chain, float((size - np.abs(reward)).max())
 
 
-def _unknown(mdp: MDP, chain: Table) -> Indices:
+def _unknown(mdp: MDP, chain: Table) -> Flags:
     """The states whose values depend on one that the policy leaves out."""
-    left_out = (np.diff(chain.first_pair) == 0) & (mdp.space.action_counts > 0)
+    left_out: Flags = (np.diff(chain.first_pair) == 0) & (mdp.space.action_counts > 0)
     if not left_out.any():
         return left_out
     graph = Graph(chain)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,14 @@ import numpy as np
 from ..core.errors import InputError, check_count, check_number, choose
 from ..core.mdp import MDP
 from ..core.policy import Policy
-from ..core.table import Table
 from ..core.threads import cores
 from ..problems.loader import load, load_mdp
 from . import methods
-from .bounds import Answer, optimise
+from .bounds import Answer
 from .horizon import induct
 from .job import Budget
-from .solution import Solution
 from .rtdp import TRIAL_METHODS
+from .solution import Solution
 from .totals import solve_table
 
 METHODS: dict[str, methods.Method] = {
