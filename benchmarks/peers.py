@@ -10,7 +10,7 @@ from scipy import sparse
 from stormpy.environments import MinMaxMethod
 from timing import best_of
 
-PATIENCE = 12  # seconds for one mode, with its search for a setting
+PATIENCE = 8  # seconds for one mode, with its search for a setting
 
 
 def quantecon_model(P, R, gamma):

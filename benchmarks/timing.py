@@ -46,9 +46,8 @@ def in_fresh_process(code, **options):
 
 def command(*arguments, **options):
     """As `in_fresh_process`, for the command line."""
-    return in_fresh_process(
-        f"from tabplan.cli import main; assert main({list(map(str, arguments))}) in (0, 1)", **options
-    )
+    call = f"assert main({list(map(str, arguments))}) in (0, 1)"
+    return in_fresh_process(f"import gc; from tabplan.cli import main; {call}; gc.freeze()", **options)
 
 
 def row(*cells):

@@ -3,6 +3,7 @@
 Commands import their work when they run, so that `--help` never waits for NumPy or Numba.
 """
 
+import gc
 import os
 import sys
 import warnings
@@ -32,6 +33,13 @@ COMMANDS: list[Callable[..., int | None]] = [learn, solve, decide, fit, compare,
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 app.command(list_all, name="list", sort_key=99)
+
+
+def run() -> None:
+    """The installed command."""
+    status = main()
+    gc.freeze()  # or the last collection walks all of Numba's objects, which takes longer than most jobs
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 """`tabplan learn`"""
 
+import contextlib
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,22 +84,27 @@ def learn(
         save: A file to save the agent in, also after Ctrl-C.
         resume: A file that --save wrote. Its agent goes on exactly where it stopped.
     """
+    from ..core.mdp import MDP
     from ..dyna import run as learning
     from ..dyna.saving import load_agent
+    from ..solvers.evaluation import optimal_start_value
     from . import output as show
 
     with output.guard(), show.progress_bar("Learning") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "interrupted after")
         if save:
             check_writable(save.parent)
-        world, changes = setup.load(problem), given(**vars(settings))
+        world, changes = setup.load(problem, **given(max_episode_steps=max_episode_steps)), given(**vars(settings))
         if resume and (changes or (agent and ".py:" not in agent)):
             raise InputError("a resumed agent keeps the settings that it was saved with.")
         # Settings that only the textbook's agents have are a way of naming Dyna-Q.
         is_dyna = agent is None and changes.keys() - learning.settings_of(None).names()
         chosen: Any = learning.settings_of("dyna-q" if is_dyna else agent, **changes)
         chosen = load_agent(resume, world, chosen if agent else None) if resume else chosen
-        limits = given(steps=steps, episodes=episodes, max_episode_steps=max_episode_steps, warm_start=warm_start)
+        if isinstance(world, MDP):
+            with contextlib.suppress(InputError):
+                optimal_start_value(world)  # now, before the agent takes its share of memory
+        limits = given(steps=steps, episodes=episodes, warm_start=warm_start)
         run = learning.learn(world, chosen, seed=seed, gamma=setup.gamma, progress=progress, **limits)
         if save:
             run.agent.save(save)

@@ -37,10 +37,10 @@ class ProblemOptions:
         flags = {"gamma": self.gamma, "start": self.start, "goal": self.goal}
         return given | {key: value for key, value in flags.items() if value is not None}
 
-    def load(self, name: str) -> Any:
+    def load(self, name: str, **more: Any) -> Any:
         from ..problems import load
 
-        return load(name, **self.options())
+        return load(name, **self.options() | more)
 
 
 @Parameter(name="*", group="Output")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import part
+from .memory import sparse_zeros
 from .types import INDEX, NONE, Floats, Indices, signed
 
 
@@ -18,7 +19,7 @@ class Heap(NamedTuple):
 
     @classmethod
     def empty(cls, capacity: int) -> "Heap":
-        heap = cls(np.zeros(capacity + 2, INDEX), np.zeros(capacity + 2), np.zeros(capacity, INDEX))
+        heap = cls(sparse_zeros(capacity + 2, INDEX), sparse_zeros(capacity + 2), sparse_zeros(capacity, INDEX))
         heap.priorities[0] = np.inf
         return heap
 

@@ -10,6 +10,7 @@ So it cannot allocate: callers hand it every array that it needs.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import sys
@@ -164,7 +165,13 @@ class Kernel(Generic[P, R]):
         if cached:
             with contextlib.suppress(RuntimeError):  # no folder can be written to
                 dispatcher.enable_caching()
-        return cast(Callable[P, R], dispatcher.compile(signature))
+        collecting = gc.isenabled()
+        gc.disable()  # compiling makes millions of objects, and looking through them costs a tenth of its time
+        try:
+            return cast(Callable[P, R], dispatcher.compile(signature))
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:

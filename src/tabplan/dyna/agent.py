@@ -7,6 +7,7 @@ import numpy as np
 from ..core.backup import largest
 from ..core.jit import part, usually
 from ..core.mdp import MDP
+from ..core.memory import sparse_zeros
 from ..core.rng import Rng
 from ..core.space import Space
 from ..core.types import INDEX, Flags, Floats, Indices, Records, unsigned
@@ -24,7 +25,7 @@ class Values(NamedTuple):
 
     @classmethod
     def initial(cls, space: Space, value: float = 0.0) -> "Values":
-        q, best = np.zeros(space.pairs), np.zeros(len(space.states) + 1)
+        q, best = sparse_zeros(space.pairs), sparse_zeros(len(space.states) + 1)
         if value:
             q[:] = best[:-1][space.action_counts > 0] = value
         four_actions = space.pairs % 4 == 0 and bool((space.action_counts[: space.pairs // 4] == 4).all())
@@ -72,18 +73,18 @@ class Experience(NamedTuple):
         pairs, states = space.pairs, len(space.states)
         return cls(
             tally=np.zeros(1, _TALLY),
-            visits=np.zeros(pairs, np.int64),
-            last_tried=np.zeros(pairs, np.int64),
-            memories=np.zeros(pairs, _MEMORY),
-            place=np.zeros(pairs, INDEX),
+            visits=sparse_zeros(pairs, np.int64),
+            last_tried=sparse_zeros(pairs, np.int64),
+            memories=sparse_zeros(pairs, _MEMORY),
+            place=sparse_zeros(pairs, INDEX),
             recalled=np.zeros(1, INDEX),
-            states=np.zeros(states, INDEX),
-            replayable=np.zeros(states, INDEX),
-            by_state=np.zeros(pairs, INDEX),
-            starts=np.zeros(states, INDEX),
-            start_weights=np.zeros(states + 1),
-            is_start=np.zeros(states, bool),
-            closed=np.zeros(pairs, bool),
+            states=sparse_zeros(states, INDEX),
+            replayable=sparse_zeros(states, INDEX),
+            by_state=sparse_zeros(pairs, INDEX),
+            starts=sparse_zeros(states, INDEX),
+            start_weights=sparse_zeros(states + 1),
+            is_start=sparse_zeros(states, bool),
+            closed=sparse_zeros(pairs, bool),
         )
 
     def know(self, mdp: MDP) -> None:

@@ -18,8 +18,10 @@ import numpy as np
 from ..core.errors import check_number
 from ..core.jit import part
 from ..core.mdp import Problem
+from ..core.memory import sparse_zeros
 from ..core.policy import best_by_state, greedy
 from ..core.rng import Rng
+from ..core.space import members
 from ..core.types import NONE, Floats, Indices, signed
 from ..solvers import UndefinedValueError, solve
 from . import beliefs
@@ -149,6 +151,8 @@ class Auto(Settings):
             solution = None
         if solution is None or not np.isfinite(solution.values).all():  # in a model, that is likely for want of data
             solution = solve(model, tol=tol, gamma=_NEARLY_ONE, threads=1)
-        q = (0.0 - best_by_state(model.space.first_pair, -solution.q.by_pair))[space.pair_state]
+        q, acted = sparse_zeros(space.pairs), np.flatnonzero(model.space.action_counts)
+        worst = 0.0 - best_by_state(model.space.first_pair, -solution.q.by_pair)
+        q[members(space.first_pair, acted)[0]] = np.repeat(worst[acted], space.action_counts[acted])
         q[pairs] = solution.q.by_pair
         return q, np.where(solution.policy.pairs == NONE, guesses, pairs[solution.policy.pairs])

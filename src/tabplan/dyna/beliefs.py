@@ -21,7 +21,7 @@ def greedy(problem: Problem, agent: Agent, q: Floats) -> Indices:
     """A best pair in each state. A tried action goes before an untried one, whose value is only a guess."""
     space = problem.space
     if not (isinstance(agent.model, Counts) and agent.model.memory == KNOWN):
-        q = np.where(agent.seen.visits > 0, q, np.minimum(q, _UNTRIED))
+        q = np.minimum(q, _UNTRIED, out=q.copy(), where=agent.seen.visits == 0)
     best, chosen = greedy_by_state(space.first_pair, q)
     if problem.gamma == 1 and isinstance(agent.model, Counts) and agent.seen.pair_count():
         # Without a discount, staying put ties with moving on, and earns nothing.

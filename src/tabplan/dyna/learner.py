@@ -13,6 +13,7 @@ from ..core.errors import InputError, check_count, check_number
 from ..core.jit import CompileError, Kernel
 from ..core.labels import labelled
 from ..core.mdp import MDP, Problem
+from ..core.memory import sparse_copy
 from ..core.policy import ActionValues, Policy, best_by_state
 from ..core.rng import streams
 from ..core.settings import Frozen
@@ -46,7 +47,7 @@ class Settings(Frozen):
 
     def report(self, learner: "Learner") -> tuple[Floats, Indices]:
         """The action values that the agent stands by, and the pair that it would choose in each state."""
-        q = getattr(learner.parts.update, "reported", learner.parts.values).q.copy()
+        q = sparse_copy(getattr(learner.parts.update, "reported", learner.parts.values).q)
         return q, beliefs.greedy(learner.problem, learner.parts, q)
 
     def start(

@@ -17,6 +17,7 @@ import numpy as np
 from ..core.backup import expected_backup, pick
 from ..core.jit import part
 from ..core.mdp import MDP
+from ..core.memory import sparse_zeros
 from ..core.rng import Rng
 from ..core.space import Space, owners
 from ..core.types import INDEX, Floats, Indices, Records, signed
@@ -57,11 +58,11 @@ class Counts(NamedTuple):
     def empty(cls, space: Space, memory: int = COUNTS, capacity: int = 0) -> "Counts":
         capacity = capacity or space.pairs + 64  # memory is only used once it is written to
         return cls(
-            history=np.zeros(space.pairs, _HISTORY),
-            probability=np.zeros(capacity),
-            successor=np.zeros(capacity, INDEX),
-            outcomes=np.zeros(capacity, _OUTCOME),
-            first_link=np.zeros(len(space.states) + 1, INDEX),
+            history=sparse_zeros(space.pairs, _HISTORY),
+            probability=sparse_zeros(capacity),
+            successor=sparse_zeros(capacity, INDEX),
+            outcomes=sparse_zeros(capacity, _OUTCOME),
+            first_link=sparse_zeros(len(space.states) + 1, INDEX),
             usage=np.ones(2, np.int64),
             memory=memory,
         )

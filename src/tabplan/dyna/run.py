@@ -14,7 +14,7 @@ from ..core.mdp import MDP, Problem
 from ..core.policy import ActionValues, Policy, best_by_state
 from ..core.types import Flags, Floats, Records
 from ..problems.loader import load_listed, python_object
-from ..solvers import evaluate, solve
+from ..solvers.evaluation import optimal_start_value, start_value
 from ..solvers.graph import traps
 from .auto import Auto
 from .learner import FOREVER, Learner, Settings
@@ -64,12 +64,12 @@ class Run(Shown):
     @functools.cached_property
     def policy_value(self) -> float | None:
         """What the policy truly earns from the start, or None without a table."""
-        return evaluate(self.world.still(), self.policy).start_value if self.world else None
+        return start_value(self.world, self.policy.pairs) if self.world else None
 
     @functools.cached_property
     def optimal_value(self) -> float | None:
         """The most that any policy earns from the start, or None without a table."""
-        return solve(self.world.still(), tol=1e-9).start_value if self.world else None
+        return optimal_start_value(self.world) if self.world else None
 
     def __repr__(self) -> str:
         counts = f"{self.real_steps:,} real steps, {self.planning_updates:,} planning updates"

@@ -7,6 +7,7 @@ import numpy as np
 from ..core.backup import bisect
 from ..core.heap import Heap
 from ..core.jit import part
+from ..core.memory import sparse_copy, sparse_zeros
 from ..core.rng import Rng
 from ..core.space import Space
 from ..core.types import NONE, Floats, Indices
@@ -104,7 +105,7 @@ class Prioritized(NamedTuple):
 
     @classmethod
     def idle(cls, space: Space, threshold: float, values: Floats, by_value: bool = False) -> "Prioritized":
-        return cls(threshold, by_value, Heap.empty(space.pairs), np.zeros(space.pairs), values.copy())
+        return cls(threshold, by_value, Heap.empty(space.pairs), sparse_zeros(space.pairs), sparse_copy(values))
 
     def choose(self, agent: Agent, rng: Rng) -> int:
         return self.queue.pop()

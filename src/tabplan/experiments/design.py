@@ -19,7 +19,8 @@ from ..dyna.learner import Settings
 from ..dyna.presets import QLearning
 from ..dyna.run import AGENTS, DEFAULT_STEPS, episode_cut, settings_of
 from ..problems.loader import load_listed
-from ..solvers import UndefinedValueError, solve
+from ..solvers import UndefinedValueError
+from ..solvers.evaluation import optimal_start_value
 
 MAX_RUNS = 10_000_000
 MAX_EPISODES = 1_000_000
@@ -103,7 +104,7 @@ def worlds(mdp: MDP) -> list[MDP]:
 
 def optimum(mdp: MDP) -> float:
     try:
-        return solve(mdp.still(), tol=1e-9).start_value
+        return optimal_start_value(mdp)
     except UndefinedValueError:
         return math.nan
 

@@ -21,6 +21,7 @@ from ..solvers.evaluation import mixed_chain
 from ..solvers.job import Budget
 from ..solvers.linear import LinearSolver
 from ..solvers.methods import auto
+from ..solvers.tables import select
 from ..solvers.totals import solve_table
 from .evidence import Evidence
 
@@ -46,7 +47,7 @@ def optimal(table: Table, tol: float, budget: Budget | None = None) -> Answer:
     return solve_table(table, auto, tol, budget or Budget())
 
 
-def occupancy(table: Table, start: Floats, pairs: Indices, weights: Floats, solver: LinearSolver) -> Floats:
+def occupancy(table: Table, start: Floats, pairs: Indices, weights: Floats) -> Floats:
     """(pairs,) the expected discounted visits of a policy: the values of its chain, run backwards."""
     chain, states = mixed_chain(table, pairs, weights)[0], len(start)
     source = owners(chain.first_pair)[owners(chain.first_outcome)]
@@ -57,7 +58,7 @@ def occupancy(table: Table, start: Floats, pairs: Indices, weights: Floats, solv
         np.arange(states + 1, dtype=INDEX), first_outcome, chain.probability[inner], source[inner], start, table.gamma
     )
     counts = np.zeros(len(table.reward))
-    counts[pairs] = weights * solver.values(backwards, np.append(start, 0))[owners(table.first_pair)[pairs]]
+    counts[pairs] = weights * LinearSolver().values(backwards, np.append(start, 0))[owners(table.first_pair)[pairs]]
     return np.maximum(counts, 0)
 
 
@@ -65,7 +66,7 @@ def resample(
     table: Table, start: Floats, errors: Floats, policy: Indices, count: int, tol: float, seed: int | None
 ) -> tuple[float, Floats]:
     """The optimism of solving `table`, whose pairs have these standard errors; and how often each choice stands."""
-    rng, solver, flattery, agreed = np.random.default_rng(seed), LinearSolver(), [], np.zeros(len(policy))
+    rng, flattery, agreed = np.random.default_rng(seed), [], np.zeros(len(policy))
     if not errors.any():
         return 0.0, np.ones(len(policy))
     for _ in range(count // 2):
@@ -74,7 +75,8 @@ def resample(
             agreed += optimal(table._replace(reward=table.reward + noise), tol).policy == policy
             chosen = optimal(table._replace(reward=table.reward + _NUDGE * noise), tol).policy
             pairs = chosen[chosen != NONE]
-            flattery.append(occupancy(table, start, pairs, np.ones(len(pairs)), solver) @ noise / _NUDGE)
+            chain = select(table._replace(reward=noise), pairs, offsets(chosen != NONE))
+            flattery.append(np.sum(start * optimal(chain, tol).values[:-1]) / _NUDGE)
     return max(float(np.mean(flattery)), 0.0), agreed / len(flattery)
 
 

@@ -21,7 +21,6 @@ from ..problems.logs import Log, read_log
 from ..solvers import UndefinedValueError
 from ..solvers.evaluation import mixed_chain
 from ..solvers.job import Budget
-from ..solvers.linear import LinearSolver
 from ..solvers.sweeps import action_values
 from .estimate import Estimate, Visits, estimate, occupancy, optimal, resample
 from .evidence import Evidence
@@ -151,7 +150,7 @@ def fit(
     pairs = answer.policy[answer.policy != NONE]
 
     def visits_of(pairs: Indices, weights: Floats) -> Visits:
-        counts = occupancy(table_with(0, min(mdp.gamma, 1 - 1e-9)), mdp.start, pairs, weights, LinearSolver())
+        counts = occupancy(table_with(0, min(mdp.gamma, 1 - 1e-9)), mdp.start, pairs, weights)
         try:
             return Visits(counts, optimal(mixed_chain(table_with(unknown[1]), pairs, weights)[0], tol).values[:-1])
         except UndefinedValueError:

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.errors import InputError
+from ..core.jit import kernel
 from ..core.types import Flags, Floats, Indices, Label
 
 NUMERIC = {"probability", "reward"}
@@ -46,14 +47,19 @@ def _encode(cells: Any) -> tuple[Indices, Any]:
             indices.fill_null(len(distinct)),
             pa.concat_arrays([distinct, pa.nulls(1, distinct.type)]),
         )
+    cells.validate(full=True)  # its indices may be a user's, and a kernel will trust them
     return np.from_dlpack(indices), distinct
+
+
+@kernel
+def _find_first_rows(codes: Indices, first: Indices) -> None:
+    for row in range(len(codes) - 1, -1, -1):
+        first[codes[row]] = row
 
 
 def first_rows(codes: Indices, count: int) -> Indices:
     """Where each code first stands, or one past the end."""
-    changes = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)[::-1]
-    first = np.full(count, len(codes))
-    first[codes[changes]] = changes
+    _find_first_rows(codes, first := np.full(count, len(codes)))
     return first
 
 

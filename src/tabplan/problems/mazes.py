@@ -8,6 +8,7 @@ from ..core.errors import InputError, check_count, check_number, check_size
 from ..core.grid import Cell, CellLabels, Grid
 from ..core.labels import Labels
 from ..core.mdp import MDP
+from ..core.memory import sparse_zeros
 from ..core.rows import check
 from ..core.space import Space, offsets
 from ..core.types import INDEX, Flags, Indices, Label
@@ -132,7 +133,7 @@ def _build(
     first_pair = offsets(np.where(np.arange(len(grid.cells)) < len(live), 4, 0))
     pair_action = np.tile(np.arange(4, dtype=np.uint8), len(live))
     space = Space(CellLabels(grid, Cell), Labels("action", list(MOVES)), first_pair, pair_action)
-    reward = np.zeros(len(landing))
+    reward = sparse_zeros(len(landing))
     if check_number("step_reward", step_reward):
         reward[:] = step_reward
     reward[landing >= len(live)] = check_number("goal_reward", goal_reward)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,13 +18,13 @@ from ..core.threads import cores
 from ..core.types import INDEX, NONE, Flags, Floats, Indices
 from ..problems.loader import load_mdp
 from .bounds import Answer
-from .graph import Graph
+from .graph import Graph, reached_chain
 from .horizon import induct
 from .job import Budget
 from .linear import by_elimination
 from .methods import auto
-from .solution import Evaluation
-from .solve import MAX_SECONDS, verdict
+from .solution import Evaluation, weighted
+from .solve import MAX_SECONDS, solve, verdict
 from .sweeps import EPSILON
 from .tables import select
 from .totals import UndefinedValueError, solve_table
@@ -65,6 +66,25 @@ def evaluate(
     return Evaluation(mdp=mdp, next_values=next_values, **verdict(answer, tol))
 
 
+def start_value(mdp: MDP, policy: Indices) -> float:
+    """As `evaluate`, for a pair in every state, in this world as it stands. It looks only where the policy goes."""
+    starts = mdp.live_starts[0]
+    chain, states = reached_chain(mdp.table, policy, starts)
+    noise, budget = mdp.dynamics.reward_noise, Budget(max_seconds=MAX_SECONDS)
+    values = solve_table(chain, auto, 1e-10, budget, noise, lambda place: mdp.states[states[place]]).values
+    return weighted(mdp.start[starts], values[: len(starts)])
+
+
+_optima: weakref.WeakKeyDictionary[MDP, float] = weakref.WeakKeyDictionary()
+
+
+def optimal_start_value(mdp: MDP) -> float:
+    """In this world as it stands. It is remembered, since many runs ask."""
+    if mdp not in _optima:
+        _optima[mdp] = solve(mdp.still(), tol=1e-9).start_value
+    return _optima[mdp]
+
+
 def start_values(mdp: MDP, policies: Indices) -> Floats:
     """The start's value under each row of pairs, or NaN where it is not defined. Small chains are solved as one."""
     count, states = policies.shape
@@ -78,9 +98,7 @@ def start_values(mdp: MDP, policies: Indices) -> Floats:
     for index, pairs in enumerate(policies):
         with contextlib.suppress(UndefinedValueError):
             is_same = index > 0 and np.array_equal(pairs, policies[index - 1])
-            values[index] = (
-                values[index - 1] if is_same else evaluate(mdp.still(), Policy(mdp.space, pairs)).start_value
-            )
+            values[index] = values[index - 1] if is_same else start_value(mdp, pairs)
     return values
 
 

@@ -11,6 +11,7 @@ from ..core.mdp import MDP
 from ..core.space import members, owners
 from ..core.table import Table
 from ..core.types import INDEX, NONE, Flags, Indices
+from .tables import select
 
 
 class Incoming(NamedTuple):
@@ -86,6 +87,28 @@ def _cascade(incoming: Incoming, allowed: Flags, ways_on: Indices, queue: Indice
                 if ways_on[source] == 0:
                     queue[count] = source
                     count += 1
+
+
+@kernel
+def _follow(table: Table, policy: Indices, queue: Indices, count: int, place: Indices) -> int:
+    head = 0
+    while head < count:
+        pair = policy[queue[head]]
+        head += 1
+        for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1]):
+            if place[table.successor[outcome]] == NONE:
+                queue[count], place[table.successor[outcome]] = table.successor[outcome], count
+                count += 1
+    return count
+
+
+def reached_chain(table: Table, policy: Indices, starts: Indices) -> tuple[Table, Indices]:
+    """The chain of a full policy, among only the states that it reaches from live `starts`; and those, starts first."""
+    queue, place = np.empty(len(policy), INDEX), np.full(len(policy) + 1, NONE, np.int32)
+    queue[: len(starts)], place[starts], place[-1] = starts, np.arange(len(starts)), 0
+    states = queue[: _follow(table, policy, queue, len(starts), place)]
+    chain, place[-1] = select(table, policy[states], np.arange(len(states) + 1, dtype=INDEX)), len(states)
+    return chain._replace(successor=place[chain.successor].view(INDEX)), states
 
 
 class Graph:

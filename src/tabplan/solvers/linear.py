@@ -96,12 +96,14 @@ class LinearSolver:
         from scipy.sparse.linalg import bicgstab, splu
 
         system = sparse.csr_array((weights, (rows, columns)), (states, states)) + sparse.eye_array(states)
-        if not self._krylov_stalls and states > 2_000:
+        if not self._krylov_stalls and states > 300:
             # Elimination fills in without limit where a chain mixes fast, and just there Krylov methods shine.
             residual = reward - system @ guess
             if (size := np.abs(residual).max()) == 0:
                 return guess
-            step = bicgstab(system, residual / size, rtol=1e-9, maxiter=_KRYLOV_STEPS)[0] * size
+            # From zero, it breaks down at once where few states have a reward.
+            anywhere = np.random.default_rng(0).random(states) / states
+            step = bicgstab(system, residual / size, anywhere, rtol=1e-9, maxiter=_KRYLOV_STEPS)[0] * size
             if np.abs(residual - system @ step).max() < 1e-3 * size:
                 return guess + step
             self._krylov_stalls = True

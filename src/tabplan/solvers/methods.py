@@ -101,9 +101,9 @@ def _flowing(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Swee
     while patience > 0 or not may_solve_exactly:
         work, active = full_sweep, job.states - begin
         if follows:
-            cost = len((chain := chains.of(policy)).successor) + job.states
+            cost = len(table.successor) * job.states // len(table.reward) + job.states
             count = job.budget.sweeps_left(active, min(follows, _CHUNK // cost + 8))
-            sweeps.follow(chain, values, values, count, begin, job.states)
+            sweeps.follow(chains.of(policy), values, values, count, begin, job.states)
             job.budget.updates += count * active
             work += count * cost
         old_policy, old_values = policy[begin:].copy(), values[begin:].copy()
@@ -114,8 +114,9 @@ def _flowing(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Swee
         residual, settled = max(-low, high), (policy[begin:] == old_policy).all()
         follows = min(2 * follows, _CHUNK) if settled and follows else 2 * len(table.reward) // job.states + 4
         if job.is_close(residual, values) or job.budget.spent():
+            chains, begin = Chains(table), 0  # this is likely the end, and the peak of memory
+            del old_policy, old_values
             yield job.sweep(folded.values_out(values), folded.policy_out(policy))
-            begin = 0
         else:  # values settle from the goal outwards, and those well behind the front can rest
             front = begin + int(np.argmax(np.abs(values[begin:] - old_values) > job.residual / 8))
             begin = max(front - 16 * width, 0)

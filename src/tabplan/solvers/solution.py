@@ -17,6 +17,13 @@ from .sweeps import action_values
 from .totals import UndefinedValueError
 
 
+def weighted(chances: Floats, values: Floats) -> float:
+    """The value of a distribution over start states."""
+    if (values == math.inf).any() and (values == -math.inf).any():
+        raise UndefinedValueError("the start's value is not defined: it mixes plus and minus infinity.")
+    return float(np.sum(chances * values))
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(Shown):
     """Values in the order of `mdp.states`, each within `error_bound` of the truth."""
@@ -31,9 +38,7 @@ class Evaluation(Shown):
     @property
     def start_value(self) -> float:
         starts = np.flatnonzero(self.mdp.start)
-        if (self.values[starts] == math.inf).any() and (self.values[starts] == -math.inf).any():
-            raise UndefinedValueError("the start's value is not defined: it mixes plus and minus infinity.")
-        return float(np.sum(self.mdp.start[starts] * self.values[starts]))
+        return weighted(self.mdp.start[starts], self.values[starts])
 
     def value(self, state: Label) -> float:
         return float(self.values[self.mdp.states.index(state)])

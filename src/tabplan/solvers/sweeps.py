@@ -116,7 +116,8 @@ def fold(table: Table, order: Indices, rank: Indices, into: Table) -> int:
                     into.probability[to], into.successor[to] = table.probability[outcome], rank[successor]
                     to = unsigned(to + (successor < len(order)))
             escape = 1 - table.gamma + table.gamma * leaving
-            into.reward[to_pair] = table.reward[pair] / escape if escape else -np.inf
+            if table.reward[pair] or not escape:  # memory that is never written to is never used
+                into.reward[to_pair] = table.reward[pair] / escape if escape else -np.inf
             for outcome in range(begin, to):
                 into.probability[outcome] *= table.gamma / escape
             to_pair = unsigned(to_pair + 1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.memory import sparse_zeros
 from ..core.space import offsets
 from ..core.table import Table
 from ..core.threads import in_slices
@@ -36,13 +37,14 @@ class Chains:
 
     def __init__(self, table: Table, threads: int = 1) -> None:
         self._table, self._threads = table, threads
+        widest = int(np.diff(table.first_outcome).max())
+        # Room for any pair, if that is cheap.
+        self._room = widest if widest * len(table.reward) < 1.5 * len(table.successor) else 0
         self._latest: tuple[Indices, Table] | None = None
 
     def of(self, policy: Indices) -> Table:
         if self._latest is None or not _copy(self._table, policy, *self._latest, self._threads):
-            sizes = np.diff(self._table.first_outcome)
-            room = sizes.max() if sizes.max() < 1.5 * sizes.mean() else 0  # so that any pair fits, if that is cheap
-            room = np.diff(self._latest[1].first_outcome) if self._latest else room
+            room = np.diff(self._latest[1].first_outcome) if self._latest else self._room
             self._latest = None
             first_pair = np.arange(len(policy) + 1, dtype=INDEX)
             self._latest = policy.copy(), select(self._table, policy, first_pair, self._threads, room)
@@ -68,7 +70,8 @@ class Folded(NamedTuple):
         order = np.arange(states, dtype=INDEX) if order is None else order
         rank = np.full(states + 1, states, INDEX)
         rank[order] = np.arange(states, dtype=INDEX)
-        into = Table(*(np.zeros(len(array), array.dtype) for array in table[:5]), 1.0)  # type: ignore[call-arg, arg-type]
+        layout = [np.zeros(len(array), array.dtype) for array in table[:4]]
+        into = Table(layout[0], layout[1], layout[2], layout[3], sparse_zeros(len(table.reward)), 1.0)
         count = sweeps.fold(table, order, rank, into)
         return cls(
             into._replace(probability=into.probability[:count], successor=into.successor[:count]),
