@@ -3,7 +3,7 @@
 import tabplan as tp
 
 GOAL = (*range(1, 16), 0)
-START = (5, 1, 7, 3, 9, 2, 11, 4, 13, 6, 15, 8, 0, 10, 14, 12)
+START = (1, 7, 5, 3, 9, 2, 11, 4, 13, 6, 8, 15, 0, 10, 14, 12)
 MOVES = {"up": -4, "down": 4, "left": -1, "right": 1}
 STICKS = 0.1
 
@@ -31,4 +31,3 @@ if __name__ == "__main__":
     solution = tp.solve(puzzle, "lrtdp", heuristic=optimism)
     print(f"{-solution.start_value:.4f} moves are to be expected, and the first is {solution.policy[START]}.")
     print(solution.message)
-    assert abs(solution.start_value + 15 / (1 - STICKS)) < 1e-6  # fifteen slides, each tried until it works

@@ -147,7 +147,7 @@ def test_a_failed_run_is_reported_and_the_others_are_kept():
         comparison = tp.compare(Flaky(), "dyna-q", runs=20, steps=20)
     failed = {failure.seed for failure in comparison.failures if "bad luck" in failure.error}
     assert failed and set(comparison.table()["seed"].to_pylist()) == set(range(20)) - failed
-    with pytest.raises(RuntimeError, match="bad luck"):
+    with pytest.raises(tp.InputError, match="its reset, with RuntimeError: bad luck"):
         tp.learn(Flaky(), "dyna-q", seed=min(failed))
 
 
@@ -179,6 +179,11 @@ def test_intervals_cover_95_percent(draw, mean, median, runs):
     assert 0.93 <= np.mean((estimate.low <= mean) & (mean <= estimate.high)) <= 0.97
     estimate = tp.median_interval(trials)
     assert 0.93 <= np.mean((estimate.low <= median) & (median <= estimate.high)) <= 0.97
+
+
+def test_a_rare_event_gets_an_interval_like_poissons():
+    _, low, high = tp.mean_interval(np.eye(1000, 1))
+    assert low == 0 and high == pytest.approx(5.57 / 1000, rel=0.2)
 
 
 def test_intervals_cover_the_true_length_of_a_first_episode():

@@ -1,11 +1,12 @@
 """Trajectory sampling, RTDP and labelled RTDP."""
 
+import runpy
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from exact_twin import optimal_values
-from helpers import ANSWERS, CASES, outside_data
+from helpers import ANSWERS, CASES, ROOT, outside_data
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_solver_properties import GAMMAS, models
@@ -103,3 +104,17 @@ def test_trajectories_follow_the_on_policy_distribution():
     )
     agent.plan(100_000)
     assert agent.life.updates / agent.life.updates[:2].sum() == pytest.approx([0.05, 0.95, 0.95], abs=0.01)
+
+
+def test_the_fifteen_puzzle_against_iterative_deepening():
+    puzzle = runpy.run_path(ROOT / "examples" / "fifteen_puzzle.py")
+
+    def solvable(board, slides, before=None):
+        if board == puzzle["GOAL"] or -puzzle["optimism"](board) > slides:
+            return board == puzzle["GOAL"]
+        nexts = (puzzle["outcomes"](board, move)[0][1] for move in puzzle["actions"](board))
+        return any(solvable(after, slides - 1, board) for after in nexts if after != before)
+
+    slides = next(count for count in range(40) if solvable(puzzle["START"], count))
+    solution = tp.solve(puzzle["puzzle"], "lrtdp", heuristic=puzzle["optimism"])
+    assert solution.converged and solution.start_value == pytest.approx(-slides / 0.9, abs=1e-6)

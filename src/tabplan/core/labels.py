@@ -56,10 +56,10 @@ class Labels(Sequence[Any]):
             raise InputError(f"the {self.kind} {label!r} cannot be hashed. Use a tuple for a list.") from None
 
     def index(self, label: Any, start: int = 0, stop: int | None = None) -> int:
-        """The position of `label`, or of the label that is written as that text."""
+        """The position of `label`, or of the label that is written as it is."""
         position = self.find(label)
-        if position is None and isinstance(label, str):
-            position = self.find_text(label)
+        if position is None and isinstance(label, str | int | np.integer):
+            position = self.find_text(str(label))
         if position is None:
             raise unknown(self.kind, label, self)
         return position

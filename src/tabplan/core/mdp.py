@@ -92,7 +92,7 @@ class MDP(Problem):
         `start` is a distribution or one state, by default the first. Entering a `terminal` state ends the episode.
         """
         space, dynamics = arrays.convert(P, R, order, pairs, terminal, states, actions)
-        return cls(space=space, dynamics=dynamics, start=start_distribution(space, start), own_gamma=gamma)
+        return cls(space=space, dynamics=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)
 
     @classmethod
     def from_function(
@@ -111,7 +111,7 @@ class MDP(Problem):
         """
         space, dynamics = functions.explore(start, actions, outcomes, max_states)
         weights = start if isinstance(start, Mapping) else {start: 1.0}
-        return cls(space=space, dynamics=dynamics, start=start_distribution(space, weights), own_gamma=gamma)
+        return cls(space=space, dynamics=dynamics, start=start_distribution(space.states, weights), own_gamma=gamma)
 
     @functools.cached_property
     def table(self) -> Table:
@@ -175,4 +175,4 @@ class MDP(Problem):
     def with_start(self, start: Any) -> Self:
         """This MDP from another start: a state, a dict of states and probabilities, or an array of them."""
         change = self.change and (self.change[0], self.change[1].with_start(start))
-        return dataclasses.replace(self, start=start_distribution(self.space, start), change=change)
+        return dataclasses.replace(self, start=start_distribution(self.states, start), change=change)

@@ -165,26 +165,26 @@ def from_rows(
     )
 
 
-def start_distribution(space: Space, start: Any) -> Floats:
+def start_distribution(states: Labels, start: Any) -> Floats:
     """From nothing (the first state), a state, a dict of states and probabilities, or an array."""
-    weights = np.zeros(len(space.states))
+    weights = np.zeros(len(states))
     try:
         if start is None:
             weights[0] = 1
         elif isinstance(start, Mapping):
             for state, probability in start.items():
-                weights[space.states.index(state)] += probability
+                weights[states.index(state)] += probability
         elif isinstance(start, list) or (hasattr(start, "__array__") and np.ndim(start) > 0):
             weights = np.array(start, float)
         else:
-            weights[space.states.index(start)] = 1
+            weights[states.index(start)] = 1
     except (TypeError, ValueError) as error:
         raise InputError(f"start: {error}") from None
-    if weights.shape != (len(space.states),):
-        raise InputError(f"start has shape {weights.shape}, but there are {len(space.states):,} states.")
+    if weights.shape != (len(states),):
+        raise InputError(f"start has shape {weights.shape}, but there are {len(states):,} states.")
     if not weights.min() >= 0:
         bad = int(np.argmin(weights >= 0))
-        raise InputError(f"start gives state {space.states[bad]!r} a probability of {weights[bad]:g}.")
+        raise InputError(f"start gives state {states[bad]!r} a probability of {weights[bad]:g}.")
     if abs(weights.sum() - 1) > ROUNDING:
         raise InputError(f"the probabilities of start add up to {weights.sum():.6g}, not 1.")
     weights /= weights.sum()

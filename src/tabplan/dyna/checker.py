@@ -33,17 +33,13 @@ def check_part(part: Any, role: str | None = None) -> None:
 
 
 def _trial(learner: Learner, name: str) -> Floats:
-    problem, q, slip = learner.problem, learner.parts.values.q, None
+    problem, q = learner.problem, learner.parts.values.q
     try:
         learn(problem, learner, steps=2_000)
-    except IndexError as error:
-        slip = error
-    if not np.isfinite(q).all():  # which also leaves acting with nothing to choose
+    except InputError:
+        if np.isfinite(q).all():  # otherwise that is the cause: it leaves acting with nothing to choose
+            raise
+    if not np.isfinite(q).all():
         pair = problem.space.describe(int(np.isfinite(q).argmin()))
         raise InputError(f"with {name}, {pair} of {problem.name} got a value that is not finite.")
-    if slip:
-        raise InputError(
-            f"{name} used a bad index on {problem.name}: {slip}. Size its arrays from the Space, "
-            "where the end of an episode counts as one more state."
-        )
     return q

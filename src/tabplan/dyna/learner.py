@@ -253,7 +253,13 @@ class Learner:
                 self._code[key] = kernel.specialised(self.parts, *args)
             except (CompileError, RuntimeError) as error:
                 raise explain(error) from error
-        return self._code[key](self.parts, *args)
+        try:
+            return self._code[key](self.parts, *args)
+        except IndexError as error:
+            raise InputError(
+                f"a part used a bad index on {self.problem.name}: {error}. Size its arrays from the Space, "
+                "where the end of an episode counts as one more state."
+            ) from error
 
     def _make_room(self) -> None:
         while self.parts.model.is_full():

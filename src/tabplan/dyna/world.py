@@ -60,16 +60,25 @@ def bridge(
     end, action_count = len(space.states), len(space.actions)
     seeded = False
 
+    def failure(place: str, error: Exception) -> InputError:
+        return InputError(f"{environment.name} failed at {place}, with {type(error).__name__}: {error}")
+
     def answer(request: int, argument: int) -> int:
         nonlocal seeded
         if request == _RESET:
             # Seeding costs as much as several steps, so it happens once.
-            state, mask = stepper.reset(None if seeded else argument)
+            try:
+                state, mask = stepper.reset(None if seeded else argument)
+            except Exception as error:
+                raise failure("its reset", error) from error
             seeded = True
             if mask is not None:
                 apply_mask(state, mask)
             return state
-        state, earned, terminated, truncated, mask = stepper.step(argument % action_count)
+        try:
+            state, earned, terminated, truncated, mask = stepper.step(argument % action_count)
+        except Exception as error:
+            raise failure(space.describe(argument), error) from error
         if not -1e100 <= earned <= 1e100:
             raise InputError(f"{environment.name} gave a reward of {earned} for {space.describe(argument)}.")
         reward[0] = earned

@@ -8,6 +8,9 @@ import numpy as np
 from ..core.types import Floats
 
 RESAMPLES = 2_000
+# Of a resample, as a share of the sample's. One that misses the few runs that differ has none, and would give an
+# endless interval. With this floor, the interval for a rare event is close to Poisson's.
+_LEAST_VARIANCE = 0.05
 _CELLS = 1_000_000  # resampled at a time
 
 
@@ -34,7 +37,7 @@ def mean_interval(sample: Floats, level: float = 0.95) -> Estimate:
         for done in range(0, RESAMPLES, rows):
             totals, squares, counts = np.hsplit(_resamples(len(sample), done, min(rows, RESAMPLES - done)) @ moments, 3)
             means = totals / np.maximum(counts, 1)
-            statistics.append(means / np.sqrt(np.maximum(squares / np.maximum(counts, 1) - means**2, 1e-6)))
+            statistics.append(means / np.sqrt(np.maximum(squares / np.maximum(counts, 1) - means**2, _LEAST_VARIANCE)))
         below, above = np.quantile(np.concatenate(statistics), [(1 - level) / 2, (1 + level) / 2], axis=0)
         low, high = (np.where(runs > 1, np.clip(mean - t * spread, least, most), np.nan) for t in (above, below))
     return Estimate(np.clip(mean, least, most), low, high)

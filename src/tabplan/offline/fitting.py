@@ -13,7 +13,6 @@ from ..core.errors import InputError, check_count
 from ..core.mdp import MDP
 from ..core.policy import ActionValues, Policy, best_by_state, greedy
 from ..core.rows import start_distribution
-from ..core.space import Space
 from ..core.table import Table
 from ..core.threads import cores
 from ..core.types import NONE, Floats, Indices, Label
@@ -121,8 +120,7 @@ def fit(
     rows = read_log(log, columns, terminal)
     seed = seed if seed is None else check_count("seed", seed)
     starts = np.bincount(rows.starts, minlength=len(rows.states)) / len(rows.starts)
-    named = Space(rows.states, rows.actions, starts, starts)
-    evidence = Evidence.of(rows, starts if start is None else start_distribution(named, start), gamma)
+    evidence = Evidence.of(rows, starts if start is None else start_distribution(rows.states, start), gamma)
     mdp, space, tries = evidence.mdp, evidence.space, evidence.tries
     if (blind := (mdp.start > 0) & (space.action_counts == 0)).any():
         raise InputError(f"the start {mdp.states[blind.argmax()]!r} was never acted from, so nothing is known of it.")

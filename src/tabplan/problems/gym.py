@@ -43,7 +43,9 @@ def make(name: str, options: dict[str, Any]) -> Problem:
 
 def adapt(env: Any, stepped: bool = False) -> Problem:
     """The problem that an environment poses."""
-    base = getattr(env, "unwrapped", env)
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(f"{type(env).__name__} must be a single environment, derived from gymnasium.Env.")
+    base: Any = env.unwrapped
     name = base.spec.id if getattr(base, "spec", None) else type(base).__name__
     layers = [env]
     while isinstance(layers[-1], gymnasium.Wrapper):
@@ -90,7 +92,7 @@ def _tabulate(base: Any, name: str, layers: list[Any]) -> MDP:
     return MDP(
         space=space,
         dynamics=dynamics,
-        start=start_distribution(space, base.initial_state_distrib),
+        start=start_distribution(space.states, base.initial_state_distrib),
         name=name,
         grid=_grid(base),
         max_episode_steps=min(limits, default=0),

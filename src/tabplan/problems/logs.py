@@ -1,5 +1,6 @@
 """Logs of transitions: one row for each step that was taken."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -75,6 +76,6 @@ def read_log(source: Any, columns: Mapping[str, str] | None = None, terminal: It
     elif over.any() and np.count_nonzero((next_state[:-1] != state[1:]) & ~over) <= 0.1 * np.count_nonzero(~over):
         beginnings = np.append(0, np.flatnonzero(over) + 1)
     has_episodes = "episode" in sheet or len(beginnings) > 1
-    return Log(
-        sheet.source, states, actions, state, action, next_state, reward, terminated, state[beginnings], has_episodes
+    name = os.path.basename(sheet.source)
+    return Log(name,, states, actions, state, action, next_state, reward, terminated, state[beginnings], has_episodes
     )

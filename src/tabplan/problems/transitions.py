@@ -42,7 +42,7 @@ def read_table(source: Any) -> MDP:
     space, dynamics = from_rows(
         states, actions, state, action, probability, next_state, reward, terminated, sheet.where
     )
-    mdp = MDP(space=space, dynamics=dynamics, start=start_distribution(space, None), name="the table")
+    mdp = MDP(space=space, dynamics=dynamics, start=start_distribution(space.states, None), name="the table")
     ends = np.flatnonzero(space.action_counts == 0)
     if len(ends) == 0:
         return mdp

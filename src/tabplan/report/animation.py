@@ -24,7 +24,7 @@ def animate(
     agents: Mapping[str, Any] | None = None,
     *,
     frames: int = 60,
-    steps: int = 1,
+    steps: int = 4,
     seed: int = 0,
 ) -> Path:
     """Write a GIF of the agents' values, from the end of their first episode on, with `steps` real steps a frame.

@@ -1,5 +1,6 @@
 """Curves over time."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,11 +22,12 @@ def learning_figure(run: Run) -> Figure:
         axis.plot(*(np.append(0, run.rewards[column]) for column in ("real_steps", "total_reward")), **pen(0))
         axis.set(xlabel="real steps", ylabel="total reward", title=title)
         return figure
-    figure, axes = new_figure(9.0, 3.6, columns=2)
+    columns = [name for name in ("steps", "return") if np.ptp(run.episodes[name])] or ["return"]
+    figure, axes = new_figure(2 + 4 * len(columns), 3.8, columns=len(columns))
     window = max(len(run.episodes) // 50, 1)
     begins = np.arange(0, len(run.episodes), window)
     sizes = np.diff(begins, append=len(run.episodes))
-    for axis, column in zip(axes, ("steps", "return")):
+    for axis, column in zip(axes, columns):
         means = np.add.reduceat(run.episodes[column], begins) / sizes
         axis.plot(begins + (sizes + 1) / 2, means, marker=".", **pen(0))
         axis.set(xlabel="episode", ylabel=f"{column} per episode" + (f", mean of {window}" if window > 1 else ""))
@@ -69,16 +71,21 @@ def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str
 
 
 def comparison_figure(comparison: "Comparison", over: str | None = None) -> Figure:
-    found = {row["measure"] for row in comparison.results}
-    measures = [name for name in ("policy_value", "total_reward", "episode_steps", "episode_return") if name in found]
-    rows, legend_rows = max((len(measures) + 1) // 2, 1), len(comparison.agents) // 3 + 1
+    # A measure that never differs, such as the return in a maze, is not worth a panel.
+    figures = {(row["measure"], row[key]) for row in comparison.results for key in ("mean", "mean_low", "mean_high")}
+    found = {
+        name for name, count in Counter(name for name, _ in figures).items() if count > 1 or name == "policy_value"
+    }
+    measures = [
+        name for name in ("policy_value", "total_reward", "episode_steps", "episode_return") if name in found
+    ] or ["total_reward"]
+    rows, legend_rows = (len(measures) + 1) // 2, len(comparison.agents) // 3 + 1
     figure, axes = new_figure(9.6, 3.1 * rows + 0.5 + 0.25 * legend_rows, rows, 2)
     for axis, measure in zip(axes, measures):
         draw_comparison(axis, comparison, measure, over)
     for axis in axes[len(measures) :]:
         axis.remove()
-    if measures:
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     design = comparison.design
     figure.suptitle(literal(f"{design['problem']}: means of {design['runs']:,} runs, with 95% bands", 100))
     return figure

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -14,6 +15,7 @@ from ..core.types import NONE, Floats, Indices
 from .style import COLOURS, literal, new_figure
 
 _MOST_ARROWS = 3_000
+_VALUES = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.25, 0.92, 256)))  # light enough for arrows, and not white
 
 
 def by_cell(grid: Grid, by_state: Floats) -> Floats:
@@ -35,9 +37,7 @@ def draw_map(axis: Any, problem: Problem, by_state: Floats, **colours: Any) -> A
     grid = problem.grid
     assert grid is not None
     origin = "lower" if grid.axes else "upper"
-    image = axis.imshow(
-        by_cell(grid, by_state), origin=origin, interpolation="nearest", **{"cmap": "YlGnBu_r"} | colours
-    )
+    image = axis.imshow(by_cell(grid, by_state), origin=origin, interpolation="nearest", **{"cmap": _VALUES} | colours)
     hazards = np.zeros_like(grid.walls) if grid.hazards is None else grid.hazards
     kinds = np.select([grid.walls, hazards, grid.goals], [0.0, 1.0, 2.0], np.nan)
     palette = ListedColormap(["#444444", "#B2182B", "#F5B700"])
@@ -54,7 +54,7 @@ def draw_map(axis: Any, problem: Problem, by_state: Floats, **colours: Any) -> A
         box = {"boxstyle": "circle,pad=0.1", "facecolor": "white", "linewidth": 0.4}
         for row, column in zip(*np.divmod(cells[: 1 if len(cells) > 4 else None], grid.walls.shape[1])):
             nudge = 0.3 if letter == "S" and grid.moves else 0.0  # clear of the arrow
-            axis.text(column - nudge, row - nudge, letter, ha="center", va="center", size=8, weight="bold", bbox=box)
+            axis.text(column - nudge, row - nudge, letter, ha="center", va="center", size=9, weight="bold", bbox=box)
     return image
 
 

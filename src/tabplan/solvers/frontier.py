@@ -81,7 +81,7 @@ class GrowingTable:
         self._expand = self._expand_state  # one object, so that its address lasts
 
         starts = starts_of(model.start)
-        chances = start_distribution(Space.full(Labels("state", starts), Labels("action", [0])), self._start)
+        chances = start_distribution(Labels("state", starts), self._start)
         numbers = np.array([self._listing.number(start) for start in starts])[chances > 0]
         table = Table(*(np.zeros(1, kind) for kind in (INDEX, INDEX, float, INDEX, float)), float(model.gamma))  # type: ignore[call-arg, arg-type]
         self.trials = _trials(table, np.full(1, NONE), id(self._expand), 0, numbers, chances[chances > 0], np.zeros(1))
@@ -177,5 +177,5 @@ class GrowingTable:
         )
         columns = np.array(listing.probability), rank[np.array(listing.next_state)], np.array(listing.reward)
         dynamics = check(space, np.array(listing.first_outcome, INDEX), *columns, np.array(listing.terminated, bool))
-        start, name = start_distribution(space, self._start), f"the part of {self._model.name} that was reached"
+        start, name = start_distribution(space.states, self._start), f"the part of {self._model.name} that was reached"
         return MDP(space=space, dynamics=dynamics, start=start, own_gamma=self._model.gamma, name=name), order
