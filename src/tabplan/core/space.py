@@ -35,6 +35,12 @@ class Space:
         return np.diff(self.first_pair)
 
     @functools.cached_property
+    def even_width(self) -> int:
+        """The number of actions, if all states have as many but for ends that come last. Otherwise 0."""
+        width = int(self.action_counts[0])
+        return width if width and (self.action_counts[: -(-self.pairs // width)] == width).all() else 0
+
+    @functools.cached_property
     def pair_state(self) -> Indices:
         return owners(self.first_pair)
 

@@ -18,12 +18,12 @@ from typing import Any, NamedTuple
 
 from ..core.backup import pick
 from ..core.errors import InputError
-from ..core.jit import part
+from ..core.jit import part, usually
 from ..core.mdp import MDP
 from ..core.rng import Rng
 from ..core.simulator import Simulator
 from ..core.table import Table
-from ..core.types import Floats, Label, signed
+from ..core.types import Floats, Label, signed, unsigned
 from ..problems.games import Board, advance
 
 
@@ -89,11 +89,13 @@ class Numbered:
 class TableSimulator(NamedTuple):
     table: Table
     rewards: Floats  # (outcomes,)
+    width: int  # the `even_width` of its space. Knowing it takes two look-ups out of every step of a rollout
 
     keep, reseed = Numbered.keep, Numbered.reseed  # type: ignore[misc]
 
     def step(self, state: int, choice: int, luck: float) -> tuple[int, float, int]:
-        table, pair = self.table, self.table.first_pair[state] + choice
+        table = self.table
+        pair = unsigned((state * self.width if self.width else signed(table.first_pair[state])) + choice)
         return self._follow(pick(table.probability, table.first_outcome[pair], table.first_outcome[pair + 1], luck))
 
     def branches(self, state: int, choice: int, samples: int) -> int:
@@ -107,17 +109,18 @@ class TableSimulator(NamedTuple):
 
     def _follow(self, outcome: int) -> tuple[int, float, int]:
         first_pair, after = self.table.first_pair, signed(self.table.successor[outcome])
-        choices = signed(first_pair[after + 1] - first_pair[after]) if after < self.table.states() else 0
+        if not usually(after < self.table.states()):
+            return after, self.rewards[outcome], 0
+        choices = self.width if self.width else signed(first_pair[after + 1] - first_pair[after])
         return after, self.rewards[outcome], choices
 
 
 class TableBinding(Binding):
     def __init__(self, mdp: MDP) -> None:
         self.mdp, self.discount = mdp, mdp.gamma
-        self.compiled, self.start = TableSimulator(mdp.table, mdp.outcome_reward), mdp.states[mdp.live_starts[0][0]]
-        if len(mdp.live_starts[0]) > 1:
-            starts, running_sum = mdp.live_starts
-            self.start = mdp.states[starts[(running_sum[1:] - running_sum[:-1]).round(12).argmax()]]
+        self.compiled = TableSimulator(mdp.table, mdp.outcome_reward, mdp.space.even_width)
+        starts = mdp.live_starts[0]
+        self.start = mdp.states[starts[mdp.start[starts].argmax()]]
 
     def enter(self, state: Label) -> int:
         return self.mdp.states.index(state)

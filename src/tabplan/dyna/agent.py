@@ -28,8 +28,7 @@ class Values(NamedTuple):
         q, best = sparse_zeros(space.pairs), sparse_zeros(len(space.states) + 1)
         if value:
             q[:] = best[:-1][space.action_counts > 0] = value
-        four_actions = space.pairs % 4 == 0 and bool((space.action_counts[: space.pairs // 4] == 4).all())
-        return cls(q, best, space.first_pair, space.pair_state, four_actions)
+        return cls(q, best, space.first_pair, space.pair_state, space.even_width == 4)
 
     def set(self, pair: int, value: float) -> None:
         q = self.q

@@ -25,7 +25,7 @@ from .store import Store
 from .worker import Batch, run_batch
 
 _BATCH_SECONDS = 0.4
-_BATCH_ROWS = 200_000
+_BATCH_ROWS = 25_000
 
 
 def compare(
@@ -156,7 +156,8 @@ def _run_all(
         for agent, waiting in missing.items():
             while len(waiting):
                 share = left // (2 * sum(lane.depth for lane in lanes))
-                size = min(int(_BATCH_SECONDS / pace.get(agent, _BATCH_SECONDS)), _BATCH_ROWS // len(plan.marks), share)
+                full = int(_BATCH_SECONDS / pace.get(agent, _BATCH_SECONDS))
+                size = min(full, _BATCH_ROWS // len(plan.marks), max(share, full // 8))
                 stretch = waiting[: max(size, 1)]
                 size = int(np.count_nonzero(stretch - np.arange(len(stretch)) == stretch[0]))
                 yield agent, plan.seeds[stretch[0] : stretch[0] + size]

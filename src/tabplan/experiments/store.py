@@ -1,6 +1,7 @@
 """A comparison's folder: `manifest.json`, and in `runs/` a Parquet file for each batch as it finishes."""
 
 import contextlib
+import functools
 import json
 import platform
 import re
@@ -51,11 +52,10 @@ class Store:
             raise InputError(f"cannot write to {folder}: {error.strerror or error}.") from None
         with lock:
             if not (folder / "manifest.json").exists() and not any((folder / "runs").iterdir()):
-                versions = {name: version(name) for name in ("tabplan", "numpy", "numba", "gymnasium")}
                 manifest = {
                     "format": FORMAT,
                     "design": design,
-                    "versions": versions | {"python": platform.python_version()},
+                    "versions": _versions(),
                 }
                 with replacing(folder / "manifest.json") as path:
                     path.write_text(json.dumps(manifest, indent=1), "utf-8")
@@ -105,6 +105,12 @@ class Store:
             return {name: np.zeros((0, 1)) for name in pieces}
         order = np.argsort(np.concatenate(pieces["seed"])[:, 0])
         return {name: np.concatenate(found)[order] for name, found in pieces.items()}
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    versions = {name: version(name) for name in ("tabplan", "numpy", "numba", "gymnasium")}
+    return versions | {"python": platform.python_version()}
 
 
 def read(path: Path, columns: list[str] | None = None) -> Any:

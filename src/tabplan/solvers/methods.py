@@ -106,20 +106,22 @@ def _flowing(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Swee
             sweeps.follow(chains.of(policy), values, values, count, begin, job.states)
             job.budget.updates += count * active
             work += count * cost
-        old_policy, old_values = policy[begin:].copy(), values[begin:].copy()
+        old_values = values[begin:].copy()
         low, high = sweeps.improve(table, values, values, policy, sweeps.NO_CEILINGS, begin, job.states)
         job.budget.updates += active
         if max(-low, high) > residual / 10:  # it is not going well
             patience -= work * max(active / job.states, 0.25)
-        residual, settled = max(-low, high), (policy[begin:] == old_policy).all()
+        residual, settled = max(-low, high), chains.is_of(policy)
         follows = min(2 * follows, _CHUNK) if settled and follows else 2 * len(table.reward) // job.states + 4
         if job.is_close(residual, values) or job.budget.spent():
             chains, begin = Chains(table), 0  # this is likely the end, and the peak of memory
-            del old_policy, old_values
+            del old_values
             yield job.sweep(folded.values_out(values), folded.policy_out(policy))
         else:  # values settle from the goal outwards, and those well behind the front can rest
-            front = begin + int(np.argmax(np.abs(values[begin:] - old_values) > job.residual / 8))
+            old_values -= values[begin:]
+            front = begin + int(np.argmax(np.abs(old_values, out=old_values) > job.residual / 8))
             begin = max(front - 16 * width, 0)
+            del old_values
     yield from _exact(job, folded, values, policy, LinearSolver(mixes_slowly=depth > 100))
 
 

@@ -17,10 +17,11 @@ def select(table: Table, pairs: Indices, first_pair: Indices, threads: int = 1, 
     """A table of just these pairs. NONE gives one with no reward and no outcome."""
     sizes = table.first_outcome[pairs + 1] - table.first_outcome[pairs]
     sizes[pairs == NONE] = 0
-    first_outcome = offsets(np.maximum(sizes, room))
+    first_outcome = offsets(np.maximum(sizes, room, out=sizes))
+    del sizes
     count = int(first_outcome[-1])
     into = Table(first_pair, first_outcome, np.empty(count), np.empty(count, INDEX), np.zeros(len(pairs)), table.gamma)
-    _copy(table, pairs, np.full(len(pairs), NONE - 1), into, threads)
+    _copy(table, pairs, np.full(len(pairs), NONE - 1, np.int32), into, threads)
     return into
 
 
@@ -42,12 +43,16 @@ class Chains:
         self._room = widest if widest * len(table.reward) < 1.5 * len(table.successor) else 0
         self._latest: tuple[Indices, Table] | None = None
 
+    def is_of(self, policy: Indices) -> bool:
+        """Whether the latest chain is that of `policy`."""
+        return self._latest is not None and np.array_equal(policy, self._latest[0])
+
     def of(self, policy: Indices) -> Table:
         if self._latest is None or not _copy(self._table, policy, *self._latest, self._threads):
             room = np.diff(self._latest[1].first_outcome) if self._latest else self._room
             self._latest = None
             first_pair = np.arange(len(policy) + 1, dtype=INDEX)
-            self._latest = policy.copy(), select(self._table, policy, first_pair, self._threads, room)
+            self._latest = policy.astype(np.int32), select(self._table, policy, first_pair, self._threads, room)
         return self._latest[1]
 
 
