@@ -77,5 +77,4 @@ def read_log(source: Any, columns: Mapping[str, str] | None = None, terminal: It
         beginnings = np.append(0, np.flatnonzero(over) + 1)
     has_episodes = "episode" in sheet or len(beginnings) > 1
     name = os.path.basename(sheet.source)
-    return Log(name,, states, actions, state, action, next_state, reward, terminated, state[beginnings], has_episodes
-    )
+    return Log(name, states, actions, state, action, next_state, reward, terminated, state[beginnings], has_episodes)
