@@ -3,7 +3,7 @@
 import tabplan as tp
 
 GOAL = (*range(1, 16), 0)
-START = (1, 7, 5, 3, 9, 2, 11, 4, 13, 6, 8, 15, 0, 10, 14, 12)
+START = (1, 2, 7, 8, 10, 3, 4, 0, 5, 14, 11, 6, 9, 13, 15, 12)
 MOVES = {"up": -4, "down": 4, "left": -1, "right": 1}
 STICKS = 0.1
 
@@ -20,9 +20,9 @@ def outcomes(board, move):
 
 
 def optimism(board):
-    """Every tile has to travel home, so no board is worth more than minus this."""
+    """Every tile has to travel home, and each slide takes 1 / (1 - STICKS) tries on average."""
     homes = [(divmod(place, 4), divmod(tile - 1, 4)) for place, tile in enumerate(board) if tile]
-    return -sum(abs(here[0] - home[0]) + abs(here[1] - home[1]) for here, home in homes)
+    return -sum(abs(here[0] - home[0]) + abs(here[1] - home[1]) for here, home in homes) / (1 - STICKS)
 
 
 puzzle = tp.ImplicitMDP(START, actions, outcomes, gamma=1)

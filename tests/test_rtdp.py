@@ -110,7 +110,7 @@ def test_the_fifteen_puzzle_against_iterative_deepening():
     puzzle = runpy.run_path(ROOT / "examples" / "fifteen_puzzle.py")
 
     def solvable(board, slides, before=None):
-        if board == puzzle["GOAL"] or -puzzle["optimism"](board) > slides:
+        if board == puzzle["GOAL"] or round(-0.9 * puzzle["optimism"](board)) > slides:
             return board == puzzle["GOAL"]
         nexts = (puzzle["outcomes"](board, move)[0][1] for move in puzzle["actions"](board))
         return any(solvable(after, slides - 1, board) for after in nexts if after != before)
