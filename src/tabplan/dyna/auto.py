@@ -2,7 +2,7 @@
 
 It keeps one count model and two tables, each current by prioritized sweeping with expected updates:
 
-- *hope* is the value of the rewards, plus the standard error of each estimate;
+- *hope* is the value of the rewards, plus one or two standard errors of each estimate;
 - *curiosity* ignores rewards, and leads to the nearest of the least tried pairs.
 
 It follows curiosity for as long as that finds untried pairs at a good rate, and after that for a share of the
@@ -34,6 +34,7 @@ from .search import Prioritized
 
 _NEARLY_ONE = 0.999
 _CURIOSITY_GAMMA = 0.97
+_WELL_TRIED = 30
 _FRUITFUL = 3  # steps for each pair found, up to which curiosity keeps its turn
 # The errors worth an update, as shares of a value. These tables only steer, so they can be rough.
 _HOPE_THRESHOLD, _CURIOSITY_THRESHOLD = 2e-3, 3e-3
@@ -50,8 +51,10 @@ class Outlook(NamedTuple):
         mean, tries = model.expected(pair, agent.gamma, best), model.history[pair]["count"]
         if self.is_curiosity:
             return float(max(1 / (tries + 1), mean - model.history[pair]["reward"]))
-        # One standard error never lifts a mean above its best outcome. More could, and values would run away.
-        return float(mean + math.sqrt(model.variance(pair, agent.gamma, best, mean) / tries))
+        variance, top = model.scatter(pair, agent.gamma, best, mean)
+        # Late on, one standard error would leave a close runner-up untried. Above the best outcome, values run away.
+        errors = 1 if tries < _WELL_TRIED else 2
+        return float(min(mean + errors * math.sqrt(variance / tries), top))
 
     def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
         return self.target(agent, pair)

@@ -114,13 +114,13 @@ class Counts(NamedTuple):
         end = begin + history["size"]
         return expected_backup(history["reward"], gamma, self.probability, self.successor, begin, end, values)
 
-    def variance(self, pair: int, gamma: float, values: Floats, mean: float) -> float:
-        """Of the reward plus the discounted next value, whose mean is given."""
-        begin, size, total = self.history[pair]["begin"], self.history[pair]["size"], 0.0
+    def scatter(self, pair: int, gamma: float, values: Floats, mean: float) -> tuple[float, float]:
+        """The variance and the largest of the reward plus the discounted next value, whose mean is given."""
+        begin, size, variance, top = self.history[pair]["begin"], self.history[pair]["size"], 0.0, mean
         for index in range(begin, begin + size if size > 1 else begin):
             earned = self.outcomes[index]["reward"] + gamma * values[self.successor[index]]
-            total += self.probability[index] * (earned - mean) ** 2
-        return total
+            variance, top = variance + self.probability[index] * (earned - mean) ** 2, max(top, earned)
+        return variance, top
 
     def step_size(self, pair: int) -> float:
         """1 while a pair has had one outcome. Otherwise it falls with the count, to average the noise out."""
