@@ -110,12 +110,13 @@ class Prioritized(NamedTuple):
     def choose(self, agent: Agent, rng: Rng) -> int:
         return self.queue.pop()
 
+    def observed(self, agent: Agent, pair: int) -> None:
+        self.updated(agent, pair)
+
     def updated(self, agent: Agent, pair: int) -> None:
         self.spread(agent, agent.values.pair_state[pair], pair)
         # A step size under 1 leaves part of the pair's own error, and then it must come round again.
         self._score(agent, pair, agent.update.target(agent, pair) - agent.values.q[pair])
-
-    observed = updated  # type: ignore[misc]
 
     def spread(self, agent: Agent, state: int, but_for: int) -> None:
         """Tell the predecessors of `state` how much its value has changed."""
