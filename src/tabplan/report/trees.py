@@ -10,6 +10,12 @@ from ..decision.planner import Branch, Decision
 from .style import COLOURS, literal, new_figure
 
 
+def _shortened(label: object) -> str:
+    """A long label keeps its end, which is where a board's stones are."""
+    text = str(label)
+    return text if len(text) <= 24 else f"\u2026{text[-23:]}"
+
+
 def tree_figure(decision: Decision) -> Figure:
     """From left to right: states in grey and actions in blue, with lines as thick as their visits."""
     rows, placed = itertools.count(), list[tuple[Branch, int, float, list[tuple[Branch, float]]]]()
@@ -38,7 +44,7 @@ def tree_figure(decision: Decision) -> Figure:
         axis.text(
             level,
             row,
-            f"{literal(branch.label, 18)}\n{value}n={branch.visits:,}",
+            f"{literal(_shortened(branch.label))}\n{value}n={branch.visits:,}",
             ha="center",
             va="center",
             size=7,
