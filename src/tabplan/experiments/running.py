@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +113,8 @@ def _lanes(
             helpers, timeout=20, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
         )
         stack.callback(processes.shutdown, kill_workers=True)
-        return processes, processes.submit(run_batch, packed(), next(iter(plan.agents)), range(0))
+        with _deaf_children():
+            return processes, processes.submit(run_batch, packed(), next(iter(plan.agents)), range(0))
 
     def is_ready() -> bool:
         try:
@@ -125,6 +127,17 @@ def _lanes(
             _Lane(lambda agent, seeds: pool()[0].submit(run_batch, packed(), agent, seeds), 2 * helpers, is_ready)
         )
     return lanes
+
+
+@contextlib.contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Processes that start in this block do not hear Ctrl-C, even before their initializer has run."""
+    with contextlib.ExitStack() as stack:
+        if hasattr(signal, "pthread_sigmask"):
+            resource_tracker.ensure_running()  # starting it later would lift the mask
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _pack(plan: Design) -> bytes:
