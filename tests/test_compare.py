@@ -169,8 +169,7 @@ def test_only_real_gaps_are_called_real(alone):
 
 
 @pytest.mark.parametrize(
-    ("draw", "mean", "median"),
-    [("normal", 0, 0), ("exponential", 1, np.log(2)), ("random", 0.5, 0.5)],
+    ("draw", "mean", "median"), [("normal", 0, 0), ("exponential", 1, np.log(2)), ("random", 0.5, 0.5)]
 )
 @pytest.mark.parametrize("runs", [30, 200])
 def test_intervals_cover_95_percent(draw, mean, median, runs):

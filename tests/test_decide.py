@@ -260,3 +260,21 @@ def test_a_bad_simulator_is_named(step, actions, state, message):
 def test_a_bad_state_is_named(problem, state, message):
     with pytest.raises(tp.InputError, match=message):
         tp.decide(problem, state=state)
+
+
+@numba.njit
+def climb(height, push, rng):
+    return height + push, float(push), False
+
+
+@pytest.mark.parametrize("compile", [numba.njit, lambda function: function])
+def test_advice_for_a_compiled_step(compile):
+    ladder = tp.Simulator(climb, [0, 1, 2], 0.5, start=0)
+    by_parity = tp.Rollout(policy=compile(lambda height: 1 + height % 2), horizon=3)
+    assert tp.decide(ladder, by_parity, simulations=30).values == {0: 0 + 0.5 + 0.5, 1: 1 + 1 + 0.5, 2: 2 + 0.5 + 0.5}
+    by_height = tp.HeuristicSearch(leaf=compile(lambda height: -10 * height), depth=1, samples=1)
+    assert tp.decide(ladder, by_height).values == {0: 0, 1: 1 - 5, 2: 2 - 10}
+    with pytest.raises(tp.InputError, match="base policy chose 7 in state"):
+        tp.decide(ladder, tp.Rollout(policy=compile(lambda height: 7)))
+    with pytest.raises(tp.InputError, match="leaf value failed in state 1 with ZeroDivisionError"):
+        tp.decide(ladder, by_height.replace(leaf=compile(lambda height: 1 / (height - 1))))

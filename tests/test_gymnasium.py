@@ -71,13 +71,7 @@ class Corridor(gym.Env):
     def step(self, action):
         self.at += action
         assert self.at >= -2, "a masked action was taken"
-        return (
-            self.at,
-            -1.0,
-            self.at == 1,
-            self.at == 1,
-            {"action_mask": np.array([self.at > -2, 1, 1], np.int8)},
-        )
+        return (self.at, -1.0, self.at == 1, self.at == 1, {"action_mask": np.array([self.at > -2, 1, 1], np.int8)})
 
 
 @pytest.mark.parametrize("agent", [tp.DynaQ(), tp.DynaQPlus(), tp.PrioritizedSweeping(), None], ids=repr)

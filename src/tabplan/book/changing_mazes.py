@@ -34,12 +34,8 @@ def _findings(claims: list[Any], *comparisons: tp.Comparison) -> Findings:
         figure, axes = plots.new_figure(5.6 * len(comparisons), columns=len(comparisons))
         for axis, comparison in zip(axes, comparisons):
             plots.draw_comparison(axis, comparison, "total_reward")
-            axis.axvline(
-                SETUPS[maze := comparison.design["problem"]]["change"],
-                color="grey",
-                linestyle=":",
-                label="the wall moves",
-            )
+            maze = comparison.design["problem"]
+            axis.axvline(SETUPS[maze]["change"], color="grey", linestyle=":", label="the wall moves")
             axis.set_title(f"{maze}: means of 40 runs, with 95% bands")
             axis.legend(frameon=False)
         return figure

@@ -1,5 +1,6 @@
 """What an experiment finds: claims that can fail, its data, and its picture."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,16 +20,12 @@ class Claim(NamedTuple):
     holds: bool
 
 
-def claim(name: str, book: str, measured: Any, low: float = -1e300, high: float = 1e300) -> Claim:
-    accepted = (
-        f"at least {low:g}" if high == 1e300 else f"at most {high:g}" if low == -1e300 else f"{low:g} to {high:g}"
-    )
-    return Claim(
-        name,
-        f"{book} ({low:g} exactly)" if low == high else f"{book} ({accepted})",
-        float(measured),
-        bool(low <= measured <= high),
-    )
+def claim(name: str, book: str, measured: Any, low: float = -math.inf, high: float = math.inf) -> Claim:
+    if math.isinf(high - low):
+        accepted = f"at least {low:g}" if high == math.inf else f"at most {high:g}"
+    else:
+        accepted = f"{low:g} exactly" if low == high else f"{low:g} to {high:g}"
+    return Claim(name, f"{book} ({accepted})", float(measured), bool(low <= measured <= high))
 
 
 @dataclass
@@ -57,8 +54,8 @@ class Reproduction(Shown):
         data = {"claims": dict(zip(Claim._fields, map(list, zip(*self.claims))))}
         data |= {name: found.data for name, found in self.findings.items()}
         pictures = {name: found.draw for name, found in self.findings.items()}
-        tables = {name: columns.copy for name, columns in data.items()}
-        return View("Sutton and Barto, chapter 8", [line], tables, pictures, ["claims"], has_page=True)  # type: ignore[arg-type]
+        tables: dict[str, Any] = {name: columns.copy for name, columns in data.items()}
+        return View("Sutton and Barto, chapter 8", [line], tables, pictures, ["claims"], has_page=True)
 
     def save(self, folder: str | Path, format: str = "csv") -> list[Path]:
         more = {name: write for found in self.findings.values() for name, write in found.more_files.items()}

@@ -35,23 +35,14 @@ def figure_8_8(seed: int) -> Findings:
     heights = {setup: np.array([_heights(*setup, seed + task) for task in range(TASKS)]) for setup in SETUPS}
     claims, rows = [], []
     for (states, b), height in SETUPS.items():
-        name, lead = (
-            f"{states:,} states, b = {b}",
-            tp.mean_interval(heights[states, b][:, 0] - heights[states, b][:, 1]),
-        )
+        name = f"{states:,} states, b = {b}"
+        lead = tp.mean_interval(heights[states, b][:, 0] - heights[states, b][:, 1])
         claims.append(claim(f"{name}: early lead of on-policy, lower 95% bound", "it leads", lead.low[0], 0))
         claims.append(claim(f"{name}: late lead of uniform, lower 95% bound", "it wins", -lead.high[-1], 0))
         if height:
             last = heights[states, b][:, 1, -1].mean()
-            claims.append(
-                claim(
-                    f"{name}: last height of uniform",
-                    f"{height} by its text",
-                    last,
-                    round(0.85 * height, 2),
-                    round(1.15 * height, 2),
-                )
-            )
+            accepted = round(0.85 * height, 2), round(1.15 * height, 2)
+            claims.append(claim(f"{name}: last height of uniform", f"{height} by its text", last, *accepted))
         for index, search in enumerate(SEARCHES):
             points = zip(SHARES * 20 * states, *tp.mean_interval(heights[states, b][:, index]))
             rows += [(states, b, search, *point) for point in points]

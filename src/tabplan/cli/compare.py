@@ -4,18 +4,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from .options import (
-    FELL_SHORT,
-    INTERRUPTED,
-    OUTPUT,
-    PROBLEM,
-    Count,
-    OutputOptions,
-    ProblemOptions,
-    assignment,
-    given,
-    literal,
-)
+from ..core.settings import given
+from .options import FELL_SHORT, INTERRUPTED, OUTPUT, PROBLEM, Count, OutputOptions, ProblemOptions, assignment, literal
 
 
 def compare(
@@ -57,12 +47,9 @@ def compare(
 
     with output.guard(), show.progress_bar("Comparing") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"interrupted: |\d+ runs failed")
-        config: dict[str, Any] = (
-            read_config(Path(problem)) if problem.lower().endswith(".toml") else {"problem": problem}
-        )
-        grid = {
-            key: [literal(value.strip()) for value in values.split(",")] for key, values in map(assignment, vary or [])
-        }
+        is_config = problem.lower().endswith(".toml")
+        config: dict[str, Any] = read_config(Path(problem)) if is_config else {"problem": problem}
+        grid = {key: _listed(values) for key, values in map(assignment, vary or [])}
         if steps is not None or episodes is not None:
             config |= {"steps": steps, "episodes": episodes}
         config |= given(
@@ -84,6 +71,10 @@ def compare(
 
     show.finish(comparison, output, summary, lambda: show.print_view(comparison, 200))
     return FELL_SHORT if comparison.failures else 0
+
+
+def _listed(values: str) -> list[Any]:
+    return [literal(value.strip()) for value in values.split(",")]
 
 
 def reproduce(name: str, /, *, seed: int = 0, output: OutputOptions = OUTPUT) -> int:

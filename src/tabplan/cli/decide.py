@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .options import OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions, Seed, given, literal
+from ..core.settings import given
+from .options import OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions, Seed, literal
 
 
 def decide(
@@ -36,16 +37,11 @@ def decide(
     from . import output as show
 
     with output.guard():
-        world, chosen = (
-            setup.load(problem),
-            planner_of(planner).replace(**given(horizon=horizon, exploration=exploration)),
-        )
+        world = setup.load(problem)
+        chosen = planner_of(planner).replace(**given(horizon=horizon, exploration=exploration))
         # A table and a game read their own labels. Other states are Python values.
-        root = (
-            state
-            if state is None or isinstance(world, MDP) or isinstance(getattr(world, "start", 0), str)
-            else literal(state, True)
-        )
+        takes_text = isinstance(world, MDP) or isinstance(getattr(world, "start", None), str)
+        root = state if state is None or takes_text else literal(state, pairs=True)
         if seconds:
             Controller(world, chosen.replace(horizon=1), simulations=1).decide(root)
         controller = Controller(world, chosen, simulations=simulations, seconds=seconds, seed=seed)

@@ -10,17 +10,8 @@ from cyclopts import Parameter
 
 from ..core.errors import InputError
 from ..core.files import check_writable
-from .options import (
-    INTERRUPTED,
-    OUTPUT,
-    PROBLEM,
-    Count,
-    OutputOptions,
-    ProblemName,
-    ProblemOptions,
-    Seed,
-    given,
-)
+from ..core.settings import given
+from .options import INTERRUPTED, OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions, Seed
 
 
 @Parameter(name="*", group="Agent")
@@ -111,11 +102,7 @@ def learn(
         scores, verdict = _judge(run)
 
     def summary() -> dict[str, Any]:
-        counts = {
-            "real_steps": run.real_steps,
-            "planning_updates": run.planning_updates,
-            "episodes": len(run.episodes),
-        }
+        counts = {"real_steps": run.real_steps, "planning_updates": run.planning_updates, "episodes": len(run.episodes)}
         about = {
             "problem": run.problem.name,
             "agent": repr(run.agent.settings),

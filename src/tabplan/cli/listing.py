@@ -34,10 +34,7 @@ def list_all(*, json: bool = False) -> None:
             rows.append([name, (inspect.getdoc(item) or "").partition("\n")[0].replace("`", "")])
             if group is BUILT_IN and (options := inspect.signature(item).parameters.values()):
                 rows.append(
-                    [
-                        "",
-                        "  --set " + " ".join(f"{o.name}={o.default}" for o in options if o.default is not None),
-                    ]
+                    ["", "  --set " + " ".join(f"{o.name}={o.default}" for o in options if o.default is not None)]
                 )
         show.print_rows([title.capitalize(), ""], rows)
         print()

@@ -12,6 +12,7 @@ from cyclopts import Parameter
 
 from ..core.errors import InputError
 from ..core.files import check_writable
+from ..core.settings import given
 
 FELL_SHORT, INTERRUPTED = 1, 130
 
@@ -33,9 +34,8 @@ class ProblemOptions:
     "The goal on a map, as X,Y."
 
     def options(self) -> dict[str, Any]:
-        given = {key: literal(text) for key, text in map(assignment, self.set or [])}
-        flags = {"gamma": self.gamma, "start": self.start, "goal": self.goal}
-        return given | {key: value for key, value in flags.items() if value is not None}
+        assigned = {key: literal(text) for key, text in map(assignment, self.set or [])}
+        return assigned | given(gamma=self.gamma, start=self.start, goal=self.goal)
 
     def load(self, name: str, **more: Any) -> Any:
         from ..problems import load
@@ -82,10 +82,6 @@ def literal(text: str, pairs: bool = False) -> Any:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return text
-
-
-def given(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _whole(text: str) -> int:

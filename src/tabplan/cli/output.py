@@ -41,10 +41,7 @@ def print_json(summary: Mapping[str, Any]) -> None:
 
 def _strict(value: Any) -> Any:
     if isinstance(value, Policy):
-        states, actions = (
-            value.space.states.texts(),
-            _strict([label(action) for action in value.space.actions]),
-        )
+        states, actions = (value.space.states.texts(), _strict([label(action) for action in value.space.actions]))
         return {
             state: actions[action] for state, action in zip(states, value.action_indices.tolist()) if action != NONE
         }

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .options import FELL_SHORT, OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions, given
+from ..core.settings import given
+from .options import FELL_SHORT, OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions
 
 
 def solve(

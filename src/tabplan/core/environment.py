@@ -3,17 +3,30 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from .labels import Labels
 from .mdp import Problem
+from .types import Label
 
 
 class Stepper(Protocol):
     """A live world that speaks in indices. Each mask, if there is one, marks the actions that are open."""
+
+    states: Labels
 
     def reset(self, seed: int | None) -> tuple[int, Any]:
         """The first state of an episode, and its mask."""
 
     def step(self, action: int) -> tuple[int, float, bool, bool, Any]:
         """The next state, the reward, whether the episode ended, whether it was cut, and the mask."""
+
+    def observation(self, state: int) -> Any:
+        """A state, as the world itself writes it."""
+
+    def locate(self, observation: Any) -> Label:
+        """The label of the observation that the world stands in."""
+
+    def constants(self) -> list[Any]:
+        """What copies may share, since stepping does not change it."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

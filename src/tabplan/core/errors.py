@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
@@ -11,10 +11,25 @@ T = TypeVar("T")
 MAX_STATES = 50_000_000
 MAX_PAIRS = 200_000_000
 MAX_OUTCOMES = 500_000_000
+LARGEST_REWARD = 1e100
 
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the place."""
+
+
+def cause(error: BaseException) -> str:
+    """Someone else's exception, as it is quoted in one of our messages."""
+    return f"{type(error).__name__}: {error}"
+
+
+def unhashable(kind: str, label: object) -> InputError:
+    return InputError(f"the {kind} {label!r} cannot be hashed. Use a tuple for a list.")
+
+
+def some_of(labels: Sequence[object], most: int) -> str:
+    """The first labels, and how many more there are."""
+    return ", ".join(map(repr, labels[:most])) + (f", and {len(labels) - most:,} more" if len(labels) > most else "")
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
@@ -32,6 +47,11 @@ def choose(kind: str, name: object, choices: Mapping[str, T]) -> T:
         if key.replace("_", "-") == str(name).lower().replace("_", "-"):
             return choice
     raise unknown(kind, name, choices)
+
+
+def one_of(kind: str, name: object, names: Iterable[str]) -> str:
+    """`name`, spelt as it is among `names`."""
+    return choose(kind, name, {known: known for known in names})
 
 
 def check_number(
@@ -53,6 +73,12 @@ def check_count(name: str, value: Any, low: int = 0, high: int = 2**62) -> int:
         wanted = f"of at least {low}" if high == 2**62 else f"from {low:,} to {high:,}"
         raise InputError(f"{name} must be a whole number {wanted}, not {value!r}.")
     return int(value)
+
+
+def check_ending(reward: object, terminated: object) -> None:
+    """Any value is true or false to Python, which would hide two slips: text, and the reward in this place."""
+    if isinstance(terminated, str) or (isinstance(reward, bool) and terminated not in (0, 1)):
+        raise ValueError(f"terminated must be true or false, not {terminated!r}")
 
 
 def check_size(states: int = 0, pairs: int = 0, outcomes: int = 0) -> None:

@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .errors import InputError, check_count, check_number, check_size
+from .errors import InputError, cause, check_count, check_ending, check_number, check_size, unhashable
 from .labels import Labels, plain
 from .rows import Checked, check
 from .space import Space
-from .types import INDEX, Label
+from .types import INDEX, Indices, Label
 
 Actions: TypeAlias = Iterable[Label] | Callable[[Any], Iterable[Label]]
 Outcomes: TypeAlias = Callable[[Any, Any], Iterable[Sequence[Any]]]
 
-MAX_STATES = 2_000_000
+DEFAULT_MAX_STATES = 2_000_000
 DEFAULT_GAMMA = 0.99
 
 
@@ -43,7 +43,7 @@ class ImplicitMDP:
     gamma: float = DEFAULT_GAMMA
     max_reward: float | None = None
     min_reward: float | None = None
-    max_states: int = MAX_STATES
+    max_states: int = DEFAULT_MAX_STATES
     name: str = "the model"
 
     def __post_init__(self) -> None:
@@ -62,6 +62,7 @@ class Listing:
         self._numbers: dict[Label, int] = {}
         self.states: list[Label] = []
         self.actions: dict[Label, int] = {}
+        self.expanded, self.first_pair = array("I"), array("I", [0])
         self.pair_action, self.first_outcome = array("I"), array("I", [0])
         self.probability, self.reward = array("d"), array("d")
         self.next_state, self.terminated = array("I"), array("b")
@@ -77,8 +78,9 @@ class Listing:
             self.states.append(state)
         return number
 
-    def expand(self, state: Label) -> None:
-        """Append the pairs of `state`, and their outcomes."""
+    def expand(self, number: int) -> None:
+        """Append the pairs of a state, and their outcomes."""
+        state = self.states[number]
         action = outcome = None
         try:
             available = list(self._actions_of(state))
@@ -89,6 +91,8 @@ class Listing:
                 outcome = None
                 for outcome in self._outcomes_of(state, action):
                     probability, next_state, reward, terminated = (*outcome, False) if len(outcome) == 3 else outcome
+                    if terminated:
+                        check_ending(reward, terminated)
                     if probability != 0:
                         self.probability.append(probability)
                         self.next_state.append(self.number(next_state))
@@ -101,50 +105,53 @@ class Listing:
             place = f"the actions of state {state!r}" if action is None else f"action {action!r} in state {state!r}"
             last = "" if outcome is None else f" The last outcome was {outcome!r}."
             raise InputError(
-                f"listing {place} failed with {type(error).__name__}: {error}.{last} "
+                f"listing {place} failed with {cause(error)}.{last} "
                 "An outcome is (probability, next_state, reward, terminated), with a hashable state."
             ) from error
+        self.expanded.append(number)
+        self.first_pair.append(len(self.pair_action))
+
+    def checked(self, first: int = 0) -> tuple[Space, Checked, Indices]:
+        """The states from number `first` on, with those that were not expanded last; and the number of each."""
+        is_fringe = np.arange(len(self.states)) >= first
+        is_fringe[self.expanded] = False
+        order = np.append(np.array(self.expanded, np.int64), np.flatnonzero(is_fringe))
+        rank = np.zeros(len(self.states), INDEX)
+        rank[order] = np.arange(len(order))
+        space = Space(
+            Labels("state", [self.states[state] for state in order.tolist()]),
+            Labels("action", list(self.actions)),
+            np.pad(np.array(self.first_pair, INDEX), (0, len(order) - len(self.expanded)), "edge"),
+            np.array(self.pair_action, INDEX),
+        )
+        columns = np.array(self.probability), rank[np.asarray(self.next_state)], np.array(self.reward)
+        return (
+            space,
+            check(space, np.array(self.first_outcome, INDEX), *columns, np.array(self.terminated, bool)),
+            order,
+        )
 
 
-def starts_of(start: Any) -> list[Label]:
-    starts = list(start) if isinstance(start, Mapping) else [start]
+def start_weights(start: Any) -> Mapping[Any, float]:
+    """From one state, or from a dict of states and probabilities."""
     try:
-        hash(tuple(starts))
+        return start if isinstance(start, Mapping) else {start: 1.0}
     except TypeError:
-        raise InputError(f"the start state {start!r} cannot be hashed. Use a tuple for a list.") from None
-    return starts
+        raise unhashable("start state", start) from None
 
 
 def explore(start: Any, actions: Actions, outcomes: Outcomes, max_states: int) -> tuple[Space, Checked]:
     """The work of `MDP.from_function`. A state that only ends episodes is never asked for its actions."""
     listing = Listing(actions, outcomes, max_states)
-    queue = [listing.number(state) for state in starts_of(start)]
+    queue = [listing.number(state) for state in start_weights(start)]
     queued = set(queue)
-    first_pair = [0]
     for state in queue:
         begin = len(listing.next_state)
-        listing.expand(listing.states[state])
-        first_pair.append(len(listing.pair_action))
+        listing.expand(state)
         for successor, terminated in zip(listing.next_state[begin:], listing.terminated[begin:]):
             if not terminated and successor not in queued:
                 queued.add(successor)
                 queue.append(successor)
-        if len(first_pair) % 4096 == 0:
+        if len(listing.expanded) % 4096 == 0:
             check_size(outcomes=len(listing.next_state))
-
-    order = queue + [state for state in range(len(listing.states)) if state not in queued]
-    first_pair += first_pair[-1:] * (len(order) - len(queue))
-    space = Space(
-        Labels("state", [listing.states[state] for state in order]),
-        Labels("action", list(listing.actions)),
-        np.array(first_pair, INDEX),
-        np.array(listing.pair_action, INDEX),
-    )
-    return space, check(
-        space,
-        np.array(listing.first_outcome, INDEX),
-        np.array(listing.probability),
-        np.argsort(order).astype(INDEX)[np.asarray(listing.next_state)],
-        np.array(listing.reward),
-        np.array(listing.terminated, bool),
-    )
+    return listing.checked()[:2]

@@ -13,6 +13,7 @@ import functools
 import gc
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Callable, Hashable
 from pathlib import Path
@@ -253,6 +254,26 @@ def is_compiled(function: object) -> bool:
     return bool(numba.extending.is_jitted(function))
 
 
+@functools.lru_cache(maxsize=256)
 def around_users_code(function: Function) -> Function:
-    """Compile with reference counting and index checks, so that it may call code that allocates."""
-    return function if is_compiled(function) else cast(Function, numba.njit(_nrt=True, boundscheck=True)(function))
+    """Compile with Python's errors, reference counting and index checks: a slip must be an error, never a crash.
+
+    A function that the user has compiled is compiled again in this way, unless its options say otherwise.
+    """
+    options = {"_nrt": True, "boundscheck": True, "error_model": "python"}
+    if not is_compiled(function):
+        return cast(Function, numba.njit(**options)(function))
+    theirs: Any = function
+    options |= {key: value for key, value in theirs.targetoptions.items() if value is not None and key != "nopython"}
+    signatures = None if theirs._can_compile else theirs.nopython_signatures
+    return cast(Function, numba.njit(signatures, locals=theirs.locals, **options)(theirs.py_func))
+
+
+def compile_fault(error: Exception) -> tuple[str, str]:
+    """The place in the user's code, as "file, line N: " or nothing, and the cause, out of the compiler's pages."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    cause = next((line for line in lines if not line.startswith(("Failed in", "- Resolution"))), "")
+    places = re.findall(r'File "(.+?)", line (\d+)', text)
+    place = next((f"{file}, line {line}: " for file, line in places if not re.search("numba|tabplan/", file)), "")
+    return place, cause.rstrip(".:")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError, check_count, unknown
+from .errors import InputError, check_count, unhashable, unknown
 from .types import Indices, Label
 
 
@@ -53,7 +53,7 @@ class Labels(Sequence[Any]):
         try:
             return self.positions.get(label)
         except TypeError:
-            raise InputError(f"the {self.kind} {label!r} cannot be hashed. Use a tuple for a list.") from None
+            raise unhashable(self.kind, label) from None
 
     def index(self, label: Any, start: int = 0, stop: int | None = None) -> int:
         """The position of `label`, or of the label that is written as it is."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -99,10 +99,10 @@ class MDP(Problem):
         cls,
         start: Label | Mapping[Any, float],
         actions: functions.Actions,
-        outcomes: Callable[[Any, Any], Iterable[Sequence[Any]]],
+        outcomes: functions.Outcomes,
         gamma: float | None = None,
         *,
-        max_states: int = functions.MAX_STATES,
+        max_states: int = functions.DEFAULT_MAX_STATES,
     ) -> "MDP":
         """An MDP of all that is reachable from `start`: a state, or a dict of states and probabilities.
 
@@ -110,7 +110,7 @@ class MDP(Problem):
         `(probability, next_state, reward, terminated)`, where the last may be left out.
         """
         space, dynamics = functions.explore(start, actions, outcomes, max_states)
-        weights = start if isinstance(start, Mapping) else {start: 1.0}
+        weights = functions.start_weights(start)
         return cls(space=space, dynamics=dynamics, start=start_distribution(space.states, weights), own_gamma=gamma)
 
     @functools.cached_property

@@ -34,6 +34,16 @@ class Rng(NamedTuple):
         """An integer from 0 to `bound` - 1."""
         return unsigned(((self.bits() >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
 
+    def contest(self, score: float, best: float, ties: int) -> tuple[bool, int]:
+        """Whether `score` takes over from `best`, which `ties` have reached, so that each has an equal chance.
+
+        Also gives the new number of ties.
+        """
+        if not score >= best:
+            return False, ties
+        ties = ties + 1 if score == best else 1
+        return ties == 1 or self.below(ties) == 0, ties
+
 
 def streams(seed: int | None, count: int) -> list[Rng]:
     """Independent streams, so that drawing from one never shifts another. No seed gives fresh ones."""

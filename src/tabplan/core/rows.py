@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import InputError, check_size
+from .errors import LARGEST_REWARD, InputError, check_size
 from .jit import kernel
 from .labels import Labels
 from .space import Space, offsets, owners
@@ -15,8 +15,6 @@ from .types import INDEX, NONE, Flags, Floats, Indices, unsigned
 
 ROUNDING = 0.01 + 1e-9
 """How far from 1 a pair's probabilities may add up: 0.33 three times passes, and is rescaled."""
-
-LARGEST_REWARD = 1e100
 
 Locate = Callable[[int, int], str]
 """Says where outcomes `begin` up to `end` came from, such as "stock.csv, rows 14-16: "."""
@@ -105,7 +103,7 @@ def check(
     by_outcome = len(reward) == len(probability)
     if not -LARGEST_REWARD <= reward.min() <= reward.max() <= LARGEST_REWARD:
         bad = int(np.argmin(np.abs(reward) <= LARGEST_REWARD))
-        fault = f"{{}} has a reward of {reward[bad]:g}. Rewards must be finite, and at most 1e100 in size."
+        fault = f"{{}} has a reward of {reward[bad]:g}. Rewards must be finite, and at most {LARGEST_REWARD:g} in size."
         raise refusal(pair_of(bad), fault, bad) if by_outcome else refusal(bad, fault)
 
     successor = next_state

@@ -14,8 +14,8 @@ class Frozen:
 
     def changes(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
-        given = {field: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return {field.name: value for field, value in given.items() if repr(value) != repr(field.default)}
+        values = {field: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {field.name: value for field, value in values.items() if repr(value) != repr(field.default)}
 
     def names(self) -> list[str]:
         return [field.name for field in dataclasses.fields(self)]
@@ -25,3 +25,8 @@ class Frozen:
         for name in settings.keys() - self.names():
             raise unknown(f"{type(self).__name__} setting", name, self.names())
         return dataclasses.replace(self, **settings)
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """Those that are not None, to pass on as keywords."""
+    return {name: value for name, value in settings.items() if value is not None}

@@ -34,3 +34,8 @@ class Simulator:
         action_function(self.actions)
         check_number("gamma", self.gamma, 0, 1)
         check_count("players", self.players, 1, 2)
+
+    @property
+    def discount(self) -> float:
+        """Negative with two players: what comes next is the other's."""
+        return float(self.gamma) * (-1 if self.players == 2 else 1)

@@ -16,6 +16,8 @@ Label: TypeAlias = Hashable
 INDEX = np.uint32
 NONE = -1
 """No pair, state or link."""
+ENDLESS = 2**62
+"""As a count of steps, episodes or simulations: no limit."""
 
 # Casts for compiled code, which would make a float of a variable that is signed here and unsigned there.
 signed = cast(Callable[[Any], int], np.int64)

@@ -1,17 +1,19 @@
 """A simulator whose step function is compiled with Numba, and whose states are numbers or tuples of them."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.errors import LARGEST_REWARD, InputError, check_ending
 from ..core.functions import action_function
-from ..core.jit import CompileError, around_users_code, fetch, kernel, part, store
+from ..core.jit import CompileError, around_users_code, compile_fault, fetch, is_compiled, kernel, part, store
 from ..core.rng import Rng
 from ..core.simulator import Simulator
 from ..core.types import NONE, Indices, Label, signed
+from .advice import LARGEST_VALUE, Advice
 from .contract import Binding, Sampled, failure
 from .python_steps import LATEST, open_generator, reseed_generator
 
@@ -52,19 +54,34 @@ def _keep_latest(pool: Pool) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def _simulator_class(step: Any, actions: Any) -> Any:
+def _compiled_actions(actions: Any) -> Any:
+    if is_compiled(actions):
+        return actions
+    return around_users_code(actions if callable(actions) else lambda state: actions)
+
+
+def checked(function: Any) -> Any:
+    """A compiled function of the user's, with its indices checked. Anything else is left as it is."""
+    return around_users_code(function) if is_compiled(function) else function
+
+
+@functools.lru_cache(maxsize=64)
+def _simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
     """A part around one step function. Its code is compiled once in each process, and is never cached on disk."""
-    actions_of = around_users_code(actions if callable(actions) else lambda state: actions)
+    actions_of = _compiled_actions(actions)
 
     @around_users_code
     def advance(state: Any, choice: int, generator: Any) -> tuple[Any, float, int]:
-        after, reward, terminated = step(state, actions_of(state)[choice], generator)
-        if not abs(reward) <= 1e100:
+        legal = actions_of(state)
+        action = legal.start + choice * legal.step if is_range else legal[choice]  # Numba cannot index a range
+        after, earned, terminated = step(state, action, generator)
+        reward = earned * 1.0
+        if not abs(reward) <= LARGEST_REWARD:
             raise ValueError("the reward is not finite")
         choices = 0 if terminated else len(actions_of(after))
         if not (terminated or choices):
             raise ValueError("the next state has no legal action, and does not end the episode")
-        return after, float(reward), choices
+        return after, reward, choices
 
     @part
     class CompiledSimulator(NamedTuple):
@@ -93,6 +110,54 @@ def _simulator_class(step: Any, actions: Any) -> Any:
     return CompiledSimulator
 
 
+@functools.lru_cache(maxsize=64)
+def _advice_class(actions: Any, policy: Any, leaf: Any) -> Any:
+    """A part around a compiled base policy, a compiled leaf value, or both.
+
+    What they cannot settle goes to the ordinary advice, which has the words for a bad answer.
+    """
+    actions_of, has_policy, has_leaf = _compiled_actions(actions), policy is not None, leaf is not None
+
+    @around_users_code
+    def position(state: Any) -> int:
+        if not has_policy:
+            return NONE
+        try:
+            chosen = policy(state)
+            for index, action in enumerate(actions_of(state)):
+                if action == chosen:
+                    return index
+        except Exception:
+            pass
+        return NONE
+
+    @around_users_code
+    def worth(state: Any) -> float:
+        try:
+            return float(leaf(state)) if has_leaf else np.nan
+        except Exception:
+            return np.nan
+
+    @part
+    class CompiledAdvice(NamedTuple):
+        like: Any
+        pool: Pool
+        ordinary: Advice
+
+        def choose(self, state: int, count: int, rng: Rng) -> int:
+            choice = position(fetch(self.pool.words, state * self.pool.width, self.like))
+            return choice if 0 <= choice < count else self.ordinary.choose(state, count, rng)
+
+        def has_values(self) -> bool:
+            return self.ordinary.has_values()
+
+        def value(self, state: int) -> float:
+            value = worth(fetch(self.pool.words, state * self.pool.width, self.like))
+            return value if abs(value) <= LARGEST_VALUE else self.ordinary.value(state)
+
+    return CompiledAdvice
+
+
 def _numbers(state: Any) -> list[Any]:
     return [number for item in state for number in _numbers(item)] if isinstance(state, tuple) else [state]
 
@@ -106,12 +171,13 @@ def _shaped(like: Any, numbers: Any) -> Any:
 class CompiledBinding(Binding):
     def __init__(self, simulator: Simulator, capacity: int) -> None:
         self._simulator, self._capacity, self.start = simulator, capacity, simulator.start
-        self.discount = float(simulator.gamma) * (-1 if simulator.players == 2 else 1)
-        self._actions_of = action_function(simulator.actions)
+        self.discount = simulator.discount
+        self._actions_of = action_function(checked(simulator.actions))
+        self._actions = self._actions_of if callable(simulator.actions) else tuple(self._actions_of(None))
         self.compiled = None
 
     def enter(self, state: Label) -> int:
-        if not all(isinstance(number, int | float | np.number) for number in _numbers(state)):
+        if not all(isinstance(number, int | float | np.number) and number == number for number in _numbers(state)):
             raise InputError(f"a compiled step needs a state that is a number or a tuple of numbers, not {state!r}.")
         if not list(self._actions_of(state)):
             raise InputError(f"state {state!r} ends the episode: it has no legal action.")
@@ -124,15 +190,18 @@ class CompiledBinding(Binding):
         return _keep_latest(pool)
 
     def _assemble(self, state: Any) -> Any:
-        step, actions = self._simulator.step, self._simulator.actions
+        step = around_users_code(self._simulator.step)
         generator, generator_state = open_generator()
         like = _shaped(state, (float(n) if isinstance(n, float | np.floating) else int(n) for n in _numbers(state)))
         # A start of 0 may become 0.5, so try steps until the types stand still.
         for _ in range(len(_numbers(like)) + 1):
             action, result = next(iter(self._actions_of(like))), None
             try:
-                result = after, _, _ = step(like, action, generator)
+                result = after, reward, terminated = step(like, action, generator)
+                check_ending(reward, terminated)
                 pairs = list(zip(_numbers(like), _numbers(after), strict=True))
+            except CompileError as error:
+                raise self.explain(error) from error
             except Exception as error:
                 raise failure(error, state, action, result) from error
             before, like = like, _shaped(like, (float(old) if isinstance(new, float) else old for old, new in pairs))
@@ -141,8 +210,15 @@ class CompiledBinding(Binding):
         width = len(_numbers(like))
         slots = np.zeros(2 << self._capacity.bit_length(), np.int32)
         pool = Pool(np.zeros((self._capacity + 1) * width, np.int64), width, slots, np.zeros(1, np.int64))
-        cls = _simulator_class(step, actions if callable(actions) else tuple(self._actions_of(state)))
+        cls = _simulator_class(step, self._actions, callable(self._actions) and isinstance(self._actions(like), range))
         return cls(like, pool, generator, generator_state, np.full(2, NONE), bool(self._simulator.deterministic))
+
+    def advised(self, advice: Advice, policy: Any, leaf: Any) -> Any:
+        """`advice`, with a compiled base policy and leaf value called from compiled code."""
+        with contextlib.suppress(Exception):  # the search will meet that again, and say where
+            if policy and isinstance(policy(self.compiled.like), Mapping):  # chances are drawn from in Python
+                policy = None
+        return _advice_class(self._actions, policy, leaf)(self.compiled.like, self.compiled.pool, advice)
 
     def label(self, state: int) -> Any:
         like, pool = self.compiled.like, self.compiled.pool
@@ -150,7 +226,8 @@ class CompiledBinding(Binding):
         return _shaped(like, (words.view(type(kind))[offset].item() for offset, kind in enumerate(_numbers(like))))
 
     def actions(self, state: int) -> Sequence[Label]:
-        return [getattr(action, "item", lambda a=action: a)() for action in self._actions_of(self.label(state))]
+        actions = self._actions_of(self.label(state))
+        return [action.item() if isinstance(action, np.generic) else action for action in actions]
 
     def forget(self) -> None:
         if self.compiled and self.compiled.pool.kept[0]:
@@ -158,6 +235,9 @@ class CompiledBinding(Binding):
 
     def explain(self, error: Exception) -> Exception:
         if isinstance(error, CompileError):
-            return InputError(f"the step and actions of {self._simulator.name} do not compile together: {error}")
+            place, fault = compile_fault(error)
+            return InputError(
+                f"{place}the step, actions, policy or leaf of {self._simulator.name} does not compile: {fault}."
+            )
         state, choice = self.compiled.asked.tolist()
         return error if state == NONE else failure(error, self.label(state), self.actions(state)[choice])

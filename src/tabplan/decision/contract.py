@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..core.backup import pick
-from ..core.errors import InputError
+from ..core.errors import InputError, cause
 from ..core.jit import part, usually
 from ..core.mdp import MDP
 from ..core.rng import Rng
@@ -56,7 +56,7 @@ class Binding:
 def failure(error: Exception, state: Label, action: Label, result: Any = None) -> InputError:
     returned = "" if result is None else f" It returned {result!r}."
     return InputError(
-        f"the step from state {state!r} with action {action!r} failed with {type(error).__name__}: {error}.{returned} "
+        f"the step from state {state!r} with action {action!r} failed with {cause(error)}.{returned} "
         "A step returns (next_state, reward, terminated), with a hashable state and a finite reward."
     )
 
@@ -146,7 +146,7 @@ class GameSimulator(NamedTuple):
 class GameBinding(Binding):
     def __init__(self, game: Simulator, board: Board) -> None:
         self._board, self.compiled = board, GameSimulator(board.rules)
-        self.discount, self.start = -float(game.gamma), game.start
+        self.discount, self.start = game.discount, game.start
 
     def enter(self, state: Label) -> int:
         return self._board.bits(state)
@@ -155,4 +155,4 @@ class GameBinding(Binding):
         return self._board.text(state)
 
     def actions(self, state: int) -> Sequence[Label]:
-        return self._board.actions(self.label(state))
+        return self._board.moves(state)

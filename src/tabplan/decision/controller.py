@@ -15,16 +15,18 @@ from ..core.functions import ImplicitMDP
 from ..core.jit import is_compiled, kernel
 from ..core.mdp import MDP
 from ..core.rng import Rng, streams
-from ..core.types import NONE, Floats, Label
+from ..core.types import ENDLESS, NONE, Floats, Label
 from ..problems import load
 from ..problems.games import Board
-from .advice import Search, advise
+from .advice import Search
+from .adviser import Adviser
 from .compiled_steps import CompiledBinding
 from .contract import Binding, GameBinding, TableBinding
+from .copies import EnvironmentBinding
 from .lookahead import HeuristicSearch
 from .mcts import MCTS
-from .planner import UNLIMITED, Branch, Decision, Planner
-from .python_steps import EnvironmentBinding, PythonBinding, sampling
+from .planner import Branch, Decision, Planner
+from .python_steps import PythonBinding, sampling
 from .rollout import Rollout
 
 PLANNERS: dict[str, Planner] = {"mcts": MCTS(), "rollout": Rollout(), "heuristic-search": HeuristicSearch()}
@@ -74,17 +76,14 @@ class Controller:
         gamma: float | None = None,
     ) -> None:
         self.planner, self._source = planner_of(planner), problem
-        self.problem = load(
-            getattr(getattr(problem, "agent", problem), "model", problem) if hasattr(problem, "q") else problem,
-            gamma=gamma,
-        )
+        has_learned = hasattr(problem, "q") and hasattr(problem, "model")
+        self.problem = load(problem.model if has_learned else problem, gamma=gamma)
         self._seconds = math.inf if seconds is None else check_number("seconds", seconds, 0, above=True)
         if simulations is None:
-            simulations = self.planner.simulations or (UNLIMITED if seconds else self.planner.default_simulations())
+            simulations = self.planner.simulations or (ENDLESS if seconds else self.planner.default_simulations())
         self._simulations = check_count("simulations", simulations, 1)
         self._binding = _bind(self.problem, int(self.planner.max_nodes))
-        guides = (getattr(self.planner, setting, None) for setting in ("policy", "leaf"))
-        self._advice, self._alive = advise(self._binding, *guides)
+        self._adviser = Adviser(self._binding, *(getattr(self.planner, name, None) for name in ("policy", "leaf")))
         self._searcher = self.planner.searcher(self._binding.discount)
         self._rng, self._world_rng = streams(seed, 2)
 
@@ -95,35 +94,39 @@ class Controller:
         """Search from `state`. By default that is the likeliest start, or where a live environment stands."""
         return self._decide(state, action_mask, time.perf_counter(), draw=True)
 
-    def _decide(self, state: Label, action_mask: Any, began: float, draw: bool) -> Decision:
-        binding = self._binding
+    def _enter(self, state: Label, action_mask: Any) -> int:
+        """The number of the state to search from. What was learned about it is kept, if that is possible."""
+        binding, root = self._binding, NONE
         if isinstance(binding, EnvironmentBinding):
-            binding.action_mask, root = action_mask, NONE
-            binding.compiled.generator_state[:4] = np.random.SeedSequence(_seed_from(self._rng)).generate_state(
-                4, np.uint64
-            )
+            binding.prepare(action_mask, _seed_from(self._rng))
         else:
-            if state is None and isinstance(binding, TableBinding):
+            if state is None and isinstance(binding, TableBinding):  # where a live environment stands
                 state = getattr(getattr(self._source, "unwrapped", None), "s", None)
             if (state := binding.start if state is None else state) is None:
                 raise InputError(f"{self.problem.name} has no start. Pass state=.")
             root = binding.enter(state)
-        if not self._searcher.carry_over(root):
-            binding.forget()
-            root = binding.enter(state)
+        if self._searcher.carry_over(root):
+            return root
+        binding.forget()
+        return binding.enter(state)
+
+    def _decide(self, state: Label, action_mask: Any, began: float, draw: bool) -> Decision:
+        binding, root = self._binding, self._enter(state, action_mask)
         if not (actions := binding.actions(root)):
-            raise InputError(f"state {state!r} has no legal action: it ends the episode, or nothing is known of it.")
+            raise InputError(
+                f"state {binding.label(root)!r} has no legal action: it ends the episode, or nothing is known of it."
+            )
 
         # Some time is kept for what comes after the search.
         timer = Timer(began + self._seconds - min(0.03 * self._seconds, 0.002), binding.steps_between_looks)
         try:
-            search = Search(binding.compiled, self._advice, binding.discount, self._rng, timer.clock)
+            search = Search(binding.compiled, self._adviser.advice(), binding.discount, self._rng, timer.clock)
             found = self._searcher.search(search, root, len(actions), self._simulations)
         except InputError:
             raise
         except Exception as error:
             raise binding.explain(error) from error
-        values, visits = found.values.tolist(), found.visits.tolist()
+        values, visits, errors = found.values.tolist(), found.visits.tolist(), found.standard_errors
         top = sorted(np.argsort(-found.visits, kind="stable")[:10].tolist())
         below = [self._searcher.below(choice, binding) if draw else [] for choice in top]
         branches = [Branch(actions[k], visits[k], values[k], under) for k, under in zip(top, below)]
@@ -133,9 +136,7 @@ class Controller:
             values=dict(zip(actions, values)),
             visits=dict(zip(actions, visits)),
             simulations=found.simulations,
-            standard_errors=None
-            if found.standard_errors is None
-            else dict(zip(actions, found.standard_errors.tolist())),
+            standard_errors=None if errors is None else dict(zip(actions, errors.tolist())),
             depth=found.depth,
             tree=Branch(binding.label(root), sum(visits), values[found.choice], branches),
             seconds=time.perf_counter() - began,

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..core.errors import InputError, check_count
 from ..core.jit import inlined, kernel
-from ..core.types import NONE, Floats, Indices, Records
+from ..core.types import ENDLESS, NONE, Floats, Indices, Records
 from .advice import Search
-from .planner import UNLIMITED, Findings, Planner, Searcher
+from .planner import Findings, Planner, Searcher
 
 _DEEPEST = 100_000
 
@@ -34,7 +34,7 @@ class HeuristicSearch(Planner):
             raise InputError("depth and horizon are the same setting. Give one of them.")
 
     def default_simulations(self) -> int:
-        return UNLIMITED if self.depth or self.horizon else 100_000
+        return ENDLESS if self.depth or self.horizon else 100_000
 
     def searcher(self, discount: float) -> Searcher:
         return _Lookahead(self, min(int(self.depth or self.steps(discount)), _DEEPEST))
@@ -78,12 +78,8 @@ def _expectimax(search: Search, work: _Work, root: int, depth: int, budget: int)
             if level == 0:
                 return budget
             known = work.memo[_slot(work, frame["state"], left + 1)]
-            known["state"], known["depth"], known["value"], known["cut"] = (
-                frame["state"],
-                left + 1,
-                frame["best"],
-                frame["cut"],
-            )
+            known["state"], known["depth"] = frame["state"], left + 1
+            known["value"], known["cut"] = frame["best"], frame["cut"]
             level, later, cut = level - 1, frame["best"], frame["cut"]
             frame = work.stack[level]
         else:

@@ -161,11 +161,8 @@ def _descend(search: Search, tree: Tree, root: int, horizon: int) -> tuple[int, 
         visit["node"], visit["edge"], depth = node, index, depth + 1
         if tree.is_wide_enough(index):
             node = tree.old_outcome(index, rng)
-            state, visit["reward"], count = (
-                tree.nodes[node]["state"],
-                tree.nodes[node]["reward"],
-                signed(tree.nodes[node]["count"]),
-            )
+            child = tree.nodes[node]
+            state, visit["reward"], count = child["state"], child["reward"], signed(child["count"])
             continue
         # Steps of the golden ratio from a random point: each draw is fair, and together they are evenly spread.
         if edge["visits"] == 0:
@@ -254,19 +251,11 @@ class _TreeSearcher(Searcher):
         children = self._children(edge)
         counts = np.maximum(nodes["arrivals"][children], nodes["visits"][children]).tolist()
         for visits, child in sorted(zip(counts, children), reverse=True)[:3]:
-            state = int(nodes["state"][child])
-            tried = [
-                (k, e) for k, e in enumerate(self._edges(child)) if levels > 1 and edges["visits"][e] >= max(least, 1)
-            ]
-            actions = binding.actions(state) if tried else ()
-            branches = [
-                Branch(
-                    actions[k],
-                    int(edges["visits"][e]),
-                    float(edges["value"][e]),
-                    self._outcomes(e, binding, least, levels - 1),
-                )
-                for k, e in tried
-            ]
+            state, branches = int(nodes["state"][child]), []
+            for choice, onward in enumerate(self._edges(child)):
+                tries, value = int(edges["visits"][onward]), float(edges["value"][onward])
+                if levels > 1 and tries >= max(least, 1):
+                    outcomes = self._outcomes(onward, binding, least, levels - 1)
+                    branches.append(Branch(binding.actions(state)[choice], tries, value, outcomes))
             shown.append(Branch("end" if state == _ENDED else binding.label(state), visits, math.nan, branches))
         return shown

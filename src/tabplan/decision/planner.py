@@ -11,8 +11,6 @@ from ..core.settings import Frozen
 from ..core.types import Floats, Indices, Label
 from .advice import Search
 
-UNLIMITED = 2**62
-
 
 class Branch(NamedTuple):
     """A piece of a search tree: an action with the states that followed it, or a state with its actions."""

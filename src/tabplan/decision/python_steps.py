@@ -1,18 +1,15 @@
-"""Simulators that Python steps: a plain function, a model given as functions, and copies of an environment."""
+"""Simulators that Python steps: a plain function, and a model given as functions."""
 
+import bisect
 import ctypes
-import io
-import pickle
-import random
-import types
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.environment import Environment
-from ..core.errors import InputError
-from ..core.functions import ImplicitMDP, action_function
+from ..core.errors import LARGEST_REWARD, InputError, cause, check_ending, unhashable
+from ..core.functions import ImplicitMDP, action_function, start_weights
 from ..core.jit import call_python, inlined, part
 from ..core.rng import Rng
 from ..core.rows import ROUNDING
@@ -64,7 +61,7 @@ class PythonBinding(Binding):
 
     def __init__(self, simulator: Simulator, capacity: int) -> None:
         self.start, self._capacity = simulator.start, capacity
-        self.discount = float(simulator.gamma) * (-1 if simulator.players == 2 else 1)
+        self.discount = simulator.discount
         self._actions_of = action_function(simulator.actions)
         self._states: list[Any] = [None]
         self._legal: list[Sequence[Label]] = [()]
@@ -84,9 +81,10 @@ class PythonBinding(Binding):
             try:
                 result = after, reward, terminated = step(state, action, generator)
                 reward_out[0] = reward
-                if not -1e100 <= reward <= 1e100:
+                if not -LARGEST_REWARD <= reward <= LARGEST_REWARD:
                     raise ValueError("the reward is not finite")
                 if terminated:
+                    check_ending(reward, terminated)
                     return 0
                 if number:  # rollouts need no hash, and the rest is kept at once
                     hash(after)
@@ -113,7 +111,7 @@ class PythonBinding(Binding):
             try:
                 known = numbers.get(state := states[number], NONE)
             except TypeError:
-                raise InputError(f"the state {state!r} cannot be hashed. Use a tuple for a list.") from None
+                raise unhashable("state", state) from None
             if known == NONE and add and len(states) <= capacity:
                 known = numbers[state] = len(states)
                 states.append(state)
@@ -141,7 +139,13 @@ class PythonBinding(Binding):
 
 
 def _no_actions(state: Label, error: Exception) -> InputError:
-    return InputError(f"listing the actions of state {state!r} failed with {type(error).__name__}: {error}.")
+    return InputError(f"listing the actions of state {state!r} failed with {cause(error)}.")
+
+
+def draw(weights: Sequence[float], luck: float) -> int:
+    """The position that `luck`, from 0 up to 1, falls on."""
+    running_sum = list(itertools.accumulate(weights))
+    return bisect.bisect_right(running_sum, luck * running_sum[-1])
 
 
 def sampling(model: ImplicitMDP) -> Simulator:
@@ -153,103 +157,8 @@ def sampling(model: ImplicitMDP) -> Simulator:
         chances = [outcome[0] for outcome in outcomes]
         if not (abs(sum(chances) - 1) <= ROUNDING and min(chances) >= 0):
             raise ValueError(f"its probabilities are {chances}")
-        _, after, reward, *ends = outcomes[np.searchsorted(np.cumsum(chances), rng.random() * sum(chances), "right")]
+        _, after, reward, *ends = outcomes[draw(chances, rng.random())]
         return after, reward, any(ends) or not list(actions_of(after))
 
-    start = max(model.start, key=model.start.__getitem__) if isinstance(model.start, Mapping) else model.start
-    return Simulator(step, model.actions, model.gamma, start=start)
-
-
-class _Situation:
-    """A copy of an environment, which is told from others by its observation alone."""
-
-    def __init__(self, observation: Label, mask: Any, stepper: Any = None, frozen: bytes = b"") -> None:
-        self.observation, self.mask, self.stepper, self.frozen = observation, mask, stepper, frozen
-
-    def __hash__(self) -> int:
-        return hash(self.observation)
-
-    def __eq__(self, other: Any) -> bool:
-        return bool(self.observation == other.observation)
-
-    def __repr__(self) -> str:
-        return repr(self.observation)
-
-
-class EnvironmentBinding(PythonBinding):
-    """Steps copies, in which every random generator is replaced by ours. A copied one would show the real future."""
-
-    action_mask: Any = None  # of the real environment, as it stands
-
-    def __init__(self, environment: Environment, capacity: int) -> None:
-        self._environment, self._stepper_of_real = environment, environment.stepper
-        self._shared: dict[int, Any] = {}
-        super().__init__(Simulator(self._step, self._open_actions, environment.gamma), capacity)
-        bits = self.generator.bit_generator
-        self._stand_ins = {np.random.Generator: self.generator, np.random.RandomState: np.random.RandomState(bits)}
-        self._python_generator = random.Random()
-
-    def enter(self, state: Label) -> int:
-        """The search starts from the real environment as it stands, which `state` must be the observation of."""
-        stepper: Any = self._stepper_of_real
-        self.forget()
-        if state is None:
-            copy = self._thaw(self._freeze(stepper), hide=False)
-            if (situation := copy.start_here()) is None:
-                raise InputError(f"say which state {self._environment.name} is in: pass its observation as state=.")
-            index, mask = situation
-            return super().enter(_Situation(stepper.states[index], mask, frozen=self._freeze(copy)))
-        return super().enter(_Situation(stepper.locate(state), self.action_mask, frozen=self._freeze(stepper)))
-
-    def label(self, state: int) -> Any:
-        return self._states[state].observation
-
-    def _open_actions(self, situation: _Situation) -> list[Label]:
-        actions = self._environment.actions
-        return list(actions) if situation.mask is None else actions.take(np.flatnonzero(situation.mask))
-
-    def _step(self, situation: _Situation, action: Label, rng: Any) -> tuple[Any, float, bool]:
-        stepper = situation.stepper or self._thaw(situation.frozen)
-        index, reward, terminated, _, mask = stepper.step(self._environment.actions.index(action))
-        return _Situation(stepper.states[index], mask, stepper), reward, terminated
-
-    def _keeper(self) -> Any:
-        keep = super()._keeper()
-
-        def on_keep(number: int, add: int) -> int:
-            known: int = keep(number, add)
-            if known != NONE and (kept := self._states[known]).stepper:  # the live copy goes on alone
-                self._states[known] = _Situation(kept.observation, kept.mask, frozen=self._freeze(kept.stepper))
-            return known
-
-        return on_keep
-
-    def _freeze(self, stepper: Any) -> bytes:
-        constants = set(map(id, stepper.constants()))
-
-        def by_reference(thing: Any) -> int | None:
-            if isinstance(thing, random.Random):
-                thing = self._python_generator
-            elif type(thing) in self._stand_ins:
-                thing = self._stand_ins[type(thing)]
-            elif not (id(thing) in constants or isinstance(thing, types.FunctionType | types.ModuleType | type)):
-                return None
-            self._shared[id(thing)] = thing
-            return id(thing)
-
-        pickler = pickle.Pickler(buffer := io.BytesIO())
-        pickler.persistent_id = by_reference  # type: ignore[method-assign]
-        try:
-            pickler.dump(stepper)
-        except (pickle.PicklingError, TypeError) as error:
-            raise InputError(f"{self._environment.name} cannot be copied, which a search needs: {error}.") from error
-        return buffer.getvalue()
-
-    def _thaw(self, frozen: bytes, hide: bool = True) -> Any:
-        if id(self._python_generator) in self._shared:
-            self._python_generator.seed(self.generator.random())
-        unpickler = pickle.Unpickler(io.BytesIO(frozen))
-        unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
-        stepper = unpickler.load()
-        stepper.become_imaginary(self.generator, hide)
-        return stepper
+    starts = start_weights(model.start)
+    return Simulator(step, model.actions, model.gamma, start=max(starts, key=starts.__getitem__))

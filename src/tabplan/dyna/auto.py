@@ -23,7 +23,9 @@ from ..core.policy import best_by_state, greedy
 from ..core.rng import Rng
 from ..core.space import members
 from ..core.types import NONE, Floats, Indices, signed
-from ..solvers import UndefinedValueError, solve
+from ..solvers.job import MAX_SECONDS, Budget
+from ..solvers.sweeps import action_values
+from ..solvers.totals import solve_learned
 from . import beliefs
 from .acting import EpsilonGreedy
 from .agent import Agent, Experience, Values
@@ -72,9 +74,7 @@ class Turns(NamedTuple):
     search: Prioritized
     update: Outlook
     greedy: EpsilonGreedy
-    turn: (
-        Indices  # (3,) whether it is curiosity's; the step at which it ends; and that at which endings are next valued
-    )
+    turn: Indices  # (3,) whether it is curiosity's, the step at which it ends, and the next step to value endings at
 
     def planner(self, agent: Agent) -> Agent:
         return self._curious(agent) if self.turn[0] else agent
@@ -148,14 +148,10 @@ class Auto(Settings):
             return np.zeros(space.pairs), guesses
         model, pairs = beliefs.learned_mdp(learner.problem, agent)
         tol = 1e-9 * agent.seen.reward_scale() or 1e-9
-        try:
-            solution = solve(model, tol=tol, threads=1)
-        except UndefinedValueError:
-            solution = None
-        if solution is None or not np.isfinite(solution.values).all():  # in a model, that is likely for want of data
-            solution = solve(model, tol=tol, gamma=_NEARLY_ONE, threads=1)
+        answer, table = solve_learned(model.table, tol, Budget(max_seconds=MAX_SECONDS), _NEARLY_ONE)
+        tried = action_values(table, answer.values)
         q, acted = sparse_zeros(space.pairs), np.flatnonzero(model.space.action_counts)
-        worst = 0.0 - best_by_state(model.space.first_pair, -solution.q.by_pair)
+        worst = 0.0 - best_by_state(model.space.first_pair, -tried)
         q[members(space.first_pair, acted)[0]] = np.repeat(worst[acted], space.action_counts[acted])
-        q[pairs] = solution.q.by_pair
-        return q, np.where(solution.policy.pairs == NONE, guesses, pairs[solution.policy.pairs])
+        q[pairs] = tried
+        return q, np.where(answer.policy == NONE, guesses, pairs[answer.policy])

@@ -11,6 +11,7 @@ from ..core.policy import greedy as greedy_by_state
 from ..core.rows import check
 from ..core.space import Space, offsets
 from ..core.types import INDEX, NONE, Floats, Indices
+from ..solvers.graph import Graph
 from .agent import Agent, Values
 from .model import KNOWN, Counts
 
@@ -25,8 +26,6 @@ def greedy(problem: Problem, agent: Agent, q: Floats) -> Indices:
     best, chosen = greedy_by_state(space.first_pair, q)
     if problem.gamma == 1 and isinstance(agent.model, Counts) and agent.seen.pair_count():
         # Without a discount, staying put ties with moving on, and earns nothing.
-        from ..solvers.graph import Graph
-
         model, pairs = learned_mdp(problem, agent)
         onward = Graph(model.table).attract((q == best[space.pair_state])[pairs])
         chosen = np.where(onward == NONE, chosen, pairs[onward])
@@ -47,10 +46,7 @@ def learned_mdp(problem: Problem, agent: Agent) -> tuple[MDP, Indices]:
     outcomes = np.repeat(model.history["begin"][pairs] - first_outcome[:-1], sizes)
     outcomes += np.arange(first_outcome[-1], dtype=INDEX)
     tried = Space(
-        space.states,
-        space.actions,
-        np.searchsorted(pairs, space.first_pair).astype(INDEX),
-        space.pair_action[pairs],
+        space.states, space.actions, np.searchsorted(pairs, space.first_pair).astype(INDEX), space.pair_action[pairs]
     )
     successor = model.successor[outcomes]
     terminated = successor == len(space.states)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, choose
+from ..core.errors import InputError, one_of
 from ..core.types import Floats
 from ..problems import load
 from .learner import Learner
@@ -21,7 +21,7 @@ def check_part(part: Any, role: str | None = None) -> None:
     """
     for problem in load("dyna-maze", slip=0.1), load("gambler", goal=12):
         made = part(problem.space) if callable(part) and not isinstance(part, type) else part
-        role = role_of(made) if role is None else choose("role", role, {name: name for name in REQUIRED})
+        role = role_of(made) if role is None else one_of("role", role, REQUIRED)
         name = getattr(made, "__name__", type(made).__name__)
         settings = Dyna().replace(**{role: part})
         first, second = (_trial(settings.start(problem), name) for _ in range(2))

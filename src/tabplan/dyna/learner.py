@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.chunks import budgets
 from ..core.environment import Environment
-from ..core.errors import InputError, check_count, check_number
+from ..core.errors import LARGEST_REWARD, InputError, check_count, check_number
 from ..core.jit import CompileError, Kernel
 from ..core.labels import labelled
 from ..core.mdp import MDP, Problem
@@ -18,21 +18,19 @@ from ..core.policy import ActionValues, Policy, best_by_state
 from ..core.rng import streams
 from ..core.settings import Frozen
 from ..core.space import Space
-from ..core.types import NONE, Floats, Indices, Label, Records
+from ..core.types import ENDLESS, NONE, Floats, Indices, Label, Records
 from ..problems.loader import load_listed
 from . import beliefs, loop
 from .agent import Agent
 from .parts import explain
 from .world import SteppedWorld, TableWorld, bridge
 
-FOREVER = 2**62
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Settings(Frozen):
     """What every agent's settings can do. They hold nothing learned, so one serves any number of runs."""
 
-    planning_steps: int
+    planning_steps: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "planning_steps", check_count("planning_steps", self.planning_steps))
@@ -123,8 +121,8 @@ class Learner:
         pair, successor = space.pair(state, action), len(space.states)
         if not terminated and space.action_counts[index := space.states.index(next_state)]:
             successor = index
-        if not isinstance(reward, float | int) or not abs(reward) <= 1e100:
-            reward = check_number(f"the reward for {space.describe(pair)}", reward, -1e100, 1e100)
+        if not isinstance(reward, float | int) or not abs(reward) <= LARGEST_REWARD:
+            reward = check_number(f"the reward for {space.describe(pair)}", reward, -LARGEST_REWARD, LARGEST_REWARD)
         if self.parts.values.q[pair] == -np.inf:
             raise InputError(f"{space.describe(pair)} is ruled out by the action mask.")
         if self.between_episodes:
@@ -163,7 +161,7 @@ class Learner:
             rows = rows[self._call(loop.replay, self.life, pairs[some], successors[some], log.reward[some]) :]
         self._report = None
 
-    def live(self, steps: int = FOREVER, episodes: int = FOREVER, cut_at: int = 0) -> Iterator[Records]:
+    def live(self, steps: int = ENDLESS, episodes: int = ENDLESS, cut_at: int = 0) -> Iterator[Records]:
         """Run the loop until either total is reached, yielding the episodes that ended in each short chunk."""
         now, chunks = self.life.progress[0], budgets()
         while True:
@@ -269,11 +267,11 @@ class Learner:
         """The world in force, and the real step at which it changes."""
         if isinstance(self.problem, MDP):
             mdp = self.problem.at(self.real_steps)
-            return TableWorld.of(mdp), mdp.change[0] if mdp.change else FOREVER
+            return TableWorld.of(mdp), mdp.change[0] if mdp.change else ENDLESS
         if not isinstance(self.problem, Environment):
             raise InputError("this agent has no world of its own: use act, observe and plan.")
         self._bridge = self._bridge or bridge(self.problem, self._stepped_reward, self._apply_mask)
-        return SteppedWorld(id(self._bridge), self._stepped_reward), FOREVER
+        return SteppedWorld(id(self._bridge), self._stepped_reward), ENDLESS
 
     def _apply_mask(self, state: int, mask: Any) -> None:
         mask = np.asarray(mask)

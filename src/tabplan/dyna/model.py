@@ -29,8 +29,7 @@ STEP_DECAY = 0.6
 
 _HISTORY = np.dtype(
     [(name, INDEX) for name in ("begin", "size", "room", "successor")]
-    + [(name, float) for name in ("reward", "count", "window", "evidence")]
-    + [("step", float)]
+    + [(name, float) for name in ("reward", "count", "window", "evidence", "step")]
 )
 _OUTCOME = np.dtype(
     [(name, INDEX) for name in ("pair", "next", "previous")]
@@ -75,10 +74,7 @@ class Counts(NamedTuple):
         model.history["size"], model.history["reward"] = sizes, table.reward
         model.history["begin"], model.history["room"] = table.first_outcome[:-1] + 1, sizes
         model.probability[1:], model.successor[1:] = table.probability, table.successor
-        model.outcomes["pair"][1:], model.outcomes["reward"][1:] = (
-            owners(table.first_outcome),
-            mdp.outcome_reward,
-        )
+        model.outcomes["pair"][1:], model.outcomes["reward"][1:] = (owners(table.first_outcome), mdp.outcome_reward)
         order = np.argsort(table.successor, kind="stable") + 1
         same = model.successor[order[1:]] == model.successor[order[:-1]]
         model.outcomes["next"][order[:-1][same]] = order[1:][same]
@@ -97,9 +93,7 @@ class Counts(NamedTuple):
             return larger
 
         return self._replace(
-            probability=doubled(self.probability),
-            successor=doubled(self.successor),
-            outcomes=doubled(self.outcomes),
+            probability=doubled(self.probability), successor=doubled(self.successor), outcomes=doubled(self.outcomes)
         )
 
     def sample(self, pair: int, rng: Rng) -> tuple[int, float]:

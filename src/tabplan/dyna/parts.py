@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.jit import is_part
+from ..core.jit import compile_fault, is_part
 from ..core.space import Space
 from .agent import Agent
 
@@ -136,19 +136,15 @@ def replace_leaves(part: Any, path: str, replace: Callable[[str, Any], Any]) -> 
 
 
 def explain(error: Exception) -> InputError:
-    """The cause and the place, out of the compiler's pages of text."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    cause = next((line for line in lines if not line.startswith(("Failed in", "- Resolution"))), "")
+    """The compiler's complaint, in the words of parts."""
+    place, cause = compile_fault(error)
     cause = re.sub(r"\b(\w+)\((?:array|int|float|bool|unaligned|[A-Z]).*\)", r"\1", cause)
     if missing := re.match(r"Unknown attribute '(\w+)' of type (\w+)", cause):
         cause = f"{missing[2]} has no field or method {missing[1]!r}"
     elif untyped := re.match(r"(?:Untyped global name|NameError: name) '(\w+)'", cause):
         cause = f"compiled code cannot use {untyped[1]!r}. Make it a method of the part, or a number"
-    elif re.search("NRT|function (zeros|ones|empty|full|array|arange)", text):
+    elif re.search("NRT|function (zeros|ones|empty|full|array|arange)", str(error)):
         cause = "compiled code cannot make arrays or lists. Keep them as fields of the part"
-    places = re.findall(r'File "(.+?)", line (\d+)', text)
-    place = next((f"{file}, line {line}: " for file, line in places if not re.search("numba|tabplan/", file)), "")
     if not place and not missing:
         cause += ". Check that each method returns what its role asks for, on every path"
-    return InputError(f"{place}a part does not compile: {cause.rstrip('.:')}.")
+    return InputError(f"{place}a part does not compile: {cause}.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, check_number, choose
+from ..core.errors import LARGEST_REWARD, InputError, check_number, one_of
 from ..core.mdp import MDP, Problem
 from .acting import EpsilonGreedy, Softmax
 from .agent import Agent, Experience, Values
@@ -64,12 +64,12 @@ class Dyna(Settings):
         super().__post_init__()
         for setting, names in _CHOICES.items():
             if isinstance(given := getattr(self, setting), str | int | float | None):
-                object.__setattr__(self, setting, choose(setting, given, {name: name for name in names}))
+                object.__setattr__(self, setting, one_of(setting, given, names))
         if self.alpha is not None:
             check_number("alpha", self.alpha, 0, 1, above=True)
         check_number("epsilon", self.epsilon, 0, 1)
         check_number("temperature", self.temperature, 0, above=True)
-        check_number("initial_value", self.initial_value, -1e100, 1e100)
+        check_number("initial_value", self.initial_value, -LARGEST_REWARD, LARGEST_REWARD)
         check_number("kappa", self.kappa, 0)
         check_number("threshold", self.threshold, 0)
         if self._plans_with_bonus and (self.update != "sample" or self.search in ("prioritized", "trajectories")):
@@ -95,12 +95,7 @@ class Dyna(Settings):
     def assemble(self, problem: Problem) -> Agent:
         space = problem.space
         values, seen = Values.initial(space, self.initial_value), Experience.none(space)
-        makers = {
-            "model": self._model,
-            "search": self._search,
-            "update": self._update,
-            "acting": self._acting,
-        }
+        makers = {"model": self._model, "search": self._search, "update": self._update, "acting": self._acting}
         parts = {
             role: complete(make(problem, values), role)
             if isinstance(given := getattr(self, role), str)

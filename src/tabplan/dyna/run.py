@@ -12,12 +12,13 @@ from ..core.display import Shown
 from ..core.errors import InputError, check_count, choose
 from ..core.mdp import MDP, Problem
 from ..core.policy import ActionValues, Policy, best_by_state
-from ..core.types import Flags, Floats, Records
+from ..core.settings import given
+from ..core.types import ENDLESS, Flags, Floats, Records
 from ..problems.loader import load_listed, python_object
 from ..solvers.evaluation import optimal_start_value, start_value
 from ..solvers.graph import traps
 from .auto import Auto
-from .learner import FOREVER, Learner, Settings
+from .learner import Learner, Settings
 from .presets import DynaQ, DynaQPlus, PrioritizedSweeping, QLearning
 
 AGENTS: dict[str, Settings] = {
@@ -57,6 +58,11 @@ class Run(Shown):
         return self.agent.parts.seen.replayable > 0
 
     @property
+    def model(self) -> MDP:
+        """The agent's learned model."""
+        return self.agent.model
+
+    @property
     def world(self) -> MDP | None:
         """The table in force at the last step, if the problem has one."""
         return self.problem.at(max(self.real_steps - 1, 0)) if isinstance(self.problem, MDP) else None
@@ -83,7 +89,7 @@ def settings_of(agent: Any, **changes: Any) -> Settings:
     if isinstance(agent, str) and ".py:" in agent:
         agent = python_object(*agent.rsplit(":", 1))
     if isinstance(agent, type) and issubclass(agent, Settings):
-        agent = agent()  # type: ignore[call-arg]
+        agent = agent()
     settings = agent if isinstance(agent, Settings) else choose("agent", agent, AGENTS)
     return settings.replace(**changes) if changes else settings
 
@@ -122,7 +128,7 @@ def learn(
     `track_updates` counts where planning updates fall, for `run.plot("updates")`.
     Ctrl-C stops the run and returns it, with `interrupted` set.
     """
-    cut = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
+    cut = given(max_episode_steps=max_episode_steps)
     if isinstance(agent, Learner):
         learner = agent
         problem = load_listed(problem, gamma=learner.problem.gamma if gamma is None else gamma, **cut)
@@ -132,8 +138,8 @@ def learn(
         learner = settings_of(agent).start(problem, seed=seed, track_updates=track_updates)
     if steps is None and episodes is None:
         steps = DEFAULT_STEPS
-    step_count = FOREVER if steps is None else check_count("steps", steps)
-    episode_count = FOREVER if episodes is None else check_count("episodes", episodes)
+    step_count = ENDLESS if steps is None else check_count("steps", steps)
+    episode_count = ENDLESS if episodes is None else check_count("episodes", episodes)
     cut_at = episode_cut(problem, steps is None)
 
     if warm_start is not None:

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.errors import InputError, cause
 from ..core.files import replacing
 from ..core.labels import Labels
 from ..core.mdp import Problem
 from ..core.space import Space
 from ..core.types import INDEX, NONE
 from ..problems.loader import load_listed
+from .agent import UNCERTAIN
 from .learner import Learner, Settings
 from .model import KNOWN, Counts
 from .parts import leaves, replace_leaves
@@ -87,7 +88,7 @@ def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = N
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
     except (ValueError, LookupError, TypeError, SyntaxError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} is damaged, or is not a saved agent ({type(error).__name__}: {error}).") from None
+        raise InputError(f"{path} is damaged, or is not a saved agent ({cause(error)}).") from None
 
 
 def _settings(header: dict[str, Any]) -> Settings:
@@ -104,9 +105,8 @@ def _restore(header: dict[str, Any], arrays: dict[str, Any], source: Any, settin
     space = Space(states, actions, arrays["first_pair"].astype(INDEX), arrays["pair_action"].astype(INDEX))
     first_pair = space.first_pair.astype(np.int64)
     _require("the space", first_pair.shape == (len(states) + 1,) and (np.diff(first_pair) >= 0).all())
-    _require(
-        "the space", (first_pair[0], first_pair[-1]) == (0, space.pairs) and space.pair_action.max() < len(actions)
-    )
+    _require("the space", (first_pair[0], first_pair[-1]) == (0, space.pairs))
+    _within("the space", space.pair_action, len(actions) - 1)
     problem = Problem(space=space, own_gamma=header["gamma"], name=header["problem"])
     if source is not None:
         problem = load_listed(source, gamma=header["gamma"])
@@ -125,15 +125,12 @@ def _restore(header: dict[str, Any], arrays: dict[str, Any], source: Any, settin
         if not isinstance(fresh, np.ndarray):
             return type(fresh)(value.item())
         _require(name, value.dtype == fresh.dtype and value.ndim == fresh.ndim)
-        _require(
-            name, value.shape == fresh.shape or name.endswith(_GROWING) or not isinstance(learner.parts.model, Counts)
-        )
+        may_grow = name.endswith(_GROWING) or not isinstance(learner.parts.model, Counts)
+        _require(name, value.shape == fresh.shape or may_grow)
         return np.ascontiguousarray(value)
 
-    learner.parts, learner.life = (
-        replace_leaves(learner.parts, "agent", saved),
-        replace_leaves(learner.life, "life", saved),
-    )
+    learner.parts = replace_leaves(learner.parts, "agent", saved)
+    learner.life = replace_leaves(learner.life, "life", saved)
     learner.settings, learner.between_episodes = settings, bool(header["between_episodes"])
     _check_indices(learner)
     return learner
@@ -148,39 +145,41 @@ def _check_indices(learner: Learner) -> None:
     """Compiled code trusts its indices, so those from a file are checked first."""
     space, seen, model = learner.problem.space, learner.parts.seen, learner.parts.model
     states, pairs, tally, now = len(space.states), space.pairs, seen.tally[0], learner.life.progress[0]
-    most: dict[str, Any] = {
+    most = {
         "seen.place": pairs - 1,
         "seen.recalled": pairs - 1,
         "seen.by_state": pairs - 1,
         "seen.states": states - 1,
-    }
-    most |= {
         "seen.starts": states - 1,
         "seen.replayable": space.action_counts,
         "queue.places": pairs,
         "queue.items": pairs,
+        "search.position": pairs,
+        "search.walk": np.array([pairs - 1, np.inf]),
     }
-    most |= {"search.position": pairs, "search.walk": np.array([pairs - 1, np.inf])}
-    checks = [
-        (name, array, most[end]) for name, array in leaves(learner.parts, "") for end in most if name.endswith(end)
-    ]
+    for name, array in leaves(learner.parts, ""):
+        for end in filter(name.endswith, most):
+            _within(name, array, most[end])
     successors = seen.memories["successor"]
-    checks += [("a memory", seen.memories["pair"], pairs - 1), ("a memory", successors[successors < 2**32 - 1], states)]
-    checks += [(f"the count of {name}", tally[name], top) for name, top in [("states", states), ("starts", states)]]
-    checks += [("the count of pairs", tally["pairs"], min(pairs, seen.replayable.sum())), ("the log", now["logged"], 0)]
-    checks += [("the state", now["state"] - NONE, states), ("the updates", len(learner.life.updates) % pairs, 0)]
+    _within("a memory", seen.memories["pair"], pairs - 1)
+    _within("a memory", successors[successors != UNCERTAIN], states)
+    _within("the count of states", tally["states"], states)
+    _within("the count of starts", tally["starts"], states)
+    _within("the count of pairs", tally["pairs"], min(pairs, seen.replayable.sum()))
+    _within("the log", now["logged"], 0)
+    _within("the state", now["state"] - NONE, states)
+    _within("the updates", len(learner.life.updates) % pairs, 0)
     if isinstance(model, Counts):
         size, history = len(model.probability), model.history
         _require("the model", size == len(model.successor) == len(model.outcomes) and 0 <= model.memory <= KNOWN)
-        checks += [
-            ("a link", links, size - 1)
-            for links in (model.first_link, model.outcomes["next"], model.outcomes["previous"])
-        ]
-        checks += [("an outcome", model.successor, states), ("an outcome", model.outcomes["pair"], pairs - 1)]
-        checks += [
-            ("a history", history["begin"].astype(np.int64) + history["room"], size),
-            ("the usage", model.usage, size),
-        ]
-        checks += [("a history", history["size"], history["room"])]
-    for name, values, top in checks:
-        _require(name, np.all((values >= 0) & (values <= top)))
+        for links in model.first_link, model.outcomes["next"], model.outcomes["previous"]:
+            _within("a link", links, size - 1)
+        _within("an outcome", model.successor, states)
+        _within("an outcome", model.outcomes["pair"], pairs - 1)
+        _within("a history", history["begin"].astype(np.int64) + history["room"], size)
+        _within("a history", history["size"], history["room"])
+        _within("the usage", model.usage, size)
+
+
+def _within(what: str, values: Any, top: Any) -> None:
+    _require(what, np.all((values >= 0) & (values <= top)))

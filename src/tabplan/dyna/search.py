@@ -82,10 +82,9 @@ class Trajectories(NamedTuple):
         for index in range(begin, begin + agent.seen.replayable[state]):
             pair = agent.seen.by_state[index]
             score = 0.0 if explore else agent.values.q[pair]
-            if score >= best:
-                ties = ties + 1 if score == best else 1
-                if ties == 1 or rng.below(ties) == 0:
-                    chosen, best = pair, score
+            wins, ties = rng.contest(score, best, ties)
+            if wins:
+                chosen, best = pair, score
         return chosen
 
 

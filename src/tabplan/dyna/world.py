@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.backup import bisect
 from ..core.environment import Environment
-from ..core.errors import InputError
+from ..core.errors import LARGEST_REWARD, InputError, cause
 from ..core.jit import call_python, part
 from ..core.mdp import MDP
 from ..core.rng import Rng
@@ -61,7 +61,7 @@ def bridge(
     seeded = False
 
     def failure(place: str, error: Exception) -> InputError:
-        return InputError(f"{environment.name} failed at {place}, with {type(error).__name__}: {error}")
+        return InputError(f"{environment.name} failed at {place}, with {cause(error)}")
 
     def answer(request: int, argument: int) -> int:
         nonlocal seeded
@@ -79,7 +79,7 @@ def bridge(
             state, earned, terminated, truncated, mask = stepper.step(argument % action_count)
         except Exception as error:
             raise failure(space.describe(argument), error) from error
-        if not -1e100 <= earned <= 1e100:
+        if not -LARGEST_REWARD <= earned <= LARGEST_REWARD:
             raise InputError(f"{environment.name} gave a reward of {earned} for {space.describe(argument)}.")
         reward[0] = earned
         if terminated:

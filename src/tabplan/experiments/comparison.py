@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.display import Shown
-from ..core.errors import InputError, choose, unknown
+from ..core.errors import InputError, choose, one_of, unknown
 from ..core.files import staged
 from ..core.types import Floats
 from .statistics import mean_interval, median_interval
@@ -55,7 +55,7 @@ class Comparison(Shown):
 
     def samples(self, agent: str, measure: str) -> Floats:
         """(runs, marks): one column of the table for one agent, in the order of the seeds."""
-        measure = choose("measure", measure, {name: name for name in MEASURES + AXES})
+        measure = one_of("measure", measure, MEASURES + AXES)
         return np.asarray(self.store.columns(self._known(agent), [measure])[measure], float)
 
     def curve(self, agent: str, measure: str, over: str | None = None, median: bool = False) -> Curve:
@@ -74,7 +74,7 @@ class Comparison(Shown):
 
     def difference(self, agent: str, baseline: str, measure: str, level: float = 0.95) -> tuple[float, float, float]:
         """The mean of `agent` minus `baseline` at the end of a run, seed by seed, and its interval."""
-        measure = choose("measure", measure, {name: name for name in self._measures})
+        measure = one_of("measure", measure, self._measures)
         gaps = self._gaps(self._finals(self._known(agent)), self._finals(self._known(baseline)))
         mean, low, high = mean_interval(gaps[:, [self._measures.index(measure)]], level)
         return float(mean[0]), float(low[0]), float(high[0])

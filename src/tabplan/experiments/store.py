@@ -52,11 +52,7 @@ class Store:
             raise InputError(f"cannot write to {folder}: {error.strerror or error}.") from None
         with lock:
             if not (folder / "manifest.json").exists() and not any((folder / "runs").iterdir()):
-                manifest = {
-                    "format": FORMAT,
-                    "design": design,
-                    "versions": _versions(),
-                }
+                manifest = {"format": FORMAT, "design": design, "versions": _versions()}
                 with replacing(folder / "manifest.json") as path:
                     path.write_text(json.dumps(manifest, indent=1), "utf-8")
             store = cls(folder)

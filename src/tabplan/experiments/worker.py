@@ -12,9 +12,10 @@ import cloudpickle
 import numpy as np
 
 from ..core.environment import Environment
-from ..core.types import Floats, Records
+from ..core.errors import cause
+from ..core.types import ENDLESS, Floats, Records
 from ..decision import Controller
-from ..dyna.learner import FOREVER, Settings
+from ..dyna.learner import Settings
 from ..dyna.loop import EPISODE
 from ..solvers.evaluation import start_values
 from .design import Design, worlds
@@ -60,14 +61,14 @@ def run_batch(design: Design | bytes, agent: str, seeds: range, cancelled: threa
         except InterruptedError:
             break
         except Exception as error:
-            failures.append((seed, f"{type(error).__name__}: {error}"))
+            failures.append((seed, cause(error)))
     return Batch(np.concatenate(rows, dtype=ROW), failures, time.perf_counter() - began)
 
 
 def _run(design: Design, agent: Any, seed: int, cancelled: threading.Event) -> Records:
     problem, by_episodes = design.problem, design.unit == "episodes"
     if isinstance(problem, Environment):  # a fresh one, so that no run sees the traces of another
-        shared = {id(thing): thing for thing in problem.stepper.constants()}  # type: ignore[attr-defined]
+        shared = {id(thing): thing for thing in problem.stepper.constants()}
         problem = dataclasses.replace(problem, stepper=copy.deepcopy(problem.stepper, shared))
     # Episodes are logged as they end, so a run that counts them stops only to be evaluated.
     goals = (design.checks or design.marks[-1:]) if by_episodes else design.marks
@@ -87,17 +88,12 @@ def _run(design: Design, agent: Any, seed: int, cancelled: threading.Event) -> R
         rows["episode_steps"], rows["episode_return"] = episodes["steps"], episodes["return"]
     else:
         counts = np.array(list(map(len, ended)))
-        rows["episodes"], rows["real_steps"], rows["planning_updates"], rows["total_reward"] = (
-            counts.cumsum(),
-            steps,
-            updates,
-            rewards,
-        )
+        rows["episodes"], rows["total_reward"] = counts.cumsum(), rewards
+        rows["real_steps"], rows["planning_updates"] = steps, updates
         episodes, mark = np.concatenate(ended, dtype=EPISODE), np.repeat(np.arange(len(rows)), counts)
         for column in "steps", "return":
-            rows[f"episode_{column}"] = np.bincount(mark, episodes[column], len(rows)) / np.where(
-                counts, counts, np.nan
-            )
+            totals = np.bincount(mark, episodes[column], len(rows))
+            rows[f"episode_{column}"] = totals / np.where(counts, counts, np.nan)
     rows["seconds"] = np.interp(rows["real_steps"], (0, *steps), seconds)
     if design.checks and isinstance(agent, Settings):
         checked = np.searchsorted(design.marks, design.checks)
@@ -111,7 +107,7 @@ def _judge(design: Design, policies: Any, steps: Any) -> tuple[Floats, Floats]:
     """Each policy's value, and the optimum, in the world that was in force."""
     values, optima, waiting = np.zeros(len(steps)), np.zeros(len(steps)), np.ones(len(steps), bool)
     for world, optimum in zip(worlds(design.problem), design.optima):
-        here = waiting & (steps <= (world.change[0] if world.change else FOREVER))
+        here = waiting & (steps <= (world.change[0] if world.change else ENDLESS))
         if here.any():
             values[here], optima[here], waiting[here] = start_values(world, policies[here]), optimum, False
     return values, optima
@@ -124,7 +120,7 @@ def _learn(
     now = learner.life.progress[0]
     for goal in goals:
         ended = []
-        for chunk in learner.live(*((FOREVER, goal) if design.unit == "episodes" else (goal, FOREVER)), design.cut_at):
+        for chunk in learner.live(*((ENDLESS, goal) if design.unit == "episodes" else (goal, ENDLESS)), design.cut_at):
             ended.append(chunk)
             if cancelled.is_set():
                 raise InterruptedError

@@ -17,12 +17,11 @@ from ..core.space import offsets, owners
 from ..core.table import Table
 from ..core.types import INDEX, NONE, Floats, Indices
 from ..solvers.bounds import Answer
-from ..solvers.evaluation import mixed_chain
 from ..solvers.job import Budget
 from ..solvers.linear import LinearSolver
 from ..solvers.methods import auto
-from ..solvers.tables import select
-from ..solvers.totals import solve_table
+from ..solvers.tables import mixed_chain, select
+from ..solvers.totals import UndefinedValueError, solve_table
 from .evidence import Evidence
 
 _NINETY = 1.8  # not the normal 1.645: rare outcomes skew the error, and then that covers too seldom
@@ -43,8 +42,26 @@ class Visits(NamedTuple):
     values: Floats  # (states,)
 
 
-def optimal(table: Table, tol: float, budget: Budget | None = None) -> Answer:
-    return solve_table(table, auto, tol, budget or Budget())
+class Unknown(NamedTuple):
+    """What a state that was never acted from may be worth."""
+
+    worst: float
+    likely: float
+    best: float
+
+
+def optimal(table: Table, tol: float) -> Answer:
+    return solve_table(table, auto, tol, Budget())
+
+
+def visits_of(evidence: Evidence, pairs: Indices, weights: Floats, unknown: Unknown, tol: float) -> Visits:
+    """For the policy that takes these pairs with these probabilities."""
+    mdp = evidence.mdp
+    counts = occupancy(mdp.table._replace(gamma=min(mdp.gamma, 1 - 1e-9)), mdp.start, pairs, weights)
+    try:
+        return Visits(counts, optimal(mixed_chain(evidence.table(unknown.likely), pairs, weights)[0], tol).values[:-1])
+    except UndefinedValueError:
+        return Visits(counts, np.full(len(mdp.states), np.nan))
 
 
 def occupancy(table: Table, start: Floats, pairs: Indices, weights: Floats) -> Floats:
@@ -80,11 +97,9 @@ def resample(
     return max(float(np.mean(flattery)), 0.0), agreed / len(flattery)
 
 
-def estimate(
-    evidence: Evidence, visits: Visits, episodes: int, optimism: float, unknown: tuple[float, float, float]
-) -> Estimate:
-    """`visits` takes unknown states at the middle one of `unknown`. The interval's ends take the other two."""
-    mdp, (counts, values), (worst, middle, best) = evidence.mdp, visits, unknown
+def estimate(evidence: Evidence, visits: Visits, episodes: int, optimism: float, unknown: Unknown) -> Estimate:
+    """The value takes unknown states as they likely are, and the interval's ends at their worst and their best."""
+    mdp, (counts, values), (worst, likely, best) = evidence.mdp, visits, unknown
     starts = np.flatnonzero(mdp.start)
     if not np.isfinite(values[starts]).all():
         return Estimate(None, None, "with no discount, the log does not show that its episodes end")
@@ -92,7 +107,7 @@ def estimate(
     if lost > _THINNEST:
         return Estimate(None, None, f"{lost:.0%} of its future lies beyond states that were never acted from")
     values = np.where(np.isfinite(values), values, worst)
-    means, _, variances = evidence.moments(values, middle)
+    means, _, variances = evidence.moments(values, likely)
     # Single tries are enough where many repeats show that the world has no chance in it.
     is_certain = not variances.any() and (evidence.tries - 1).sum() >= 30
     if not is_certain and (guessed := counts @ (evidence.tries < 3) / counts.sum()) > _THINNEST:
@@ -100,7 +115,7 @@ def estimate(
 
     value = float(mdp.start[starts] @ values[starts])
     variance = float(counts**2 @ (variances / evidence.tries))
-    variance += float((counts / (evidence.tries + 1)) ** 2 @ evidence.surprises(values, middle, means))
+    variance += float((counts / (evidence.tries + 1)) ** 2 @ evidence.surprises(values, likely, means))
     # A policy that mixes its actions is known only by their counts.
     state = mdp.space.pair_state
     per_try = np.bincount(state, counts) / np.bincount(state, evidence.tries).clip(1)
@@ -109,4 +124,4 @@ def estimate(
     # The correction is itself uncertain.
     reach = _NINETY * math.sqrt(variance + optimism**2 / 4) + 1e-9 * abs(value)
     value -= optimism
-    return Estimate(value, (value - reach - lost * (middle - worst), value + reach + lost * (best - middle)))
+    return Estimate(value, (value - reach - lost * (likely - worst), value + reach + lost * (best - likely)))

@@ -1,5 +1,6 @@
 """What a log says: how often each pair led to each outcome, with what rewards, and how noisy that leaves it."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..core.mdp import MDP
 from ..core.policy import best_by_state
 from ..core.rows import from_rows
 from ..core.space import Space, owners
+from ..core.table import Table
 from ..core.types import Flags, Floats, Indices
 from ..problems.logs import Log
 
@@ -56,6 +58,17 @@ class Evidence:
     @property
     def space(self) -> Space:
         return self.mdp.space
+
+    def table(self, unknown_value: float) -> Table:
+        """The table in which entering an unknown state earns that much."""
+        table = self.mdp.table
+        return table._replace(reward=table.reward + table.gamma * unknown_value * self.by_pair(self.into_unknown))
+
+    def model(self, unknown_value: float) -> MDP:
+        """As `table`, as an MDP."""
+        rewards = self.mdp.outcome_reward + self.mdp.gamma * unknown_value * self.into_unknown
+        dynamics = self.mdp.dynamics._replace(reward=self.table(unknown_value).reward, outcome_reward=rewards)
+        return dataclasses.replace(self.mdp, dynamics=dynamics)
 
     def by_pair(self, by_outcome: Any) -> Floats:
         """The mean, over each pair's outcomes."""

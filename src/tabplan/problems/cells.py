@@ -43,10 +43,7 @@ def _encode(cells: Any) -> tuple[Indices, Any]:
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     indices, distinct = cells.indices.cast(pa.int32()), cells.dictionary
     if indices.null_count:
-        indices, distinct = (
-            indices.fill_null(len(distinct)),
-            pa.concat_arrays([distinct, pa.nulls(1, distinct.type)]),
-        )
+        indices, distinct = (indices.fill_null(len(distinct)), pa.concat_arrays([distinct, pa.nulls(1, distinct.type)]))
     cells.validate(full=True)  # its indices may be a user's, and a kernel will trust them
     return np.from_dlpack(indices), distinct
 

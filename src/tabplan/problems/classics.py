@@ -119,10 +119,8 @@ def forest(states: int = 3, wait_reward: float = 4.0, cut_reward: float = 2.0, f
     probability = np.tile([[1 - fire, fire], [0.0, 1.0]], (oldest + 1, 1))
     landing = np.minimum(space.pair_state[:, None] + 1, oldest) * np.array([1, 0])
     reward = np.tile([0.0, 1.0], oldest + 1)
-    reward[1], reward[-2:] = (
-        0,
-        (check_number("wait_reward", wait_reward), check_number("cut_reward", cut_reward)),
-    )
+    reward[1] = 0
+    reward[-2:] = check_number("wait_reward", wait_reward), check_number("cut_reward", cut_reward)
     return _regular(space, probability, landing, reward, 0.9)
 
 

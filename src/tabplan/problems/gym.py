@@ -73,20 +73,9 @@ def _tabulate(base: Any, name: str, layers: list[Any]) -> MDP:
         (state, action, *outcome) for state in base.P for action in base.P[state] for outcome in base.P[state][action]
     ]
     state, action, probability, landing, reward, ended = map(np.array, zip(*rows))
-    states, actions = (
-        Labels("state", range(base.observation_space.n)),
-        Labels("action", range(base.action_space.n)),
-    )
+    states, actions = (Labels("state", range(base.observation_space.n)), Labels("action", range(base.action_space.n)))
     space, dynamics = from_rows(
-        states,
-        actions,
-        state,
-        action,
-        probability,
-        landing,
-        reward,
-        ended.astype(bool),
-        lambda rows: f"{name}: ",
+        states, actions, state, action, probability, landing, reward, ended.astype(bool), lambda rows: f"{name}: "
     )
     limits = [layer._max_episode_steps for layer in layers if isinstance(layer, wrappers.TimeLimit)]
     return MDP(
@@ -165,19 +154,10 @@ class GymStepper:
         self._observations = env.observation_space
 
     def constants(self) -> list[Any]:
-        """What copies may share, since stepping does not change it."""
         base = self.env.unwrapped
         table = getattr(base, "P", None) if type(base) in _TRUE_TO_TABLE else None
-        return [
-            self.states,
-            self.actions,
-            self._actions,
-            self._observations,
-            base.spec,
-            table,
-            base.action_space,
-            base.observation_space,
-        ]
+        ours = [self.states, self.actions, self._actions, self._observations]
+        return [*ours, base.spec, table, base.action_space, base.observation_space]
 
     def become_imaginary(self, generator: np.random.Generator, hide: bool) -> None:
         """Make a copy safe to search on. With `hide`, it draws anew what the real one has drawn in secret."""
@@ -193,13 +173,12 @@ class GymStepper:
     def _has_begun(self) -> bool:
         return not self.env.has_wrapper_attr("has_reset") or bool(self.env.get_wrapper_attr("has_reset"))
 
-    def locate(self, observation: Any) -> Label:
-        """The label of the observation that the environment stands in."""
+    def locate(self, observation: Any) -> Any:
         if not self._has_begun():
             raise InputError(
                 f"{self._name} cannot be put in a state. Reset it, and pass its observation; or pass none."
             )
-        return self.states[self._index(observation)]  # type: ignore[no-any-return]
+        return self.states[self._index(observation)]
 
     def observation(self, state: int) -> Any:
         return _from_label(self._observations, self.states[state])

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError, cause, unknown
 from ..core.functions import ImplicitMDP
 from ..core.mdp import MDP, Problem
 from ..core.simulator import Simulator
@@ -163,7 +163,7 @@ def python_object(file: str, name: str) -> Any:
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
         place = f"{file}, line {lines[-1]}" if lines else file
-        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+        raise InputError(f"{place}: {cause(error)}") from error
     if name not in namespace:
         raise unknown(f"name in {file}:", name, [key for key in namespace if key[0] != "_"])
     return namespace[name]

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, unknown
+from ..core.errors import LARGEST_REWARD, InputError, unknown
 from ..core.labels import Labels
-from ..core.rows import LARGEST_REWARD
 from ..core.space import Space
 from ..core.types import Flags, Floats, Indices, Label
 from .sheet import read_sheet

@@ -141,11 +141,5 @@ def _build(
     dynamics = check(space, first_outcome, np.tile(chances, space.pairs), landing, reward)
     begins = starts.flat[grid.cells] / starts.sum()
     return MDP(
-        space=space,
-        dynamics=dynamics,
-        start=begins,
-        own_gamma=0.95,
-        grid=grid,
-        name=source,
-        max_episode_steps=0,
+        space=space, dynamics=dynamics, start=begins, own_gamma=0.95, grid=grid, name=source, max_episode_steps=0
     )

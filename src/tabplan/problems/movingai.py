@@ -11,12 +11,11 @@ from ..core.labels import Labels
 from ..core.mdp import MDP
 from ..core.rows import check, start_distribution
 from ..core.space import Space, offsets
-from ..core.types import INDEX, Flags, Label
+from ..core.types import INDEX, Flags
 from .mazes import MOVES, find_cell
 from .text import character_grid, numbered_lines
 
-_DIAGONALS = {"up-left": (-1, -1), "up-right": (-1, 1), "down-left": (1, -1), "down-right": (1, 1)}
-_MOVES: dict[Label, tuple[int, int]] = {**MOVES, **_DIAGONALS}  # type: ignore[dict-item]
+_MOVES = MOVES | {"up-left": (-1, -1), "up-right": (-1, 1), "down-left": (1, -1), "down-right": (1, 1)}
 
 
 def parse(text: str, source: str, *, start: Any = None, goal: Any = None) -> MDP:

@@ -90,13 +90,7 @@ def parse(text: str, source: str, *, slip: float | None = None) -> MDP:
 
 def _settings(lines: list[str], source: str) -> dict[str, float]:
     # The two cost keys cap ZMDP's own bounds, and are no part of the model.
-    settings = {
-        "discount": 1.0,
-        "errorprobability": 0.1,
-        "useerroriswind": 0.0,
-        "usemaxcost": 0.0,
-        "maxcost": 0.0,
-    }
+    settings = {"discount": 1.0, "errorprobability": 0.1, "useerroriswind": 0.0, "usemaxcost": 0.0, "maxcost": 0.0}
     for number, line in enumerate(lines, 1):
         if words := line.partition("#")[0].split():
             if len(words) != 2 or words[0] not in settings or not re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", words[1]):

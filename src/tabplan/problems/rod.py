@@ -12,22 +12,10 @@ from ..core.mdp import MDP
 SIZE, TURN, LENGTH = 20, 10, 5.0
 START, GOAL = (16, 3, 0), (3, 16, 90)
 # Each obstacle covers these rows and columns, ends included.
-OBSTACLES = [
-    ((11, 12), (0, 6)),
-    ((8, 15), (10, 11)),
-    ((3, 7), (4, 5)),
-    ((0, 4), (10, 12)),
-    ((8, 9), (15, 19)),
-]
+OBSTACLES = [((11, 12), (0, 6)), ((8, 15), (10, 11)), ((3, 7), (4, 5)), ((0, 4), (10, 12)), ((8, 9), (15, 19))]
 
 _SLIDES = {"forward": 0, "left": 90, "back": 180, "right": 270}
 _TURNS = {"turn-left": TURN, "turn-right": -TURN}
-
-
-def ends(state: Any) -> Any:
-    """The (row, column) of the rod's two ends."""
-    half = LENGTH / 2 * np.array([-math.sin(math.radians(state[2])), math.cos(math.radians(state[2]))])
-    return np.array([state[:2] - half, state[:2] + half])
 
 
 def rod() -> MDP:
@@ -39,7 +27,8 @@ def rod() -> MDP:
     blocked = np.pad(walls, margin, constant_values=True)
     free = set()
     for degrees in range(0, 360, TURN):
-        covered = np.rint(np.linspace(*ends((0, 0, degrees)), 41) * (1 - 1e-9)).astype(int)  # type: ignore[call-overload]
+        tip = LENGTH / 2 * np.array([-math.sin(math.radians(degrees)), math.cos(math.radians(degrees))])
+        covered = np.rint(np.linspace(-tip, tip, 41) * (1 - 1e-9)).astype(int)
         hits = np.any([np.roll(blocked, -offset, (0, 1)) for offset in covered], axis=0)
         free |= {(row, column, degrees) for row, column in np.argwhere(~hits[margin:-margin, margin:-margin]).tolist()}
 

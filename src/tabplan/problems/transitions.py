@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.errors import InputError, some_of
 from ..core.labels import Labels
 from ..core.mdp import MDP
 from ..core.rows import from_rows, start_distribution
@@ -48,7 +48,7 @@ def read_table(source: Any) -> MDP:
         return mdp
     # Those that a row enters without saying that the episode ends are the likeliest slips.
     ends = ends[np.argsort(~np.isin(ends, next_state[~terminated]), kind="stable")]
-    listed = ", ".join(map(repr, states.take(ends[:20]))) + (f", and {len(ends) - 20:,} more" if len(ends) > 20 else "")
+    listed = some_of(states.take(ends), 20)
     return dataclasses.replace(mdp, notes=(f"States with no rows of their own end the episode: {listed}.",))
 
 

@@ -4,18 +4,18 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ..core.types import Floats
-from ..dyna.run import Run
 from .style import COLOURS, literal, new_figure, pen
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ..dyna.run import Run
     from ..experiments import Comparison
 
 
-def learning_figure(run: Run) -> Figure:
+def learning_figure(run: "Run") -> "Figure":
     title = literal(f"{run.agent.settings!r} on {run.problem.name}", 90)
     if len(run.episodes) == 0:
         figure, (axis,) = new_figure()
@@ -31,7 +31,7 @@ def learning_figure(run: Run) -> Figure:
         means = np.add.reduceat(run.episodes[column], begins) / sizes
         axis.plot(begins + (sizes + 1) / 2, means, marker=".", **pen(0))
         axis.set(xlabel="episode", ylabel=f"{column} per episode" + (f", mean of {window}" if window > 1 else ""))
-        axis.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axis.locator_params("x", nbins=6, integer=True)
     if run.episodes["steps"].max() > 30 * np.median(run.episodes["steps"]):
         axes[0].set_yscale("log")
     figure.suptitle(title)
@@ -66,11 +66,11 @@ def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str
     if measure == "episode_steps" and top and max(top) > 10 * min(top):
         axis.set_yscale("log")
     if over == "episodes":
-        axis.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axis.locator_params("x", nbins=6, integer=True)
     axis.set(xlabel=over.replace("_", " "), ylabel=TITLES.get(measure, measure.replace("_", " ")))
 
 
-def comparison_figure(comparison: "Comparison", over: str | None = None) -> Figure:
+def comparison_figure(comparison: "Comparison", over: str | None = None) -> "Figure":
     # A measure that never differs, such as the return in a maze, is not worth a panel.
     figures = {(row["measure"], row[key]) for row in comparison.results for key in ("mean", "mean_low", "mean_high")}
     found = {

@@ -1,21 +1,20 @@
 """Pictures of policies and values: on the problem's map if it has one, and otherwise state by state."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import ListedColormap, LogNorm
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
+from ..core.errors import InputError
 from ..core.grid import Grid
 from ..core.mdp import MDP, Problem
 from ..core.policy import Policy
 from ..core.types import NONE, Floats, Indices
 from .style import COLOURS, literal, new_figure
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _MOST_ARROWS = 3_000
-_VALUES = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.25, 0.92, 256)))  # light enough for arrows, and not white
 
 
 def by_cell(grid: Grid, by_state: Floats) -> Floats:
@@ -26,7 +25,7 @@ def by_cell(grid: Grid, by_state: Floats) -> Floats:
     return cells.reshape(grid.walls.shape)
 
 
-def map_figure(grid: Grid, panels: int = 1) -> tuple[Figure, Any]:
+def map_figure(grid: Grid, panels: int = 1) -> tuple["Figure", Any]:
     rows, columns = grid.walls.shape
     width = 5.6 if panels == 1 else 4.4
     return new_figure(panels * width + 1.0, float(np.clip(width * rows / columns, 1.6, 6.0)) + 0.6, 1, panels)
@@ -34,10 +33,14 @@ def map_figure(grid: Grid, panels: int = 1) -> tuple[Figure, Any]:
 
 def draw_map(axis: Any, problem: Problem, by_state: Floats, **colours: Any) -> Any:
     """Colour the cells, and mark walls, hazards, starts and goals. Return the image."""
-    grid = problem.grid
-    assert grid is not None
+    from matplotlib import colormaps
+    from matplotlib.colors import ListedColormap
+
+    if (grid := problem.grid) is None:
+        raise InputError(f"{problem.name} has no map to draw on.")
+    shades = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.25, 0.92, 256)))  # light enough for arrows, not white
     origin = "lower" if grid.axes else "upper"
-    image = axis.imshow(by_cell(grid, by_state), origin=origin, interpolation="nearest", **{"cmap": _VALUES} | colours)
+    image = axis.imshow(by_cell(grid, by_state), origin=origin, interpolation="nearest", **{"cmap": shades} | colours)
     hazards = np.zeros_like(grid.walls) if grid.hazards is None else grid.hazards
     kinds = np.select([grid.walls, hazards, grid.goals], [0.0, 1.0, 2.0], np.nan)
     palette = ListedColormap(["#444444", "#B2182B", "#F5B700"])
@@ -45,8 +48,7 @@ def draw_map(axis: Any, problem: Problem, by_state: Floats, **colours: Any) -> A
     axis.spines[:].set_visible(True)
     if grid.axes:
         axis.set(ylabel=grid.axes[0], xlabel=grid.axes[1])
-        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axis.yaxis.set_major_locator(MaxNLocator(integer=True))
+        axis.locator_params(integer=True)
         return image
     axis.set(xticks=[], yticks=[])
     starts = np.unique(grid.cells[problem.start > 0]) if isinstance(problem, MDP) else np.zeros(0, int)
@@ -64,26 +66,9 @@ def draw_arrows(axis: Any, policy: Policy, grid: Grid, shown: Indices) -> None:
     moves = np.array([grid.moves[action] for action in policy.space.actions], float)
     down, right = (0.55 * moves / np.hypot(*moves.T)[:, None])[policy.action_indices[states]].T
     rows, columns = np.divmod(grid.cells[states], grid.walls.shape[1])
-    look = {
-        "units": "xy",
-        "width": 0.07,
-        "headwidth": 4,
-        "headlength": 4,
-        "headaxislength": 3.6,
-        "linewidth": 0.4,
-    }
-    axis.quiver(
-        columns,
-        rows,
-        right,
-        down,
-        pivot="mid",
-        angles="xy",
-        scale_units="xy",
-        scale=1,
-        edgecolor="white",
-        **look,
-    )
+    size = {"units": "xy", "scale_units": "xy", "scale": 1, "width": 0.07, "linewidth": 0.4}
+    head = {"headwidth": 4, "headlength": 4, "headaxislength": 3.6}
+    axis.quiver(columns, rows, right, down, pivot="mid", angles="xy", edgecolor="white", **size, **head)
 
 
 def likeliest_route(mdp: MDP, policy: Policy) -> list[int]:
@@ -100,7 +85,7 @@ def likeliest_route(mdp: MDP, policy: Policy) -> list[int]:
     return list(route)
 
 
-def policy_figure(problem: Problem, values: Floats, policy: Policy | None, shown: Indices | None = None) -> Figure:
+def policy_figure(problem: Problem, values: Floats, policy: Policy | None, shown: Indices | None = None) -> "Figure":
     """`shown` marks the states that have anything to show."""
     shown = problem.space.action_counts > 0 if shown is None else shown
     values, grid = np.where(shown, values, np.nan), problem.grid
@@ -127,8 +112,10 @@ def policy_figure(problem: Problem, values: Floats, policy: Policy | None, shown
     return figure
 
 
-def updates_figure(problem: Problem, counts: dict[str, Floats]) -> Figure:
+def updates_figure(problem: Problem, counts: dict[str, Floats]) -> "Figure":
     """Where planning updates fell: for each name, a count for each state."""
+    from matplotlib.colors import LogNorm
+
     scale = LogNorm(1, max(10, *(by_state.max() for by_state in counts.values())))
     if problem.grid is None:
         figure, (axis,) = new_figure()
@@ -147,7 +134,7 @@ def updates_figure(problem: Problem, counts: dict[str, Floats]) -> Figure:
     return figure
 
 
-def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> Figure:
+def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
     figure, (axis,) = new_figure()
     states = np.flatnonzero(np.isfinite(values))
     states = states[:: len(states) // 20_000 + 1]

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # By name, so that showing one kind of result does not import the code of all the others.
-_VIEWS = {
+_VIEWS: dict[str, Callable[[Any], views.View]] = {
     "Run": views.run_view,
     "Fit": views.fit_view,
     "Comparison": views.comparison_view,
@@ -25,16 +26,15 @@ _VIEWS = {
 
 
 def view_of(result: Any) -> views.View:
-    if hasattr(result, "view"):  # a result from a higher layer brings its own
-        return result.view()  # type: ignore[no-any-return]
-    return _VIEWS[type(result).__name__](result)  # type: ignore[operator, no-any-return]
+    """A result from a higher layer brings its own."""
+    return (getattr(type(result), "view", None) or _VIEWS[type(result).__name__])(result)
 
 
 def plot(result: Any, name: str | None = None) -> "Figure":
     pictures = view_of(result).pictures
     if not pictures:
         raise InputError("this result has no picture.")
-    return pictures[next(iter(pictures)) if name is None else choose("picture", name, {key: key for key in pictures})]()
+    return choose("picture", name or next(iter(pictures)), pictures)()
 
 
 def html(result: Any) -> str:

@@ -1,16 +1,19 @@
 """One look for every picture. Figures are made without pyplot, so they need no screen and leak no state."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 DASHES = ["-", "--", "-.", ":"]
 
 
-def new_figure(width: float = 6.4, height: float = 4.0, rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
+def new_figure(width: float = 6.4, height: float = 4.0, rows: int = 1, columns: int = 1) -> tuple["Figure", Any]:
     """A figure, and a flat array of its axes."""
+    from matplotlib.figure import Figure  # only now: it takes longer to import than most jobs take to run
+
     figure = Figure((width, height), dpi=130, layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False).ravel()
     for axis in axes:

@@ -2,12 +2,14 @@
 
 import itertools
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.figure import Figure
-
-from ..decision.planner import Branch, Decision
 from .style import COLOURS, literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ..decision.planner import Branch, Decision
 
 
 def _shortened(label: object) -> str:
@@ -16,11 +18,12 @@ def _shortened(label: object) -> str:
     return text if len(text) <= 24 else f"\u2026{text[-23:]}"
 
 
-def tree_figure(decision: Decision) -> Figure:
+def tree_figure(decision: "Decision") -> "Figure":
     """From left to right: states in grey and actions in blue, with lines as thick as their visits."""
-    rows, placed = itertools.count(), list[tuple[Branch, int, float, list[tuple[Branch, float]]]]()
+    rows = itertools.count()
+    placed: list[tuple[Branch, int, float, list[tuple[Branch, float]]]] = []
 
-    def place(branch: Branch, level: int) -> float:
+    def place(branch: "Branch", level: int) -> float:
         below = [(child, place(child, level + 1)) for child in branch.branches]
         row = sum(row for _, row in below) / len(below) if below else next(rows)
         placed.append((branch, level, row, below))

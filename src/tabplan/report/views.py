@@ -3,10 +3,9 @@
 The command line, the files and the HTML are all made from a `View`.
 """
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib import import_module
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from ..core.mdp import Problem
 from ..core.policy import ActionValues, Policy
 from ..core.types import NONE, Floats
 from ..solvers import Evaluation, Solution
+from . import curves, maps, trees
 from .tables import Coded, Columns
 
 if TYPE_CHECKING:
@@ -25,21 +25,19 @@ if TYPE_CHECKING:
     from ..experiments import Comparison
     from ..offline import Fit
 
+Tables = dict[str, Callable[[], Columns]]
+Pictures = dict[str, Callable[[], "Figure"]]
+"""Each is made only when it is asked for."""
+
 
 @dataclass
 class View:
     title: str
     lines: list[str]
-    tables: dict[str, Callable[[], Columns]]
-    pictures: dict[str, Callable[[], "Figure"]]
+    tables: Tables
+    pictures: Pictures
     shown_tables: list[str] = field(default_factory=lambda: ["policy"])  # the others are only saved
     has_page: bool = False
-
-
-def drawn(painter: str, *args: Any) -> Callable[[], "Figure"]:
-    """A picture to draw later: Matplotlib takes longer to import than most jobs take to run."""
-    module, function = painter.split(".")
-    return lambda: getattr(import_module(f".{module}", __package__), function)(*args)
 
 
 def describe(problem: Problem) -> list[str]:
@@ -59,7 +57,7 @@ def policy_table(policy: Policy, values: Floats) -> Columns:
     }
 
 
-def value_tables(values: Floats, q: Callable[[], ActionValues], problem: Problem) -> dict[str, Callable[[], Columns]]:
+def value_tables(values: Floats, q: Callable[[], ActionValues], problem: Problem) -> Tables:
     space = problem.space
     return {
         "values": lambda: {"state": Coded(space.states, np.arange(len(values))), "value": values},
@@ -78,17 +76,17 @@ def evaluation_view(result: Evaluation) -> View:
         f"{type(result).__name__} of {result.mdp.name}",
         lines,
         value_tables(result.values, lambda: result.q, result.mdp),
-        {"policy": drawn("maps.policy_figure", result.mdp, result.values, policy)},
+        {"policy": partial(maps.policy_figure, result.mdp, result.values, policy)},
         ["values" if policy is None else "policy"],
     )
     if isinstance(result, Solution):
-        view.tables["policy"] = functools.partial(policy_table, result.policy, result.values)
+        view.tables["policy"] = partial(policy_table, result.policy, result.values)
         if result.schedule is not None:
             lines.append(f"The policy is that of the first of {len(result.schedule):,} steps.")
-            view.tables["schedule"] = functools.partial(_schedule_table, result, len(result.schedule))
+            view.tables["schedule"] = partial(_schedule_table, result, len(result.schedule))
         if result.state_updates is not None:
             counts = np.array([result.state_updates.get(state, 0) for state in result.mdp.states], float)
-            view.pictures["updates"] = drawn("maps.updates_figure", result.mdp, {result.method: counts})
+            view.pictures["updates"] = partial(maps.updates_figure, result.mdp, {result.method: counts})
     return view
 
 
@@ -116,15 +114,15 @@ def run_view(run: "Run") -> View:
     numbering = {"episode": np.arange(1, len(curve) + 1)} if len(run.episodes) else {}
     tables = value_tables(values, lambda: run.q, run.problem)
     tables |= {
-        "policy": functools.partial(policy_table, run.policy, values),
+        "policy": partial(policy_table, run.policy, values),
         "learning_curve": lambda: numbering | {name: curve[name].copy() for name in curve.dtype.names or ()},
     }
-    pictures = {
-        "policy": drawn("maps.policy_figure", world, values, run.policy, run.visited),
-        "learning_curve": drawn("curves.learning_figure", run),
+    pictures: Pictures = {
+        "policy": partial(maps.policy_figure, world, values, run.policy, run.visited),
+        "learning_curve": partial(curves.learning_figure, run),
     }
     if len(run.agent.life.updates):
-        pictures["updates"] = drawn("maps.updates_figure", world, {"planning updates": run.agent.updates_by_state})
+        pictures["updates"] = partial(maps.updates_figure, world, {"planning updates": run.agent.updates_by_state})
     return View(f"Learning {run.problem.name}", lines, tables, {} if run.interrupted else pictures)
 
 
@@ -140,7 +138,7 @@ def decision_view(decision: "Decision") -> View:
     depth = "" if decision.depth is None else f", to depth {decision.depth}"
     line = f"In state {decision.state}, take {decision.action}: {decision.simulations:,} simulations{depth}."
     return View(
-        "Decision", [line], {"actions": lambda: columns}, {"tree": drawn("trees.tree_figure", decision)}, ["actions"]
+        "Decision", [line], {"actions": lambda: columns}, {"tree": partial(trees.tree_figure, decision)}, ["actions"]
     )
 
 
@@ -175,7 +173,7 @@ def comparison_view(comparison: "Comparison") -> View:
         "results": lambda: {key: [row[key] for row in rows] for key in (rows[0] if rows else ["agent"])},
     }
     axes = dict.fromkeys([design["unit"], "real_steps", "planning_updates", "seconds"])
-    pictures = {f"over_{axis}": drawn("curves.comparison_figure", comparison, axis) for axis in axes}
+    pictures: Pictures = {f"over_{axis}": partial(curves.comparison_figure, comparison, axis) for axis in axes}
     return View(f"Comparison on {design['problem']}", lines, tables, pictures, ["summary"], has_page=True)
 
 
@@ -200,7 +198,7 @@ def fit_view(fit: "Fit") -> View:
         "margin": fit.margins[states],
         "stability": fit.stability[states],
     }
-    tables: dict[str, Callable[[], Columns]] = {
+    tables: Tables = {
         "policy": lambda: {**policy_table(policy, fit.values), **advice},
         "unseen": lambda: {"state": Coded(mdp.states, unseen_states), "action": Coded(mdp.actions, unseen_actions)},
         "more_data": lambda: {
@@ -215,7 +213,7 @@ def fit_view(fit: "Fit") -> View:
         f"A policy from {mdp.name}",
         lines,
         tables,
-        {"policy": drawn("maps.policy_figure", mdp, fit.values, policy)},
+        {"policy": partial(maps.policy_figure, mdp, fit.values, policy)},
         shown,
         True,
     )

@@ -3,30 +3,25 @@
 import contextlib
 import math
 import weakref
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, check_count, check_number
+from ..core.choices import choices
+from ..core.errors import InputError, check_number
 from ..core.mdp import MDP
-from ..core.policy import Policy
-from ..core.rows import ROUNDING
-from ..core.space import Space, offsets
 from ..core.table import Table
 from ..core.threads import cores
-from ..core.types import INDEX, NONE, Flags, Floats, Indices
+from ..core.types import INDEX, Flags, Floats, Indices
 from ..problems.loader import load_mdp
-from .bounds import Answer
 from .graph import Graph, reached_chain
 from .horizon import induct
-from .job import Budget
+from .job import MAX_SECONDS, Budget
 from .linear import by_elimination
 from .methods import auto
 from .solution import Evaluation, weighted
-from .solve import MAX_SECONDS, solve, verdict
-from .sweeps import EPSILON
-from .tables import select
+from .solve import solve, verdict
+from .tables import mixed_chain, select
 from .totals import UndefinedValueError, solve_table
 
 
@@ -60,8 +55,7 @@ def evaluate(
     if horizon is None:
         answer = solve_table(chain, auto, tol, budget, noise, mdp.states.__getitem__)
     else:
-        values, next_values, schedule, bound = induct(chain, check_count("horizon", horizon, 1), budget, noise)
-        answer = Answer(np.append(values, 0.0), schedule[0], bound, bound == math.inf)
+        answer, next_values, _ = induct(chain, horizon, budget, noise)
     answer.values[:-1][unknown] = np.nan
     return Evaluation(mdp=mdp, next_values=next_values, **verdict(answer, tol))
 
@@ -102,26 +96,6 @@ def start_values(mdp: MDP, policies: Indices) -> Floats:
     return values
 
 
-def mixed_chain(table: Table, pairs: Indices, weights: Floats) -> tuple[Table, float]:
-    """One pair for each state that has a choice, mixed from those chosen; and how much their rewards cancel."""
-    order = np.argsort(pairs, kind="stable")
-    pairs, weights = pairs[order], weights[order]
-    first_choice = np.searchsorted(pairs, table.first_pair)
-    acts = np.diff(first_choice) > 0
-    begins = first_choice[:-1][acts]
-    chosen = select(table, pairs, offsets(acts))
-    if len(begins) == len(pairs):
-        return chosen, 0.0
-    reward, size = (np.add.reduceat(weights * rewards, begins) for rewards in (chosen.reward, np.abs(chosen.reward)))
-    reward[np.abs(reward) <= 4 * EPSILON * size] = 0.0
-    chain = chosen._replace(
-        first_outcome=chosen.first_outcome[np.append(begins, len(pairs))].astype(INDEX),
-        probability=chosen.probability * np.repeat(weights, np.diff(chosen.first_outcome)),
-        reward=reward,
-    )
-    return chain, float((size - np.abs(reward)).max())
-
-
 def _unknown(mdp: MDP, chain: Table) -> Flags:
     """The states whose values depend on one that the policy leaves out."""
     left_out: Flags = (np.diff(chain.first_pair) == 0) & (mdp.space.action_counts > 0)
@@ -134,52 +108,3 @@ def _unknown(mdp: MDP, chain: Table) -> Flags:
             "Give it one, or pass otherwise='random'."
         )
     return graph.reaching(graph.everything(), left_out, to_end=False)
-
-
-def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
-    """The pairs that a policy may take, and the probability of each."""
-    if isinstance(policy, Policy) and policy.space.matches(space):
-        pairs = policy.pairs[policy.pairs != NONE]
-        return pairs, np.ones(len(pairs))
-    if isinstance(policy, str):
-        if policy not in ("random", "uniform"):
-            raise InputError(f"the only policy with a name is 'random', not {policy!r}.")
-        return np.arange(space.pairs), 1 / space.action_counts[space.pair_state]
-    if callable(policy):
-        policy = {state: policy(state) for state, count in zip(space.states, space.action_counts) if count}
-    pairs, weights = _from_mapping(space, policy) if isinstance(policy, Mapping) else _from_array(space, policy)
-    if not (weights >= 0).all():
-        bad = int(np.argmin(weights >= 0))
-        raise InputError(f"the policy gives {space.describe(pairs[bad])} a probability of {weights[bad]:g}.")
-    state = space.pair_state[pairs]
-    totals = np.bincount(state, weights)[state]
-    if (wrong := np.abs(totals - 1) > ROUNDING).any():
-        bad = int(wrong.argmax())
-        label = space.states[state[bad]]
-        raise InputError(f"the policy's probabilities in state {label!r} add up to {totals[bad]:.6g}, not 1.")
-    return pairs[weights > 0], (weights / totals)[weights > 0]
-
-
-def _from_mapping(space: Space, policy: Mapping[Any, Any]) -> tuple[Indices, Floats]:
-    pairs, weights = [], []
-    for state, choice in policy.items():
-        if space.action_counts[space.states.index(state)]:
-            for action, weight in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
-                pairs.append(space.pair(state, action))
-                weights.append(weight if type(weight) is float else check_number(f"a chance in {state!r}", weight))
-    return np.array(pairs, np.int64), np.array(weights, float)
-
-
-def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
-    array, shape = np.asarray(policy), (len(space.states), len(space.actions))
-    if array.shape == shape and array.dtype.kind in "fiub":
-        return np.arange(space.pairs), array[space.pair_state, space.pair_action].astype(float)
-    if array.shape != shape[:1] or array.dtype.kind not in "iu":
-        raise InputError(
-            f"a policy is a dict, a function, 'random', {shape[0]:,} action indices, or probabilities of shape {shape}."
-        )
-    pairs = np.flatnonzero(space.pair_action == array[space.pair_state])
-    if (lacking := (np.bincount(space.pair_state[pairs], minlength=shape[0]) == 0) & (space.action_counts > 0)).any():
-        state = int(lacking.argmax())
-        raise InputError(f"state {space.states[state]!r} has no action of index {array[state]}.")
-    return pairs, np.ones(len(pairs))

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, check_number
-from ..core.functions import ImplicitMDP, Listing, starts_of
+from ..core.errors import LARGEST_REWARD, InputError, cause, check_number
+from ..core.functions import ImplicitMDP, Listing, start_weights
 from ..core.labels import Labels
 from ..core.mdp import MDP
-from ..core.rows import ROUNDING, check, start_distribution
-from ..core.space import Space
+from ..core.rows import ROUNDING, start_distribution
 from ..core.table import Table
 from ..core.types import INDEX, NONE, Floats, Indices
 from .trials import Trials
@@ -35,9 +34,7 @@ def _as_function(heuristic: Any) -> Callable[[Any], float]:
         try:
             value = float(guess(state) if callable(guess) else guess)
         except Exception as error:
-            raise InputError(
-                f"the heuristic failed in state {state!r} with {type(error).__name__}: {error}."
-            ) from error
+            raise InputError(f"the heuristic failed in state {state!r} with {cause(error)}.") from error
         return value if value < 1e300 else check_number(f"the heuristic of state {state!r}", value)
 
     return checked
@@ -75,33 +72,25 @@ class GrowingTable:
         self._model, self._guess = model, _as_function(heuristic)
         self._listing = Listing(model.actions, model.outcomes, model.max_states)
         self._listing.number(object())
-        self._first_pair, self._rewards = [0], list[float]()
-        self._expanded: list[int] = []
+        self._rewards: list[float] = []
         self._shown = self._guessed = 0
         self._expand = self._expand_state  # one object, so that its address lasts
 
-        starts = starts_of(model.start)
-        chances = start_distribution(Labels("state", starts), self._start)
+        starts = start_weights(model.start)
+        chances = start_distribution(Labels("state", list(starts)), starts)
         numbers = np.array([self._listing.number(start) for start in starts])[chances > 0]
-        table = Table(*(np.zeros(1, kind) for kind in (INDEX, INDEX, float, INDEX, float)), float(model.gamma))  # type: ignore[call-arg, arg-type]
+        table = Table._make([*(np.zeros(1, kind) for kind in (INDEX, INDEX, float, INDEX, float)), float(model.gamma)])
         self.trials = _trials(table, np.full(1, NONE), id(self._expand), 0, numbers, chances[chances > 0], np.zeros(1))
         self.make_room()
-
-    @property
-    def _start(self) -> Mapping[Any, float]:
-        return self._model.start if isinstance(self._model.start, Mapping) else {self._model.start: 1.0}
 
     def label(self, state: int) -> object:
         return self._listing.states[state]
 
     def _expand_state(self, state: int, _: int) -> int:
-        if self._shown == len(self._expanded):  # otherwise one is waiting for room
-            listing, label = self._listing, self._listing.states[state]
-            listing.expand(label)
-            for pair in range(self._first_pair[-1], len(listing.pair_action)):
-                self._rewards.append(self._check(pair, label))
-            self._first_pair.append(len(listing.pair_action))
-            self._expanded.append(state)
+        listing = self._listing
+        if self._shown == len(listing.expanded):  # otherwise one is waiting for room
+            listing.expand(state)
+            self._rewards += [self._check(pair, listing.states[state]) for pair in range(*listing.first_pair[-2:])]
             if len(listing.states) <= len(self.trials.row) and all(
                 need <= len(array) for need, array in zip(self._needs(), self.trials.table[:5])
             ):
@@ -114,12 +103,13 @@ class GrowingTable:
         outcomes = range(listing.first_outcome[pair], listing.first_outcome[pair + 1])
         total, reward = math.fsum(listing.probability[outcomes.start : outcomes.stop]), 0.0
         fault = "" if abs(total - 1) <= ROUNDING else f"probabilities that add up to {total:.6g}, not 1"
+        low, high = -LARGEST_REWARD if least is None else least, LARGEST_REWARD if most is None else most
         for outcome in () if fault else outcomes:
             listing.probability[outcome] /= total
             reward += listing.probability[outcome] * listing.reward[outcome]
             if listing.probability[outcome] < 0:
                 fault = f"a probability of {listing.probability[outcome]:g}"
-            if not (-1e100 if least is None else least) <= listing.reward[outcome] <= (1e100 if most is None else most):
+            if not low <= listing.reward[outcome] <= high:
                 fault = f"a reward of {listing.reward[outcome]:g}, with min_reward {least} and max_reward {most}"
         if fault:
             raise InputError(
@@ -129,7 +119,7 @@ class GrowingTable:
 
     def _needs(self) -> list[int]:
         pairs, outcomes = len(self._rewards), len(self._listing.probability)
-        return [len(self._first_pair), pairs + 1, outcomes, outcomes, pairs]
+        return [len(self._listing.first_pair), pairs + 1, outcomes, outcomes, pairs]
 
     def _show(self) -> None:
         """Copy to the trials' arrays what has been listed since the last time."""
@@ -137,8 +127,8 @@ class GrowingTable:
         for state in range(max(self._guessed, 1), len(listing.states)):
             trials.values[state] = self._guess(listing.states[state])
         self._guessed = len(listing.states)
-        if self._shown < len(self._expanded):
-            begin, end = self._first_pair[-2:]
+        if self._shown < len(listing.expanded):
+            begin, end = listing.first_pair[-2:]
             first, last = listing.first_outcome[begin], listing.first_outcome[end]
             table.first_pair[self._shown + 1] = end
             table.first_outcome[begin : end + 1] = listing.first_outcome[begin:]
@@ -147,7 +137,7 @@ class GrowingTable:
             table.successor[first:last] = [
                 0 if ends else state for state, ends in zip(listing.next_state[first:], listing.terminated[first:])
             ]
-            trials.row[self._expanded[-1]] = self._shown
+            trials.row[listing.expanded[-1]] = self._shown
             self._shown += 1
 
     def make_room(self) -> None:
@@ -155,7 +145,7 @@ class GrowingTable:
             return array if need <= len(array) else np.pad(array, (0, need + 1024), constant_values=fill)
 
         trials, states = self.trials, len(self._listing.states)
-        table = Table(*map(grown, trials.table[:5], self._needs()), trials.table.gamma)  # type: ignore[call-arg, arg-type]
+        table = Table._make([*map(grown, trials.table[:5], self._needs()), trials.table.gamma])
         fills = {"row": NONE, "policy": NONE, "values": 0, "updates": 0, "solved": 0, "marked": 0, "met": 0}
         by_state: dict[str, Any] = {name: grown(getattr(trials, name), states, fill) for name, fill in fills.items()}
         self.trials = trials._replace(table=table, **by_state)
@@ -164,18 +154,7 @@ class GrowingTable:
     def listed(self) -> tuple[MDP, Indices]:
         """As for a `WholeTable`. States that were met but not expanded have no actions."""
         self.make_room()
-        listing = self._listing
-        fringe = np.flatnonzero(self.trials.row[1 : len(listing.states)] == NONE) + 1
-        order = np.append(self._expanded, fringe).astype(np.int64)
-        rank = np.zeros(len(listing.states), INDEX)
-        rank[order] = np.arange(len(order))
-        space = Space(
-            Labels("state", [listing.states[state] for state in order.tolist()]),
-            Labels("action", list(listing.actions)),
-            np.pad(np.array(self._first_pair, INDEX), (0, len(fringe)), "edge"),
-            np.array(listing.pair_action, INDEX),
-        )
-        columns = np.array(listing.probability), rank[np.array(listing.next_state)], np.array(listing.reward)
-        dynamics = check(space, np.array(listing.first_outcome, INDEX), *columns, np.array(listing.terminated, bool))
-        start, name = start_distribution(space.states, self._start), f"the part of {self._model.name} that was reached"
+        space, dynamics, order = self._listing.checked(first=1)
+        start = start_distribution(space.states, start_weights(self._model.start))
+        name = f"the part of {self._model.name} that was reached"
         return MDP(space=space, dynamics=dynamics, start=start, own_gamma=self._model.gamma, name=name), order

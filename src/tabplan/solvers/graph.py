@@ -145,8 +145,7 @@ class Graph:
             is_target[:-1], is_target[-1] = np.diff(self.table.first_pair) == 0, True
         if targets is not None:
             is_target[:-1] |= targets
-        queue, count = np.empty(self.states + 1, INDEX), int(np.count_nonzero(is_target))
-        queue[:count] = np.flatnonzero(is_target)
+        queue, count = self._queue(is_target)
         distance = is_target.astype(np.int32) - 1
         order = queue[: _walk_back(self.incoming, allowed, queue, count, distance)]
         return Walk(order[order < self.states], distance)
@@ -205,10 +204,8 @@ class Graph:
         forwards = Incoming(
             table.first_outcome[table.first_pair], table.successor, np.arange(self.states + 1, dtype=INDEX)
         )
-        queue, count = np.empty(self.states + 1, INDEX), int(np.count_nonzero(starts))
-        queue[:count] = np.flatnonzero(starts)
         distance = np.append(starts, True).astype(np.int32) - 1
-        _walk_back(forwards, np.ones(self.states + 1, bool), queue, count, distance)
+        _walk_back(forwards, np.ones(self.states + 1, bool), *self._queue(starts), distance)
         return np.asarray(distance[:-1] != NONE)
 
     @functools.cached_property
@@ -219,9 +216,13 @@ class Graph:
 
     def _avoid(self, allowed: Flags, lost: Flags, spared: Flags | None = None) -> None:
         ways_on = np.bincount(self.pair_state[allowed & self._moves], minlength=self.states)
-        queue, count = np.empty(self.states + 1, INDEX), int(np.count_nonzero(lost))
-        queue[:count] = np.flatnonzero(lost)
-        _cascade(self.incoming, allowed, ways_on if spared is None else ways_on + spared, queue, count)
+        _cascade(self.incoming, allowed, ways_on if spared is None else ways_on + spared, *self._queue(lost))
+
+    def _queue(self, marked: Flags) -> tuple[Indices, int]:
+        """The marked states, with room for all the others; and their count."""
+        queue, count = np.empty(self.states + 1, INDEX), int(np.count_nonzero(marked))
+        queue[:count] = np.flatnonzero(marked)
+        return queue, count
 
 
 def _strong_components(source: Indices, target: Indices, states: int) -> Indices:

@@ -13,6 +13,8 @@ from ..core.threads import in_slices
 from ..core.types import Floats, Indices
 from . import sweeps
 
+MAX_SECONDS = 600.0
+
 
 class Sweep(NamedTuple):
     """One backup of every state, from the same values. All bounds come from its least and greatest change."""

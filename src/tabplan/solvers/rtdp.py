@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.errors import LARGEST_REWARD, InputError
 from ..core.functions import ImplicitMDP
 from ..core.mdp import MDP
 from ..core.policy import Policy, best_by_state
@@ -189,7 +189,7 @@ def _rescue(model: WholeTable | GrowingTable, tol: float, budget: Budget) -> Non
     pairs, first_pair = members(trials.table.first_pair, trials.row[states])
     table = _part(trials, states, pairs.astype(np.int64), first_pair)
     spent = Budget(max_seconds=budget.max_seconds, began=budget.began)
-    table.reward[table.reward == -math.inf] = -1e100
+    table.reward[table.reward == -math.inf] = -LARGEST_REWARD
     answer: Answer = solve_table(table, auto, tol, spent, name=lambda place: model.label(states[place]))
     if (answer.values == math.inf).any():
         state = model.label(states[answer.values.argmax()])

@@ -1,20 +1,18 @@
 """`solve`: optimal values and a policy, with a true bound on their error."""
 
-import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, check_count, check_number, choose
-from ..core.mdp import MDP
+from ..core.errors import InputError, check_count, check_number, one_of
 from ..core.policy import Policy
 from ..core.threads import cores
 from ..problems.loader import load, load_mdp
 from . import methods
 from .bounds import Answer
 from .horizon import induct
-from .job import Budget
+from .job import MAX_SECONDS, Budget
 from .rtdp import TRIAL_METHODS
 from .solution import Solution
 from .totals import solve_table
@@ -27,7 +25,6 @@ METHODS: dict[str, methods.Method] = {
     "prioritized-sweeping": methods.prioritized_sweeping,
 }
 _SHORT = {"vi": "value-iteration", "pi": "policy-iteration", "mpi": "modified-policy-iteration"}
-MAX_SECONDS = 600.0
 _DIGITS_ENOUGH = 1e-7  # where rounding stops short of tol, this share of the largest value still converges
 
 
@@ -52,7 +49,7 @@ def solve(
     take a `heuristic` (a number, an array or a function of the state) that is never below a true value.
     A world that changes is solved as it ends up; `problem.at(step).still()` is an earlier one.
     """
-    method = choose("method", _SHORT.get(method, method), {name: name for name in [*METHODS, *TRIAL_METHODS]})
+    method = one_of("method", _SHORT.get(method, method), [*METHODS, *TRIAL_METHODS])
     tol = check_number("tol", tol, 0, above=True)
     budget = Budget(
         math.inf if max_updates is None else check_count("max_updates", max_updates, 1),
@@ -67,16 +64,20 @@ def solve(
     if heuristic is not None:
         raise InputError("only rtdp and lrtdp take a heuristic.")
     mdp = load_mdp(problem, gamma).at(math.inf)
-    if horizon is not None:
-        if method not in ("auto", "value-iteration"):
-            raise InputError(f"a horizon is solved by backward induction, not by {method}.")
-        return _to_horizon(mdp, check_count("horizon", horizon, 1), tol, budget)
-    answer = solve_table(mdp.table, METHODS[method], tol, budget, mdp.dynamics.reward_noise, mdp.states.__getitem__)
+    noise, next_values, schedule = mdp.dynamics.reward_noise, None, None
+    if horizon is None:
+        answer = solve_table(mdp.table, METHODS[method], tol, budget, noise, mdp.states.__getitem__)
+    elif method in ("auto", "value-iteration"):
+        method, (answer, next_values, schedule) = "backward-induction", induct(mdp.table, horizon, budget, noise)
+    else:
+        raise InputError(f"a horizon is solved by backward induction, not by {method}.")
     return Solution(
         mdp=mdp,
         policy=Policy(mdp.space, answer.policy),
         method=method,
         updates=budget.updates,
+        schedule=schedule,
+        next_values=next_values,
         **verdict(answer, tol),
     )
 
@@ -93,18 +94,3 @@ def verdict(answer: Answer, tol: float) -> dict[str, Any]:
         converged = bool(bound <= _DIGITS_ENOUGH * np.abs(values[np.isfinite(values)]).max(initial=0.01))
         message = f"{'Converged' if converged else 'Not converged'}: floating point allows no better, and {within}."
     return {"values": values, "error_bound": bound, "converged": converged, "message": message}
-
-
-def _to_horizon(mdp: MDP, horizon: int, tol: float, budget: Budget) -> Solution:
-    values, next_values, schedule, bound = induct(mdp.table, horizon, budget, mdp.dynamics.reward_noise)
-    answer = Answer(np.append(values, 0.0), schedule[0], bound, bound == math.inf)
-    solution = Solution(
-        mdp=mdp,
-        policy=Policy(mdp.space, schedule[0]),
-        method="backward-induction",
-        updates=budget.updates,
-        schedule=schedule,
-        next_values=next_values,
-        **verdict(answer, tol),
-    )
-    return dataclasses.replace(solution, policy=solution.policy_at(0))

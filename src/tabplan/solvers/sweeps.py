@@ -129,10 +129,7 @@ def fold(table: Table, order: Indices, rank: Indices, into: Table) -> int:
 @kernel
 def mark_absorbing(table: Table, absorbing: Indices) -> None:
     for state in range(table.states()):
-        outcome, end = (
-            table.first_outcome[table.first_pair[state]],
-            table.first_outcome[table.first_pair[state + 1]],
-        )
+        outcome, end = (table.first_outcome[table.first_pair[state]], table.first_outcome[table.first_pair[state + 1]])
         while outcome < end and table.successor[outcome] == state:
             outcome += 1
         absorbing[state] = outcome == end

@@ -56,6 +56,26 @@ class Chains:
         return self._latest[1]
 
 
+def mixed_chain(table: Table, pairs: Indices, weights: Floats) -> tuple[Table, float]:
+    """One pair for each state that has a choice, mixed from those chosen; and how much their rewards cancel."""
+    order = np.argsort(pairs, kind="stable")
+    pairs, weights = pairs[order], weights[order]
+    first_choice = np.searchsorted(pairs, table.first_pair)
+    acts = np.diff(first_choice) > 0
+    begins = first_choice[:-1][acts]
+    chosen = select(table, pairs, offsets(acts))
+    if len(begins) == len(pairs):
+        return chosen, 0.0
+    reward, size = (np.add.reduceat(weights * rewards, begins) for rewards in (chosen.reward, np.abs(chosen.reward)))
+    reward[np.abs(reward) <= 4 * sweeps.EPSILON * size] = 0.0
+    chain = chosen._replace(
+        first_outcome=chosen.first_outcome[np.append(begins, len(pairs))].astype(INDEX),
+        probability=chosen.probability * np.repeat(weights, np.diff(chosen.first_outcome)),
+        reward=reward,
+    )
+    return chain, float((size - np.abs(reward)).max())
+
+
 def first_pairs(table: Table) -> Indices:
     """Any policy."""
     return np.where(np.diff(table.first_pair) > 0, table.first_pair[:-1].astype(np.int64), NONE)
@@ -76,13 +96,10 @@ class Folded(NamedTuple):
         rank = np.full(states + 1, states, INDEX)
         rank[order] = np.arange(states, dtype=INDEX)
         layout = [np.zeros(len(array), array.dtype) for array in table[:4]]
-        into = Table(layout[0], layout[1], layout[2], layout[3], sparse_zeros(len(table.reward)), 1.0)
+        into = Table._make([*layout, sparse_zeros(len(table.reward)), 1.0])
         count = sweeps.fold(table, order, rank, into)
         return cls(
-            into._replace(probability=into.probability[:count], successor=into.successor[:count]),
-            table,
-            order,
-            rank,
+            into._replace(probability=into.probability[:count], successor=into.successor[:count]), table, order, rank
         )
 
     def policy_in(self, policy: Indices) -> Indices:

@@ -12,6 +12,7 @@ The total is not defined where a pump can only be sought at the risk of an endle
 plateau, whose sum never settles, could beat leaving it.
 """
 
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
@@ -25,7 +26,7 @@ from .bounds import Answer, optimise
 from .graph import Graph
 from .job import Budget, magnitude
 from .linear import LinearSolver
-from .methods import Method
+from .methods import Method, auto
 from .sweeps import action_values
 from .tables import Chains, first_pairs, select
 
@@ -50,6 +51,18 @@ def solve_table(
         return optimise(table, method, tol, budget, reward_noise + more_noise)
 
     return run(table, 0.0) if table.gamma < 1 else _solve_total(table, run, name)
+
+
+def solve_learned(table: Table, tol: float, budget: Budget, nearly_one: float) -> tuple[Answer, Table]:
+    """Solve a table that was estimated from data, and say which table that was in the end.
+
+    Where its values are infinite or not defined, that is likely for want of data, and the discount is `nearly_one`.
+    """
+    with contextlib.suppress(UndefinedValueError):
+        if np.isfinite((answer := solve_table(table, auto, tol, budget)).values).all():
+            return answer, table
+    table = table._replace(gamma=nearly_one)
+    return solve_table(table, auto, tol, budget), table
 
 
 def _solve_total(table: Table, solve: Callable[[Table, float], Answer], name: Callable[[int], object]) -> Answer:

@@ -43,10 +43,9 @@ class Trials(NamedTuple):
         for pair in range(begin, end):
             value = self.table.backup(pair, self.values)
             held = value if signed(pair) == self.policy[state] else held
-            if value >= best:
-                ties = ties + 1 if value == best else 1
-                if ties == 1 or rng.below(ties) == 0:
-                    chosen, best = signed(pair), value
+            wins, ties = rng.contest(value, best, ties)
+            if wins:
+                chosen, best = signed(pair), value
         if self.policy[state] == NONE or best - held > self.margin + 1e-15 * abs(best):
             self.policy[state] = chosen
         elif held < best:

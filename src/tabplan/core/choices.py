@@ -1,0 +1,61 @@
+"""Reading a policy in any of the forms that users give one in."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError, check_number
+from .policy import Policy
+from .rows import ROUNDING
+from .space import Space
+from .types import NONE, Floats, Indices
+
+
+def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
+    """The pairs that a policy may take, and the probability of each."""
+    if isinstance(policy, Policy) and policy.space.matches(space):
+        pairs = policy.pairs[policy.pairs != NONE]
+        return pairs, np.ones(len(pairs))
+    if isinstance(policy, str):
+        if policy not in ("random", "uniform"):
+            raise InputError(f"the only policy with a name is 'random', not {policy!r}.")
+        return np.arange(space.pairs), 1 / space.action_counts[space.pair_state]
+    if callable(policy):
+        policy = {state: policy(state) for state, count in zip(space.states, space.action_counts) if count}
+    pairs, weights = _from_mapping(space, policy) if isinstance(policy, Mapping) else _from_array(space, policy)
+    if not (weights >= 0).all():
+        bad = int(np.argmin(weights >= 0))
+        raise InputError(f"the policy gives {space.describe(pairs[bad])} a probability of {weights[bad]:g}.")
+    state = space.pair_state[pairs]
+    totals = np.bincount(state, weights)[state]
+    if (wrong := np.abs(totals - 1) > ROUNDING).any():
+        bad = int(wrong.argmax())
+        label = space.states[state[bad]]
+        raise InputError(f"the policy's probabilities in state {label!r} add up to {totals[bad]:.6g}, not 1.")
+    return pairs[weights > 0], (weights / totals)[weights > 0]
+
+
+def _from_mapping(space: Space, policy: Mapping[Any, Any]) -> tuple[Indices, Floats]:
+    pairs, weights = [], []
+    for state, choice in policy.items():
+        if space.action_counts[space.states.index(state)]:
+            for action, weight in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
+                pairs.append(space.pair(state, action))
+                weights.append(weight if type(weight) is float else check_number(f"a chance in {state!r}", weight))
+    return np.array(pairs, np.int64), np.array(weights, float)
+
+
+def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
+    array, shape = np.asarray(policy), (len(space.states), len(space.actions))
+    if array.shape == shape and array.dtype.kind in "fiub":
+        return np.arange(space.pairs), array[space.pair_state, space.pair_action].astype(float)
+    if array.shape != shape[:1] or array.dtype.kind not in "iu":
+        raise InputError(
+            f"a policy is a dict, a function, 'random', {shape[0]:,} action indices, or probabilities of shape {shape}."
+        )
+    pairs = np.flatnonzero(space.pair_action == array[space.pair_state])
+    if (lacking := (np.bincount(space.pair_state[pairs], minlength=shape[0]) == 0) & (space.action_counts > 0)).any():
+        state = int(lacking.argmax())
+        raise InputError(f"state {space.states[state]!r} has no action of index {array[state]}.")
+    return pairs, np.ones(len(pairs))

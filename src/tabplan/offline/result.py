@@ -1,0 +1,88 @@
+"""What `fit` returns."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.display import Shown
+from ..core.errors import InputError
+from ..core.mdp import MDP
+from ..core.policy import ActionValues, Policy
+from ..core.types import NONE, Floats, Indices, Label
+from ..problems.logs import Log
+from ..solvers.sweeps import action_values
+
+
+class Choice(NamedTuple):
+    """The advice for one state."""
+
+    action: Any
+    tries: int
+    margin: float  # over the next best action that was seen, after caution; NaN if none was
+    stability: float  # the share of resamples that choose it too
+
+
+class Need(NamedTuple):
+    """A pair where more data would help, and the reward that doubt about it puts at stake."""
+
+    state: Any
+    action: Any
+    tries: int
+    at_stake: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fit(Shown):
+    """A policy for the states that were acted from. `estimate` is None where the log is too thin; `notes` say why."""
+
+    log: Log
+    mdp: MDP  # the fitted model. Entering an unknown state ends the episode with `unknown_value`
+    policy: Policy
+    values: Floats  # of the policy in that model, which flatters it; NaN in unknown states
+    estimate: float | None
+    interval: tuple[float, float] | None
+    behaviour_estimate: float | None
+    behaviour_interval: tuple[float, float] | None
+    plain_estimate: float  # what solving the fitted model claims
+    unknown_states: list[Any]  # entered, but never acted from
+    unknown_value: float
+    needs: list[Need]
+    notes: list[str]
+    tries: Indices  # (pairs,)
+    margins: Floats  # (states,)
+    stability: Floats  # (states,)
+
+    @property
+    def model(self) -> MDP:
+        return self.mdp
+
+    @functools.cached_property
+    def q(self) -> ActionValues:
+        return ActionValues(self.mdp.space, action_values(self.mdp.table, np.append(np.nan_to_num(self.values), 0)))
+
+    @functools.cached_property
+    def unseen(self) -> list[tuple[Any, Any]]:
+        """The (state, action) pairs that were never tried, leaving out states in which episodes end."""
+        space, (states, actions) = self.mdp.space, self.unseen_indices()
+        return list(zip(space.states.take(states), space.actions.take(actions)))
+
+    def unseen_indices(self, most: int = 1_000_000) -> tuple[Indices, Indices]:
+        """The first `most` of them, as positions."""
+        space, width = self.mdp.space, len(self.mdp.actions)
+        is_live = space.action_counts > 0
+        is_live[[space.states.index(state) for state in self.unknown_states]] = True
+        states = np.flatnonzero(is_live)[: (most + space.pairs) // width + 1]
+        keys = (states[:, None] * width + np.arange(width)).ravel()
+        keys = keys[~np.isin(keys, space.pair_state.astype(np.int64) * width + space.pair_action)][:most]
+        return keys // width, keys % width
+
+    def choice(self, state: Label) -> Choice:
+        if (pair := self.policy.pairs[index := self.mdp.states.index(state)]) == NONE:
+            raise InputError(f"state {state!r} was never acted from, so the log has no advice for it.")
+        action = self.mdp.actions[self.mdp.space.pair_action[pair]]
+        return Choice(action, int(self.tries[pair]), float(self.margins[index]), float(self.stability[index]))
+
+    def __repr__(self) -> str:
+        return f"<Fit of {self.log.name}: estimate {self.estimate}, 90% interval {self.interval}>"
