@@ -10,6 +10,8 @@ import numpy as np
 from bench_logs import write_log
 from timing import SCRATCH, command, header, row
 
+import tabplan as tp
+
 
 def write_maze(size):
     cells = np.where(np.random.default_rng(size).random((size, size)) < 0.02, "#", ".")
@@ -45,13 +47,17 @@ def after_ctrl_c(*arguments):
 
 
 def main():
-    out = ["--out", SCRATCH / "out"]
+    out, tables = ["--out", SCRATCH / "out"], [write_table(states) for states in (100, 10_000, 100_000)]
     jobs = {
         "learn --out: mazes of 100, 10,000 and 100,000 cells, 10 steps a cell": [
             ["learn", write_maze(size), "--steps", 10 * size**2, *out] for size in (10, 100, 316)
         ],
-        "solve --out: tables of 1,200, 120,000 and 1,200,000 rows": [
-            ["solve", write_table(n), *out] for n in (100, 10_000, 100_000)
+        "solve --out: tables of 1,200, 120,000 and 1,200,000 rows": [["solve", table, *out] for table in tables],
+        "evaluate: their saved policies": [
+            ["evaluate", table, tp.solve(table).save(table.with_suffix(""))[1]] for table in tables
+        ],
+        "solve --json: mazes of 100, 100,000 and a million cells": [
+            ["solve", write_maze(size), "--json"] for size in (10, 316, 1000)
         ],
         "decide: 1,000, 100,000 and 1,000,000 simulations": [
             ["decide", "connect-four", "--simulations", n] for n in (1e3, 1e5, 1e6)

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from tabplan.core.threads import cores
 
-SECTIONS = ["dyna", "solvers", "shapes", "decisions", "experiments", "agents", "logs", "commands"]
+SECTIONS = ["dyna", "solvers", "shapes", "decisions", "experiments", "agents", "logs", "calls", "commands"]
 
 if __name__ == "__main__":
     packages = ["tabplan", "numba", "numpy", "scipy", "gymnasium", "quantecon", "stormpy", "open_spiel", "duckdb"]

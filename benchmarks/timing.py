@@ -46,8 +46,8 @@ def in_fresh_process(code, **options):
 
 def command(*arguments, **options):
     """As `in_fresh_process`, for the command line."""
-    call = f"assert main({list(map(str, arguments))}) in (0, 1)"
-    return in_fresh_process(f"import gc; from tabplan.cli import main; {call}; gc.freeze()", **options)
+    code = f"import sys; from tabplan.cli import run; sys.argv[1:] = {list(map(str, arguments))}\n"
+    return in_fresh_process(f"{code}try: run()\nexcept SystemExit as exit: assert exit.code in (0, 1)", **options)
 
 
 def row(*cells):

@@ -101,3 +101,26 @@ def test_bad_arrays_are_named(P, rewards, options, message):
 def test_bad_functions_are_named(outcomes, message):
     with pytest.raises(tp.InputError, match=message):
         tp.MDP.from_function(0, ["go"], outcomes, max_states=1000)
+
+
+@pytest.mark.parametrize("terminal", [[2], np.array([False, False, True])])
+def test_terminal_states_by_name_or_by_flag(terminal):
+    mdp = tp.MDP.from_arrays(np.eye(3)[[1, 2, 2], None], np.ones((3, 1)), 0.9, terminal=terminal)
+    assert tp.solve(mdp).values == pytest.approx([1.9, 1, 0])
+
+
+@pytest.mark.parametrize("problem", ["dyna-maze", "gambler", "car-rental"])
+def test_a_policy_in_every_form_earns_the_same(problem, tmp_path):
+    solution = tp.solve(problem, tol=1e-9)
+    one_by_one = {state: solution.policy[state] for state in solution.policy}
+    assert solution.policy.to_dict() == one_by_one and list(solution.policy.values()) == list(one_by_one.values())
+    assert dict(solution.q.items()) == {state: solution.q[state] for state in solution.q}
+    solution.save(tmp_path)
+    mixed = {state: {action: 1} for state, action in one_by_one.items()}
+    for policy in solution, one_by_one, mixed, tmp_path / "policy.csv":
+        assert tp.evaluate(problem, policy).start_value == pytest.approx(solution.start_value)
+
+
+def test_a_solution_serves_as_a_heuristic():
+    found = tp.solve("forest", "lrtdp", heuristic=tp.solve("forest", tol=0.1))
+    assert found.start_value == pytest.approx(26.244)

@@ -82,6 +82,21 @@ def test_a_problem_from_a_python_file_may_print(cli, tmp_path):
     assert cli("solve", f"{ROOT}/examples/fifteen_puzzle.py:puzzle", "--method", "rtdp", status=2)
 
 
+def test_evaluate(cli, tmp_path):
+    cli("solve", "dyna-maze", "--out", tmp_path)
+    assert "Value at the start: 0.513342" in cli("evaluate", "dyna-maze", tmp_path / "policy.csv")
+    assert cli("evaluate", "forest", "random", "--start", 2, "--horizon", 1, "--json")["start_value"] == (4 + 2) / 2
+
+
+def test_what_people_type(cli, tmp_path):
+    assert "--method" in cli("help", "solve")
+    assert cli("learn", "forest", "--steps", "1,000", "--json")["real_steps"] == 1000
+    grid = cli("compare", "forest", "--vary", "alpha=0.1", "--vary", "alpha=1", "--runs", 1, "--steps", 9, "--json")
+    assert {row["agent"] for row in grid["results"]} == {"dyna-q alpha=0.1", "dyna-q alpha=1"}
+    (tmp_path / "shut.txt").write_text("S.#G")
+    assert "No goal can be reached from the start" in cli("solve", tmp_path / "shut.txt")
+
+
 def test_list(cli):
     assert "dyna-maze" in cli("list") and "dyna-q+" in cli("list", "--json")["agents"]
 
@@ -95,6 +110,7 @@ def test_list(cli):
         (["learn", "dyna-maze", "--epsilon", "2"], "epsilon must be"),
         (["learn", "dyna-maze", "--seed", "-1"], "seed must be"),
         (["learn", "dyna-maze", "--out", __file__], "is a file, not a folder"),
+        (["learn", "dyna-maze", "--slip", "0.1"], "given as --set slip=0.1"),
         (["learn", "tic-tac-toe"], "Use decide"),
         (["solve", "gym:Blackjack-v1"], "no table"),
         (["solve", "forest", "--tol", "0"], "tol must be above 0"),

@@ -180,6 +180,53 @@ def test_intervals_cover_95_percent(draw, mean, median, runs):
     assert 0.93 <= np.mean((estimate.low <= median) & (median <= estimate.high)) <= 0.97
 
 
+@pytest.mark.parametrize("runs", [2, 3, 5, 9, 10])
+def test_intervals_of_few_runs_are_not_too_narrow(runs):
+    trials = np.random.default_rng(0).normal(size=(runs, 4000))
+    estimate = tp.mean_interval(trials)
+    assert 0.93 <= np.mean((estimate.low <= 0) & (estimate.high >= 0)) <= 0.975
+    assert np.isnan(tp.median_interval(trials).low).all() == (runs < 6)
+
+
+def test_intervals_of_a_flat_sample():
+    assert tp.mean_interval([1, 2, 3]) == pytest.approx((2, 2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-4)
+    assert tp.median_interval(range(6)) == (2.5, 0, 5)
+    with pytest.raises(tp.InputError, match="level must be"):
+        tp.mean_interval([1, 2, 3], 95)
+
+
+def test_a_long_curve_is_pooled():
+    comparison = tp.compare("dyna-maze", "dyna-q", runs=3, episodes=1001, points=2)
+    steps, curve = comparison.samples("dyna-q", "episode_steps"), comparison.curve("dyna-q", "episode_steps", points=3)
+    assert list(curve.x) == [1, 501, 1001]
+    assert curve.value == pytest.approx([steps[:, 0].mean(), steps[:, 1:501].mean(), steps[:, 501:].mean()])
+
+
+class Paying(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, pay):
+        self.pay = pay
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.pay(), False, False, {}
+
+
+def test_a_folder_is_refused_once_the_users_code_gives_other_results(tmp_path):
+    def earned(pay):
+        return tp.compare(Paying(pay), "dyna-q", runs=2, steps=100, workers=1, out=tmp_path).results[0]["mean"]
+
+    assert earned(lambda: 1) == earned(lambda: 1) == 100
+    with pytest.raises(tp.InputError, match="dyna-q no longer gives the same result with seed 0"):
+        earned(lambda: -5)
+    dice = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="draws from outside its seed"):
+        assert earned(lambda: dice.random()) == 100
+
+
 def test_a_rare_event_gets_an_interval_like_poissons():
     _, low, high = tp.mean_interval(np.eye(1000, 1))
     assert low == 0 and high == pytest.approx(5.57 / 1000, rel=0.2)

@@ -278,3 +278,78 @@ def test_advice_for_a_compiled_step(compile):
         tp.decide(ladder, tp.Rollout(policy=compile(lambda height: 7)))
     with pytest.raises(tp.InputError, match="leaf value failed in state 1 with ZeroDivisionError"):
         tp.decide(ladder, by_height.replace(leaf=compile(lambda height: 1 / (height - 1))))
+
+
+def test_a_kept_tree_does_not_shorten_the_horizon():
+    def step(state, action, rng):
+        return (9, 0, True) if (state, action) == (1, 0) else (state + 1, {1: 1, 3: -100}.get(state, 0), state == 3)
+
+    cliff = tp.Simulator(step, lambda state: [0, 1] if state == 1 else [0], 1)
+    controller = tp.Controller(cliff, tp.MCTS(horizon=3), simulations=1000)
+    assert controller(0) == 0 and controller.decide(1).values == {0: 0, 1: -99}
+
+
+@pytest.mark.parametrize("planner", PLANNERS)
+@pytest.mark.parametrize("kind", ["table", "python", "compiled", "environment"])
+def test_a_mask_closes_actions_for_this_step_alone(planner, kind):
+    problem = {
+        "table": from_dict({0: {push: [(1, 0, push, False)] for push in (2, 1, 0)}}, 1),
+        "python": tp.Simulator(climb.py_func, [2, 1, 0], 1),
+        "compiled": tp.Simulator(climb, [2, 1, 0], 1),
+        "environment": Ladder(),
+    }[kind]
+    best = 0 if kind == "environment" else 2
+    own = {"samples": 1} if planner is tp.HeuristicSearch else {"policy": lambda state: best}
+    decision = tp.decide(problem, planner(horizon=2, **own), state=0, gamma=1, action_mask=[0, 1, 1])
+    assert decision.action == 1 and best not in decision.values
+    assert decision.values[1] == pytest.approx(1 + 2, abs=0.05)
+
+
+class Ladder(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(3)
+
+    def step(self, action):
+        return 0, 2.0 - action, False, False, {}
+
+
+def test_a_mask_may_cover_all_the_actions_and_is_checked():
+    assert tp.decide("tic-tac-toe", state="XX./OO./...", action_mask=np.arange(9) != 2).action == 5
+    for mask, message in ("junk", "needs a 0 or a 1"), ([1, 1], "needs a 0 or a 1"), ([0] * 4, "leaves none"):
+        with pytest.raises(tp.InputError, match=message):
+            tp.decide("dyna-maze", action_mask=mask)
+
+
+def test_a_compiled_game_with_a_range_of_actions():
+    step = numba.njit(lambda stones, taken, rng: (stones - taken, stones == taken, stones == taken))
+    nim = tp.Simulator(step, lambda stones: range(1, min(stones, 3) + 1), 1, players=2)
+    assert tp.decide(nim, tp.MCTS, state=10).action == 10 % 4
+
+
+def test_slips_in_a_step_are_errors():
+    class Car:
+        def __init__(self):
+            self.place = 3
+
+    def drive(car, push, rng):
+        car.place += push
+        return car, -abs(car.place), False
+
+    prizes = np.arange(5.0)
+    for step, state, message in [
+        (drive, Car(), "changed the place of its state in place"),
+        (lambda s, a, rng: (s, False, -1.0), 0, "terminated must be true or false, not -1.0"),
+        (numba.njit(lambda s, a, rng: (s + a, prizes[s + a], False)), 10**10, "IndexError"),
+        (
+            numba.njit(lambda s, a, rng: (s + a, prizes[s + a], False)),
+            0,
+            "state 4 with action 1 failed with IndexError",
+        ),
+        (numba.njit(lambda s, a, rng: (s.nothing, 0.0, False)), 0, r"line \d+: the step.* does not compile: Unknown"),
+    ]:
+        with pytest.raises(tp.InputError, match=message):
+            tp.decide(tp.Simulator(step, [0, 1]), state=state, simulations=100)
+
+
+def test_an_infinite_leaf_value_stays_infinite():
+    planner = tp.HeuristicSearch(leaf=lambda height: -np.inf if height else 0, depth=1, samples=1)
+    assert tp.decide(tp.Simulator(climb.py_func, [0, 1]), planner, state=0).values == {0: 0, 1: -np.inf}

@@ -1,10 +1,13 @@
 """Files as people save them, labels as they typed them, and no crash on anything else."""
 
 import csv
+import gzip
 import subprocess
 import sys
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from helpers import CASES, HEADER
 from hypothesis import given, settings
@@ -12,6 +15,8 @@ from hypothesis import strategies as st
 
 import tabplan as tp
 from tabplan.experiments.config import read_config
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Windows-1252|look alike|is not read)")
 
 CLEAN = f"{HEADER}\nZürich,stay,Zürich,0.75,1.5,false\nZürich,stay,end,0.25,-1200,true\nZürich,go,end,1,-2000,true\n"
 VALUE = (0.75 * 1.5 - 300) / (1 - 0.75 * 0.99)
@@ -38,6 +43,8 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
         (CLEAN.replace(",", ", ").replace("stay", '"stay"'), "utf-8"),
         (CLEAN.replace("true", "YES").replace("false", "0"), "utf-8"),
         (CLEAN.replace(",false", ""), "utf-8"),
+        (SEMICOLONS.replace("true", "WAHR").replace("false", "FALSCH"), "utf-8"),
+        (CLEAN.replace("Zürich,go", "Zu\u0308rich,go"), "utf-8"),
         (CLEAN.replace("0.75", "3/4").replace("0.25", "25%").replace("-1200", '"\u22121,200.0"'), "utf-8"),
     ],
 )
@@ -45,6 +52,99 @@ def test_a_table_however_it_was_saved(tmp_path, text, encoding):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
     solution = tp.solve(tmp_path / "t.csv")
     assert solution.policy == {"Zürich": "stay"} and solution.start_value == pytest.approx(VALUE)
+
+
+def test_a_compressed_table(tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(packed := gzip.compress(SEMICOLONS.encode("utf-16")))
+    assert tp.solve(tmp_path / "t.csv.gz").start_value == pytest.approx(VALUE)
+    (tmp_path / "t.csv").write_bytes(packed)
+    with pytest.raises(tp.InputError, match="is not a table in text"):
+        tp.load(tmp_path / "t.csv")
+
+
+@given(
+    st.lists(st.integers(-(10**9), 10**9), max_size=6), st.sampled_from([".,", ",.", ". ", ", ", ".'"]), st.booleans()
+)
+def test_numbers_in_any_dialect(tmp_path, thousandths, marks, grouped):
+    rewards = [0.5] + [number / 1000 for number in thousandths]
+    dialect = str.maketrans({".": marks[0], ",": marks[1] * grouped})
+    rows = [f"s;{action};s;1;{f'{reward:,}'.translate(dialect)};no" for action, reward in enumerate(rewards)]
+    (tmp_path / "t.csv").write_text("\n".join([HEADER.replace(",", ";"), *rows]))
+    assert tp.load(tmp_path / "t.csv").table.reward.tolist() == rewards
+
+
+def two_steps(state, next_state):
+    """1, and then 10 and the end."""
+    columns = {"state": state, "action": "go", "next_state": next_state, "probability": 1, "reward": [1, 10]}
+    return pd.DataFrame(columns | {"terminated": [False, True]})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        two_steps([0, 1], ["1", "end"]),
+        two_steps(["start", "1"], [1, 2]),
+        two_steps([0, 1], [1, None]),
+        two_steps(np.float32([0.1, 0.2]), [0.2, 0.3]),
+        two_steps(pd.cut([1, 6], [0, 5, 9]), pd.cut([6, np.nan], [0, 5, 9])),
+        two_steps(pd.period_range("2020", periods=2, freq="Y"), pd.period_range("2021", periods=2, freq="Y")),
+        two_steps([(0, 0), (0, 1)], [(0, 1), (0, 2)]),
+        two_steps(["a", "b"], ["b", "c"]).set_index(["state", "action"]),
+    ],
+)
+def test_a_state_is_the_same_in_both_columns(tmp_path, table):
+    table.to_csv(tmp_path / "t.csv")
+    for source in table, tmp_path / "t.csv":
+        assert tp.solve(source, gamma=1).start_value == pytest.approx(11)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "message"),
+    [
+        (CLEAN.replace("go", "Stay"), "utf-8", "look alike, and are kept apart: \\('stay', 'Stay'\\)"),
+        (f"{HEADER}\n1,go,1.0,1,0,0\n1.0,go,1,1,0,0\n", "utf-8", "look alike"),
+        (CLEAN.replace("terminated", "terminted"), "utf-8", "the column 'terminted' is not read"),
+        (CLEAN, "cp1252", "is read as Windows-1252"),
+    ],
+)
+def test_a_doubt_is_named(tmp_path, text, encoding, message):
+    (tmp_path / "t.csv").write_text(text, encoding)
+    with pytest.warns(UserWarning, match=message):
+        assert len(tp.load(tmp_path / "t.csv").states) == 2
+
+
+def test_columns_with_other_headers(cli, tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN.replace("next_state", "to"), "utf-8")
+    assert "--column next_state=HEADER" in cli("solve", tmp_path / "t.csv", status=2)
+    assert cli("solve", tmp_path / "t.csv", "--column", "next-state=to", "--json")["start_value"] == pytest.approx(
+        VALUE
+    )
+
+
+def test_an_input_is_never_written_over(cli, tmp_path):
+    (tmp_path / "values.csv").write_text(CLEAN, "utf-8")
+    assert "it is the input" in cli("solve", tmp_path / "values.csv", "--out", tmp_path, status=2)
+    assert "it is the input" in cli("learn", tmp_path / "values.csv", "--save", tmp_path / "values.csv", status=2)
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == [CLEAN]
+
+
+def test_sheets_merged_cells_and_formulas(cli, tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    for name, reward in ("old", "0,5"), ("new", 3):
+        sheet = book.create_sheet(name)
+        for row in HEADER.split(","), ["a", "go", "a", 1, reward, True], [None, "rest", "a", 1, 1.234, True]:
+            sheet.append(row)
+        sheet.merge_cells("A2:A3")
+    book.save(path)
+    assert "Name one with --sheet" in cli("solve", path, status=2)
+    assert cli("solve", path, "--sheet", "old", "--json")["start_value"] == 1.234
+    book["old"].sheet_state = "hidden"
+    book.save(path)
+    assert tp.solve(path).start_value == 3
+    for cell, message in ("=TRUE()", "a formula with no saved value"), ("#N/A", "the error #N/A"):
+        book["new"]["F3"] = cell
+        book.save(path)
+        assert f"row 3: the terminated is {message}" in cli("solve", path, status=2)
 
 
 def test_a_workbook(tmp_path):
@@ -123,6 +223,9 @@ def test_labels_stay_as_typed(cli, tmp_path, format):
         == expected
         == cli("solve", tmp_path / "t.csv", "--json")["policy"]
     )
+    assert (
+        cli("evaluate", tmp_path / "t.csv", tmp_path / f"policy.{format}", "--gamma", 1, "--json")["start_value"] == 13
+    )
     assert "<b>" not in tp.solve(tmp_path / "t.csv")._repr_html_()
     for path in tmp_path.glob("[pva]*.csv"):
         assert not any(
@@ -162,6 +265,7 @@ def test_a_cell_with_no_way_out_is_not_a_goal(tmp_path):
         ("m.txt", "S.x\n..G\n", [], "line 1, column 3: 'x' is not a cell"),
         ("m.txt", MAZE, ["--start", "2,0"], "not a free cell"),
         ("m.txt", MAZE, ["--set", "slp=0.1"], "Did you mean 'slip'"),
+        ("m.txt", "S.#G", ["--episodes", 1], "no ending can be reached from the start"),
         ("m.map", MAP, [], "needs a start and a goal"),
         ("m.map", MAP.replace("3", "9"), [], "line 2: it says 'height 9'"),
         ("m.racetrack", TRACK.replace("0.5", "often"), [], "line 2"),

@@ -1,5 +1,7 @@
 """From a log to a policy."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,6 +77,30 @@ def test_starts():
     assert tp.fit(log, 1).estimate == pytest.approx(2.5)
     assert tp.fit(log.drop(columns="episode"), 1).estimate == pytest.approx(2.5)
     assert tp.fit(log, 1, start="a").estimate == pytest.approx(3)
+
+
+@pytest.mark.parametrize("order", ["newest first", "shuffled", "by step", "by state"])
+def test_starts_whatever_the_order_of_the_rows(order):
+    walks = ["abac.", "bbc.", "abac"]  # the last is cut off
+    rows = [
+        (episode, step, state, "go", 1, after, after == ".")
+        for episode, walk in enumerate(walks * 10)
+        for step, (state, after) in enumerate(itertools.pairwise(walk))
+    ]
+    log = frame(*rows, columns=["episode", "step", *frame().columns])
+    changed = {
+        "newest first": log[::-1],
+        "shuffled": log.sample(frac=1, random_state=0),
+        "by step": log.sort_values("step", kind="stable"),
+        "by state": log.sort_values("state", ascending=False),
+    }[order]
+    mdp = tp.fit(changed).mdp
+    assert dict(zip(mdp.states, mdp.start)) == pytest.approx({"a": 2 / 3, "b": 1 / 3, "c": 0, ".": 0})
+
+
+def test_newest_first_with_no_episodes():
+    log = frame(*[("a", "go", 100, "b", False), ("b", "go", 10, "c", False), ("c", "go", 1, "end", True)] * 30)
+    assert tp.fit(log[::-1], 1).estimate == pytest.approx(111)
 
 
 def test_a_thin_log_gives_no_estimate():

@@ -114,3 +114,20 @@ def test_check_part_says_what_is_wrong(part, message):
     with pytest.raises(tp.InputError, match=message) as caught:
         tp.check_part(part)
     assert len(str(caught.value)) < 300
+
+
+def test_a_value_of_nan_and_a_misspelt_method_are_named():
+    @tp.part
+    class Broken(NamedTuple):
+        value: float
+
+        def backup(self, agent, pair, rng):
+            return self.value
+
+        def directs(self, agent, pair, successor, reward):
+            return reward
+
+    with pytest.raises(tp.InputError, match="the update rule or the model gave action .* a value of NaN"):
+        tp.learn("dyna-maze", tp.Dyna(update=Broken(np.nan)), steps=200)
+    with pytest.warns(UserWarning, match="Broken.directs is never called by the loop. Did you mean direct"):
+        tp.check_part(Broken(1.0))

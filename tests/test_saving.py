@@ -1,5 +1,6 @@
 """Saved agents."""
 
+import enum
 import runpy
 
 import numpy as np
@@ -67,3 +68,18 @@ def test_through_the_command_line(cli, tmp_path):
     cli("learn", "dyna-maze", "--agent", "dyna-q", "--steps", 900, "--save", tmp_path / "a")
     resumed = cli("learn", "dyna-maze", "--resume", tmp_path / "a", "--steps", 900, "--json")
     assert resumed["policy"] == cli("learn", "dyna-maze", "--agent", "dyna-q", "--steps", 1800, "--json")["policy"]
+
+
+def test_labels_that_cannot_be_saved_come_back_with_the_problem(tmp_path):
+    move = enum.Enum("Move", {"left": -1, "right": 1})
+    mdp = tp.MDP.from_function(frozenset([0]), list(move), lambda s, a: [(1, s, a.value)], 0.9)
+    tp.learn(mdp, steps=10).agent.save(tmp_path / "agent")
+    assert tp.learn(mdp, tp.load_agent(tmp_path / "agent"), steps=10).policy == {frozenset([0]): move.right}
+    assert tp.load_agent(tmp_path / "agent", mdp).policy == {frozenset([0]): move.right}
+
+
+def test_an_agent_does_not_override_another_models_discount():
+    run = tp.learn(maze := tp.load("dyna-maze"), gamma=0.5, steps=10)
+    assert [tp.learn(same, run, steps=1).problem.gamma for same in (maze, "dyna-maze")] == [0.5, 0.5]
+    with pytest.raises(tp.InputError, match="learned with gamma 0.5, not 0.95"):
+        tp.learn(tp.load("dyna-maze", slip=0.1), run.agent)

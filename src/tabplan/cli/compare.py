@@ -49,7 +49,7 @@ def compare(
         warnings.filterwarnings("ignore", r"interrupted: |\d+ runs failed")
         is_config = problem.lower().endswith(".toml")
         config: dict[str, Any] = read_config(Path(problem)) if is_config else {"problem": problem}
-        grid = {key: _listed(values) for key, values in map(assignment, vary or [])}
+        grid = _grid(vary or [])
         if steps is not None or episodes is not None:
             config |= {"steps": steps, "episodes": episodes}
         config |= given(
@@ -73,8 +73,12 @@ def compare(
     return FELL_SHORT if comparison.failures else 0
 
 
-def _listed(values: str) -> list[Any]:
-    return [literal(value.strip()) for value in values.split(",")]
+def _grid(assignments: list[str]) -> dict[str, list[Any]]:
+    """A setting that is named twice takes the values of both."""
+    grid: dict[str, list[Any]] = {}
+    for key, values in map(assignment, assignments):
+        grid.setdefault(key, []).extend(literal(value.strip()) for value in values.split(","))
+    return grid
 
 
 def reproduce(name: str, /, *, seed: int = 0, output: OutputOptions = OUTPUT) -> int:

@@ -13,6 +13,7 @@ def fit(
     gamma: float | None = None,
     start: str | None = None,
     column: list[str] | None = None,
+    sheet: str | None = None,
     terminal: list[str] | None = None,
     resamples: Count = None,
     seed: Seed = 0,
@@ -25,6 +26,7 @@ def fit(
         gamma: The discount. The default is 0.99.
         start: The state to estimate from. By default the starts of the log's episodes, or else its first state.
         column: OURS=THEIRS, such as state=mileage, where the log has another header. May be repeated.
+        sheet: The sheet of a workbook, where several have the columns.
         terminal: A state that ends an episode, for a log with no terminated column. May be repeated.
         resamples: The default is 100, or fewer for a large model.
     """
@@ -37,7 +39,14 @@ def fit(
     with output.guard():
         columns = dict(map(assignment, column or []))
         fitted = offline.fit(
-            log, gamma, start=start, columns=columns, terminal=terminal or (), resamples=resamples, seed=seed
+            log,
+            gamma,
+            start=start,
+            columns=columns,
+            sheet=sheet,
+            terminal=terminal or (),
+            resamples=resamples,
+            seed=seed,
         )
 
     def summary() -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from cyclopts import Parameter
 
 from ..core.errors import InputError
-from ..core.files import check_writable
+from ..core.files import check_replaceable, check_writable
 from ..core.settings import given
 from .options import INTERRUPTED, OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions, Seed
 
@@ -83,14 +83,17 @@ def learn(
 
     with output.guard(), show.progress_bar("Learning") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "interrupted after")
+        world, changes = setup.load(problem, **given(max_episode_steps=max_episode_steps)), given(**vars(settings))
         if save:
             check_writable(save.parent)
-        world, changes = setup.load(problem, **given(max_episode_steps=max_episode_steps)), given(**vars(settings))
+            check_replaceable(save)
         if resume and (changes or (agent and ".py:" not in agent)):
             raise InputError("a resumed agent keeps the settings that it was saved with.")
         # Settings that only the textbook's agents have are a way of naming Dyna-Q.
         is_dyna = agent is None and changes.keys() - learning.settings_of(None).names()
         chosen: Any = learning.settings_of("dyna-q" if is_dyna else agent, **changes)
+        if "temperature" in changes and getattr(chosen, "acting", None) != "softmax":
+            show.complain("--temperature has no effect without --acting softmax.")
         chosen = load_agent(resume, world, chosen if agent else None) if resume else chosen
         if isinstance(world, MDP):
             with contextlib.suppress(InputError):

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,10 +33,15 @@ class ProblemOptions:
     "The start state: a label, or X,Y on a map."
     goal: str | None = None
     "The goal on a map, as X,Y."
+    column: list[str] | None = None
+    "OURS=THEIRS, such as state=from, where a table has another header. May be repeated."
+    sheet: str | None = None
+    "The sheet of a workbook, where several have the columns."
 
     def options(self) -> dict[str, Any]:
         assigned = {key: literal(text) for key, text in map(assignment, self.set or [])}
-        return assigned | given(gamma=self.gamma, start=self.start, goal=self.goal)
+        columns = dict(map(assignment, self.column)) if self.column else None
+        return assigned | given(gamma=self.gamma, start=self.start, goal=self.goal, columns=columns, sheet=self.sheet)
 
     def load(self, name: str, **more: Any) -> Any:
         from ..problems import load
@@ -85,6 +91,8 @@ def literal(text: str, pairs: bool = False) -> Any:
 
 
 def _whole(text: str) -> int:
-    if not float(text).is_integer():
-        raise ValueError(f"{text} is not a whole number.")
-    return int(float(text))
+    """Also as 1e4 or 10,000."""
+    with contextlib.suppress(ValueError):
+        if (number := float(text.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", text) else text)).is_integer():
+            return int(number)
+    raise ValueError(f"{text} is not a whole number.")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from rich.cells import cell_len, set_cell_size
 
 from ..core.grid import Grid
 from ..core.policy import Policy
@@ -33,6 +34,13 @@ def finish(
     show()
     if files:
         say(f"\nWrote to {output.out}: {', '.join(file.name for file in files)}")
+
+
+def exact_summary(result: Any, *more: str) -> dict[str, Any]:
+    """Of an evaluation or a solution."""
+    about = {"problem": result.mdp.name, "gamma": result.mdp.gamma, "notes": result.mdp.notes}
+    fields = ("start_value", "error_bound", "converged", "message", *more)
+    return about | {field: getattr(result, field) for field in fields}
 
 
 def print_json(summary: Mapping[str, Any]) -> None:
@@ -75,9 +83,9 @@ def _printable(text: str) -> str:
 
 def print_rows(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     texts = [[_printable(cell_text(cell)) for cell in row] for row in [header, *rows]]
-    widths = [max(map(len, column)) for column in zip(*texts)]
+    widths = [max(map(cell_len, column)) for column in zip(*texts)]
     for row in texts:
-        print("  " + "  ".join(text.ljust(width) for text, width in zip(row, widths)).rstrip())
+        print("  " + "  ".join(map(set_cell_size, row, widths)).rstrip())
 
 
 def print_table(columns: Columns, most: int = 20) -> None:

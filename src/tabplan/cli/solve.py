@@ -1,7 +1,5 @@
 """`tabplan solve`"""
 
-from typing import Any
-
 from ..core.settings import given
 from .options import FELL_SHORT, OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions
 
@@ -37,12 +35,7 @@ def solve(
     with output.guard():
         limits = given(horizon=horizon, max_updates=max_updates, max_seconds=max_seconds, threads=threads, seed=seed)
         solution = solvers.solve(setup.load(problem), method, tol=tol, **limits)
-        mdp, start_value = solution.mdp, solution.start_value
+        summary = show.exact_summary(solution, "method", "updates", "policy")
 
-    def summary() -> dict[str, Any]:
-        fields = ("method", "error_bound", "converged", "message", "updates", "policy")
-        about = {"problem": mdp.name, "gamma": mdp.gamma, "notes": mdp.notes, "start_value": start_value}
-        return about | {field: getattr(solution, field) for field in fields}
-
-    show.finish(solution, output, summary, lambda: show.print_with_policy(solution, mdp.grid))
+    show.finish(solution, output, summary.copy, lambda: show.print_with_policy(solution, solution.mdp.grid))
     return 0 if solution.converged else FELL_SHORT

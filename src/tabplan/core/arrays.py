@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError, check_size, choose
-from .labels import Labels, labelled
+from .labels import Labels, labelled, plain
 from .rows import Checked, check
 from .space import Space, offsets, owners
-from .types import INDEX, Floats, Indices, Label
+from .types import INDEX, Flags, Floats, Indices, Label
 
 
 def convert(
@@ -38,8 +38,7 @@ def convert(
     actions = _labels("action", action_labels, int(action.max()) + 1)
     reward = _rewards(R, matrix, state, action, action_first, listed=pairs is not None)
 
-    is_terminal = np.zeros(state_count, bool)
-    is_terminal[[states.index(label) for label in terminal]] = True
+    is_terminal = _marked(states, plain(terminal))
     used = reward != -np.inf if reward.ndim == 1 else np.ones(rows, bool)
     if is_terminal.any():
         used &= ~is_terminal[state]
@@ -75,6 +74,13 @@ def _labels(kind: str, given: Sequence[Label] | None, count: int) -> Labels:
     if len(labels) != count:
         raise InputError(f"P has {count:,} {kind}s, but there are {len(labels):,} labels for them.")
     return labels
+
+
+def _marked(states: Labels, terminal: list[Any]) -> Flags:
+    """From a list of states, or from a flag for each."""
+    if len(terminal) == len(states) and all(isinstance(flag, bool | np.bool_) for flag in terminal):
+        return np.array(terminal)
+    return np.bincount(states.indices(terminal), minlength=len(states)) > 0
 
 
 def _numbers(name: str, array: Any) -> Floats:

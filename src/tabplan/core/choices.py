@@ -1,11 +1,13 @@
-"""Reading a policy in any of the forms that users give one in."""
+"""Reading a policy, or values, in any of the forms that users give them in."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .errors import InputError, check_number
+from .labels import Labels
 from .policy import Policy
 from .rows import ROUNDING
 from .space import Space
@@ -14,12 +16,15 @@ from .types import NONE, Floats, Indices
 
 def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
     """The pairs that a policy may take, and the probability of each."""
+    if getattr(policy, "schedule", None) is not None:
+        raise InputError("with a horizon, the best action changes from step to step. Pass policy, or policy_at(step).")
+    policy = getattr(policy, "policy", policy)  # a result stands for its policy
     if isinstance(policy, Policy) and policy.space.matches(space):
         pairs = policy.pairs[policy.pairs != NONE]
         return pairs, np.ones(len(pairs))
     if isinstance(policy, str):
         if policy not in ("random", "uniform"):
-            raise InputError(f"the only policy with a name is 'random', not {policy!r}.")
+            raise InputError(f"the only policy with a name is 'random', not {policy!r}. A file needs its suffix.")
         return np.arange(space.pairs), 1 / space.action_counts[space.pair_state]
     if callable(policy):
         policy = {state: policy(state) for state, count in zip(space.states, space.action_counts) if count}
@@ -37,13 +42,19 @@ def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
 
 
 def _from_mapping(space: Space, policy: Mapping[Any, Any]) -> tuple[Indices, Floats]:
-    pairs, weights = [], []
-    for state, choice in policy.items():
-        if space.action_counts[space.states.index(state)]:
-            for action, weight in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
-                pairs.append(space.pair(state, action))
-                weights.append(weight if type(weight) is float else check_number(f"a chance in {state!r}", weight))
-    return np.array(pairs, np.int64), np.array(weights, float)
+    states, actions = space.states.indices(list(policy)), list(policy.values())
+    acts = space.action_counts[states] > 0
+    states, actions = states[acts], list(itertools.compress(actions, acts))
+    weights = [1.0] * len(actions)
+    if any(issubclass(kind, Mapping) for kind in set(map(type, actions))):
+        mixed = [choice if isinstance(choice, Mapping) else {choice: 1.0} for choice in actions]
+        states, actions = np.repeat(states, list(map(len, mixed))), list(itertools.chain(*mixed))
+        weights = [weight for choice in mixed for weight in choice.values()]
+        for place in (place for place, weight in enumerate(weights) if type(weight) is not float):
+            check_number(f"a chance in {space.states[states[place]]!r}", weights[place])
+    if ((positions := space.actions.locate(actions)) == NONE).any():
+        raise space.lacking(states[positions.argmin()], actions[positions.argmin()])
+    return space.pairs_at(states, positions), np.array(weights, float)
 
 
 def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
@@ -59,3 +70,11 @@ def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
         state = int(lacking.argmax())
         raise InputError(f"state {space.states[state]!r} has no action of index {array[state]}.")
     return pairs, np.ones(len(pairs))
+
+
+def state_values(given: Any, states: Labels | None) -> Any:
+    """A result stands for its values: an array if it has these states, and otherwise a dict. Others stay as given."""
+    if isinstance(given, Mapping) or not (hasattr(given, "values") and hasattr(given, "q")):
+        return given
+    theirs = given.q.space.states
+    return given.values if theirs == states else dict(zip(theirs, given.values.tolist()))

@@ -27,6 +27,11 @@ def unhashable(kind: str, label: object) -> InputError:
     return InputError(f"the {kind} {label!r} cannot be hashed. Use a tuple for a list.")
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 state" and "1,200 states"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def some_of(labels: Sequence[object], most: int) -> str:
     """The first labels, and how many more there are."""
     return ", ".join(map(repr, labels[:most])) + (f", and {len(labels) - most:,} more" if len(labels) > most else "")

@@ -1,4 +1,4 @@
-"""Writing files so that a failure leaves nothing half-written."""
+"""Writing files so that nothing is lost: none is left half-written, and no input is written over."""
 
 import contextlib
 import os
@@ -7,6 +7,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .errors import InputError
+
+_inputs: set[tuple[int, int, int]] = set()
+
+
+def _identity(path: str | os.PathLike[str]) -> tuple[int, int, int]:
+    about = os.stat(path)
+    return about.st_dev, about.st_ino, about.st_mtime_ns
+
+
+def protect(path: str | os.PathLike[str]) -> None:
+    """Never write over this file, which a problem or a log was read from."""
+    _inputs.add(_identity(path))
+
+
+def check_replaceable(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder.")
+    if path.exists() and _identity(path) in _inputs:
+        raise InputError(f"cannot write {path}: it is the input. Write somewhere else.")
 
 
 @contextlib.contextmanager
@@ -18,8 +37,7 @@ def staged(folder: Path) -> Iterator[Path]:
             yield Path(scratch)
             files = sorted(Path(scratch).iterdir())
             for file in files:
-                if (folder / file.name).is_dir():
-                    raise InputError(f"cannot write {folder / file.name}: it is a folder.")
+                check_replaceable(folder / file.name)
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
             for file in files:

@@ -81,6 +81,9 @@ class Listing:
     def expand(self, number: int) -> None:
         """Append the pairs of a state, and their outcomes."""
         state = self.states[number]
+        # Bound once: beside the user's own function, the loop below is all that building a model costs.
+        numbers, outcomes_of, probabilities = self._numbers, self._outcomes_of, self.probability
+        next_states, rewards, endings = self.next_state, self.reward, self.terminated
         action = outcome = None
         try:
             available = list(self._actions_of(state))
@@ -89,16 +92,16 @@ class Listing:
             for action in available:
                 self.pair_action.append(self.actions.setdefault(action, len(self.actions)))
                 outcome = None
-                for outcome in self._outcomes_of(state, action):
+                for outcome in outcomes_of(state, action):
                     probability, next_state, reward, terminated = (*outcome, False) if len(outcome) == 3 else outcome
                     if terminated:
                         check_ending(reward, terminated)
                     if probability != 0:
-                        self.probability.append(probability)
-                        self.next_state.append(self.number(next_state))
-                        self.reward.append(reward)
-                        self.terminated.append(bool(terminated))
-                self.first_outcome.append(len(self.probability))
+                        probabilities.append(probability)
+                        next_states.append(numbers.get(next_state) or self.number(next_state))
+                        rewards.append(reward)
+                        endings.append(1 if terminated else 0)
+                self.first_outcome.append(len(probabilities))
         except InputError:
             raise
         except Exception as error:

@@ -1,6 +1,7 @@
 """Where a problem's states lie on a map, for pictures and for naming cells."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ class Cell(NamedTuple):
     column: int
 
     def __str__(self) -> str:
-        return f"r{self.row}c{self.column}"
+        return _TEXTS[Cell].format(*self)
 
 
 class Point(NamedTuple):
@@ -30,7 +31,10 @@ class Point(NamedTuple):
     y: int
 
     def __str__(self) -> str:
-        return f"{self.x},{self.y}"
+        return _TEXTS[Point].format(*self)
+
+
+_TEXTS = {Cell: "r{}c{}", Point: "{},{}"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +63,22 @@ class CellLabels(Labels):
         super().__init__("state", range(len(grid.cells)))
         self._grid, self._label = grid, label
 
-    def take(self, indices: Indices) -> list[Any]:
+    def _coordinates(self, indices: Indices | slice = slice(None)) -> list[list[int]]:
         rows, columns = np.divmod(self._grid.cells[indices], self._grid.walls.shape[1])
-        coordinates = (rows, columns) if self._label is Cell else (columns, rows)
-        return list(map(self._label, *(axis.tolist() for axis in coordinates)))
+        return [axis.tolist() for axis in ((rows, columns) if self._label is Cell else (columns, rows))]
+
+    @functools.cached_property
+    def positions(self) -> dict[Label, int]:
+        return dict(zip(zip(*self._coordinates()), itertools.count()))
+
+    def texts(self) -> list[str]:
+        return list(map(_TEXTS[self._label].format, *self._coordinates()))
+
+    def literals(self) -> list[str]:
+        return list(map(repr, zip(*self._coordinates())))
+
+    def take(self, indices: Indices) -> list[Any]:
+        return list(map(self._label, *self._coordinates(indices)))
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
@@ -95,12 +111,9 @@ class CellLabels(Labels):
             return None
         return (row, column) if self._label is Cell else (column, row)
 
-    def index(self, label: Any, start: int = 0, stop: int | None = None) -> int:
-        position = self.find_text(label) if isinstance(label, str) else self.find(label)
-        if position is None:
-            rows, columns = self._grid.walls.shape
-            raise InputError(
-                f"{label!r} is not a free cell of the map, which has {rows} rows and {columns} columns. "
-                "Write a cell as X,Y or as r<row>c<column>, counting from 0 at the top left."
-            )
-        return position
+    def _unknown(self, label: Any) -> InputError:
+        rows, columns = self._grid.walls.shape
+        return InputError(
+            f"{label!r} is not a free cell of the map, which has {rows} rows and {columns} columns. "
+            "Write a cell as X,Y or as r<row>c<column>, counting from 0 at the top left."
+        )

@@ -1,6 +1,9 @@
 """The user's names for states and actions, in the order of their indices."""
 
+import contextlib
 import functools
+import itertools
+import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -8,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError, check_count, unhashable, unknown
-from .types import Indices, Label
+from .types import NONE, Indices, Label
 
 
 class Labels(Sequence[Any]):
@@ -41,11 +44,11 @@ class Labels(Sequence[Any]):
 
     @functools.cached_property
     def positions(self) -> dict[Label, int]:
-        return {label: index for index, label in enumerate(self)}
+        return dict(zip(self, itertools.count()))
 
     @functools.cached_property
-    def _positions_by_text(self) -> dict[str, int]:
-        return {text: index for index, text in enumerate(self.texts())}
+    def _positions_by_text(self) -> dict[str | None, int]:
+        return dict(zip(self.texts(), itertools.count()))
 
     def find(self, label: Any) -> int | None:
         if isinstance(self.items, range) and isinstance(label, int | np.integer):
@@ -57,12 +60,40 @@ class Labels(Sequence[Any]):
 
     def index(self, label: Any, start: int = 0, stop: int | None = None) -> int:
         """The position of `label`, or of the label that is written as it is."""
+        if (position := self._position(label)) is None:
+            raise self._unknown(label)
+        return position
+
+    def _position(self, label: Any) -> int | None:
         position = self.find(label)
         if position is None and isinstance(label, str | int | np.integer):
-            position = self.find_text(str(label))
-        if position is None:
-            raise unknown(self.kind, label, self)
+            return self.find_text(str(label))
         return position
+
+    def _unknown(self, label: Any) -> InputError:
+        return unknown(self.kind, label, self)
+
+    def locate(self, labels: Sequence[Any]) -> Indices:
+        """As `index`, for many labels at once. One that is unknown is NONE."""
+        if labels is self:
+            return np.arange(len(self))
+        found = np.full(len(labels), NONE)
+        if 8 * len(labels) > len(self):  # enough of them to pay for a dict of all
+            with contextlib.suppress(TypeError):  # one that cannot be hashed is named below
+                found[:] = list(map(self.positions.get, labels, itertools.repeat(NONE)))
+        if 8 * len(missed := np.flatnonzero(found == NONE)) > len(self):
+            texts = (label if isinstance(label := labels[place], str) else None for place in missed.tolist())
+            found[missed] = [self._positions_by_text.get(text, NONE) for text in texts]
+        for place in np.flatnonzero(found == NONE).tolist():
+            found[place] = NONE if (position := self._position(labels[place])) is None else position
+        return found
+
+    def indices(self, labels: Sequence[Any]) -> Indices:
+        """As `index`, for many labels at once."""
+        found = self.locate(labels)
+        if (found == NONE).any():
+            raise self._unknown(labels[int(found.argmin())])
+        return found
 
     def find_text(self, text: str) -> int | None:
         written = self._positions_by_text
@@ -70,10 +101,22 @@ class Labels(Sequence[Any]):
 
     def texts(self) -> list[str]:
         """Each label as it is written in files and on the screen."""
-        return [str(label) for label in self]
+        return list(map(str, self))
+
+    def literals(self) -> list[str]:
+        """Each label as Python source: text, numbers and tuples of them as they are, and anything else as its text."""
+        return [repr(_literal(label)) for label in self]
 
     def take(self, indices: Indices) -> list[Any]:
-        return [self[index] for index in indices.tolist()]
+        return list(map(self.items.__getitem__, indices.tolist()))
+
+
+def _literal(label: Any) -> Any:
+    if type(label) in (str, int, bool, bytes, type(None)) or (type(label) is float and math.isfinite(label)):
+        return label
+    if isinstance(label, tuple):
+        return tuple(map(_literal, label))
+    return _literal(label.item()) if isinstance(label, np.generic) and label.dtype != np.longdouble else str(label)
 
 
 def labelled(kind: str, items: int | Iterable[Label]) -> Labels:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from . import arrays, functions
-from .errors import InputError, check_count, check_number
+from .errors import InputError, check_count, check_number, counted
 from .grid import Grid
 from .labels import Labels
 from .rows import Checked, start_distribution
@@ -57,9 +57,11 @@ class Problem:
     def with_gamma(self, gamma: float | None) -> Self:
         return self if gamma in (None, self.own_gamma) else dataclasses.replace(self, own_gamma=gamma)
 
+    def size(self) -> str:
+        return f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
+
     def __repr__(self) -> str:
-        size = f"{len(self.states):,} states, {len(self.actions):,} actions"
-        return f"<{type(self).__name__} {self.name}: {size}, gamma {self.gamma:g}>"
+        return f"<{type(self).__name__} {self.name}: {self.size()}, gamma {self.gamma:g}>"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -89,7 +91,8 @@ class MDP(Problem):
         `P` is dense (S, A, S), or sparse (S*A, S) with row `s*A + a`. With `order="ASS"` it is (A, S, S), or a
         list of A matrices. With `pairs=(s_indices, a_indices)` it has one row for each of those pairs.
         `R` has a reward for each pair, each state, or each entry of `P`; `-inf` marks a pair as unavailable.
-        `start` is a distribution or one state, by default the first. Entering a `terminal` state ends the episode.
+        `start` is a distribution or one state, by default the first. Entering a `terminal` state ends the episode:
+        give those states, or a flag for each state.
         """
         space, dynamics = arrays.convert(P, R, order, pairs, terminal, states, actions)
         return cls(space=space, dynamics=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)

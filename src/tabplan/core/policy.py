@@ -1,12 +1,13 @@
 """Policies and action values, read by the user's labels and held as arrays."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from typing import Any
 
 import numpy as np
 
 from .jit import kernel
-from .space import Space
+from .space import Space, members
 from .types import NONE, Floats, Indices, Label, signed
 
 
@@ -20,6 +21,20 @@ class _ByState(Mapping[Any, Any]):
     def _entry(self, state: int) -> Any:
         raise NotImplementedError
 
+    def _entries(self, states: Indices) -> Iterable[Any]:
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[Any, Any]:
+        """A plain dict, which can be changed."""
+        states = np.flatnonzero(self._has_entry)
+        return dict(zip(self.space.states.take(states), self._entries(states)))
+
+    def items(self) -> ItemsView[Any, Any]:
+        return self.to_dict().items()
+
+    def values(self) -> ValuesView[Any]:
+        return dict(enumerate(self._entries(np.flatnonzero(self._has_entry)))).values()
+
     def __getitem__(self, state: Label) -> Any:
         index = self.space.states.find(state)
         if index is None or not self._has_entry[index]:
@@ -27,7 +42,7 @@ class _ByState(Mapping[Any, Any]):
         return self._entry(index)
 
     def __iter__(self) -> Iterator[Any]:
-        return (state for state, present in zip(self.space.states, self._has_entry) if present)
+        return itertools.compress(self.space.states, self._has_entry)
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self._has_entry))
@@ -52,6 +67,17 @@ class Policy(_ByState):
     def _entry(self, state: int) -> Any:
         return self.space.actions[self.space.pair_action[self.pairs[state]]]
 
+    def _entries(self, states: Indices) -> Iterable[Any]:
+        return self.space.actions.take(self.space.pair_action[self.pairs[states]])
+
+    def within(self, space: Space) -> "Policy":
+        """As much of this policy as another space has the states and the actions for."""
+        states = space.states.locate(self.space.states)
+        actions = np.append(space.actions.locate(self.space.actions), NONE)[self.action_indices]
+        pairs = np.full(len(space.states), NONE)
+        pairs[states[states != NONE]] = space.locate(states, actions)[states != NONE]
+        return Policy(space, pairs)
+
 
 class ActionValues(_ByState):
     """`q[state][action]` is a value, and so is `q[state, action]`. `numpy.asarray(q)` is (states, actions)."""
@@ -62,6 +88,11 @@ class ActionValues(_ByState):
 
     def _entry(self, state: int) -> dict[Label, float]:
         return dict(zip(self.space.actions_of(state), self.by_pair[self.space.pairs_of(state)].tolist()))
+
+    def _entries(self, states: Indices) -> Iterable[dict[Label, float]]:
+        pairs, begins = members(self.space.first_pair, states)
+        entries = zip(self.space.actions.take(self.space.pair_action[pairs]), self.by_pair[pairs].tolist())
+        return (dict(itertools.islice(entries, count)) for count in np.diff(begins).tolist())
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple) and len(key) == 2 and key not in self.space.states:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .errors import InputError, check_size
 from .labels import Labels
-from .types import INDEX, Indices, Label
+from .types import INDEX, NONE, Indices, Label
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +46,18 @@ class Space:
 
     def matches(self, other: "Space") -> bool:
         return self is other or (
-            np.array_equal(self.first_pair, other.first_pair)
-            and np.array_equal(self.pair_action, other.pair_action)
-            and (self.states, self.actions) == (other.states, other.actions)
+            self._same_pairs(other) and (self.states, self.actions) == (other.states, other.actions)
         )
+
+    def is_written_as(self, other: "Space") -> bool:
+        """As `matches`, by the labels as a saved agent keeps them."""
+        return self is other or (self._same_pairs(other) and self._literals() == other._literals())
+
+    def _same_pairs(self, other: "Space") -> bool:
+        return np.array_equal(self.first_pair, other.first_pair) and np.array_equal(self.pair_action, other.pair_action)
+
+    def _literals(self) -> list[list[str]]:
+        return [self.states.literals(), self.actions.literals()]
 
     def pairs_of(self, state: int) -> range:
         return range(self.first_pair[state], self.first_pair[state + 1])
@@ -65,9 +73,25 @@ class Space:
             available: list[int] = self.pair_action[pairs.start : pairs.stop].tolist()
             return pairs[available.index(self.actions.index(action))]
         except ValueError:
-            raise InputError(
-                f"state {state!r} has no action {action!r}. Its actions are {self.actions_of(index)}."
-            ) from None
+            raise self.lacking(index, action) from None
+
+    def locate(self, states: Indices, actions: Indices) -> Indices:
+        """The pair of each state and action, which are positions. It is NONE where there is none, or either is NONE."""
+        keys = self.pair_state.astype(np.int64) * len(self.actions) + self.pair_action
+        wanted, order = states.astype(np.int64) * len(self.actions) + actions, np.argsort(keys, kind="stable")
+        pairs = order[np.searchsorted(keys[order], wanted).clip(max=self.pairs - 1)]
+        return np.where((keys[pairs] == wanted) & (actions != NONE), pairs, NONE)
+
+    def pairs_at(self, states: Indices, actions: Indices) -> Indices:
+        """As `locate`, where every pair must exist."""
+        if ((pairs := self.locate(states, actions)) == NONE).any():
+            raise self.lacking(states[pairs.argmin()], self.actions[actions[pairs.argmin()]])
+        return pairs
+
+    def lacking(self, state: int, action: Label) -> InputError:
+        return InputError(
+            f"state {self.states[state]!r} has no action {action!r}. Its actions are {self.actions_of(state)}."
+        )
 
     def describe(self, pair: int) -> str:
         """A pair, as errors name it."""

@@ -49,14 +49,15 @@ class Search(NamedTuple):
     discount: float
     rng: Rng
     clock: Clock
+    open_choices: Indices  # the root's actions that may be taken. Planners count the root's actions along these
 
 
 @inlined
-def roll_out(search: Search, state: int, count: int, steps: int) -> float:
-    """The return of up to `steps` steps under the base policy, from a state with `count` actions."""
+def roll_out(search: Search, state: int, count: int, steps: int) -> tuple[float, bool]:
+    """The return of up to `steps` steps under the base policy from a state with `count` actions, and if it was cut."""
     total, weight = 0.0, 1.0
     while count and steps and search.clock.tick():
         choice = search.advice.choose(state, count, search.rng)
         state, reward, count = search.simulator.step(state, choice, search.rng.random())
         total, weight, steps = total + weight * reward, weight * search.discount, steps - 1
-    return total
+    return total, count > 0

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.choices import choices
+from ..core.choices import choices, state_values
 from ..core.errors import InputError, cause
 from ..core.jit import is_compiled
 from ..core.mdp import MDP
+from ..core.policy import Policy
 from ..core.types import INDEX, NONE, Floats
 from .advice import LARGEST_VALUE, Advice
 from .compiled_steps import CompiledBinding, checked
@@ -44,9 +45,7 @@ class Adviser:
             self._advice = self._advice._replace(ask_policy=id(self._ask_policy))
 
     def _take_leaf(self, leaf: Any) -> None:
-        if not isinstance(leaf, Mapping) and hasattr(leaf, "values") and hasattr(leaf, "q"):
-            states = leaf.q.space.states
-            leaf = leaf.values if self._mdp and states == self._mdp.states else dict(zip(states, leaf.values))
+        leaf = state_values(leaf, self._mdp.states if self._mdp else None)
         if self._mdp and not (callable(leaf) or isinstance(leaf, Mapping)):
             values = np.array(leaf, float)
             if values.shape != (len(self._mdp.states),) or np.isnan(values).any():
@@ -60,8 +59,8 @@ class Adviser:
 def _weights(mdp: MDP, policy: Any) -> Floats:
     """(pairs,) the chance of each. Where the policy has no action, all are alike."""
     space = mdp.space
-    if getattr(policy, "space", space).pairs != space.pairs:  # such as an agent's, on its learned model
-        policy = {s: a for s, a in policy.items() if s in space.states and a in space.actions_of(space.states.index(s))}
+    if isinstance(policy, Policy) and not policy.space.matches(space):  # such as an agent's, on its learned model
+        policy = policy.within(space)
     pairs, chances = choices(space, policy)
     weights = 1 / space.action_counts[space.pair_state]
     weights[np.isin(space.pair_state, space.pair_state[pairs])], weights[pairs] = 0.0, chances
@@ -99,6 +98,8 @@ def _policy_asker(binding: Binding, policy: Callable[[Any], Any]) -> Callable[[i
 def _value_asker(binding: Binding, values: Callable[[Any], Any], answer: Floats) -> Callable[[int, int], int]:
     def ask(number: int, _: int) -> int:
         value = values(state := binding.label(number))
+        if value is None:
+            raise InputError(f"the leaf has no value for state {state!r}. Give a function that values every state.")
         if not isinstance(value, int | float | np.number) or value != value:
             raise InputError(f"the leaf value of state {state!r} is {value!r}, which is not a number.")
         answer[0] = min(max(float(value), -LARGEST_VALUE), LARGEST_VALUE)

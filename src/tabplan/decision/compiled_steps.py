@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -201,7 +201,7 @@ class CompiledBinding(Binding):
                 check_ending(reward, terminated)
                 pairs = list(zip(_numbers(like), _numbers(after), strict=True))
             except CompileError as error:
-                raise self.explain(error) from error
+                raise self._does_not_compile(error) from error
             except Exception as error:
                 raise failure(error, state, action, result) from error
             before, like = like, _shaped(like, (float(old) if isinstance(new, float) else old for old, new in pairs))
@@ -233,11 +233,21 @@ class CompiledBinding(Binding):
         if self.compiled and self.compiled.pool.kept[0]:
             self.compiled.pool.slots[:] = self.compiled.pool.kept[:] = 0
 
-    def explain(self, error: Exception) -> Exception:
-        if isinstance(error, CompileError):
-            place, fault = compile_fault(error)
-            return InputError(
-                f"{place}the step, actions, policy or leaf of {self._simulator.name} does not compile: {fault}."
-            )
-        state, choice = self.compiled.asked.tolist()
-        return error if state == NONE else failure(error, self.label(state), self.actions(state)[choice])
+    @contextlib.contextmanager
+    def searching(self, root: int) -> Iterator[None]:
+        """Compiled code cannot say where it failed, but the latest step has left its state and its action."""
+        try:
+            yield
+        except InputError:
+            raise
+        except CompileError as error:
+            raise self._does_not_compile(error) from error
+        except Exception as error:
+            state, choice = self.compiled.asked.tolist()
+            if state == NONE:
+                raise
+            raise failure(error, self.label(state), self.actions(state)[choice]) from error
+
+    def _does_not_compile(self, error: Exception) -> InputError:
+        place, fault = compile_fault(error)
+        return InputError(f"{place}the step, actions, policy or leaf does not compile: {fault}.")

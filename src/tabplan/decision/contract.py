@@ -14,6 +14,7 @@ A `Binding` is the Python side: it turns the user's labels into those numbers an
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from ..core.backup import pick
@@ -45,12 +46,16 @@ class Binding:
     def actions(self, state: int) -> Sequence[Label]:
         raise NotImplementedError
 
+    def all_actions(self) -> Sequence[Label]:
+        """The actions of the whole problem, where it lists them."""
+        return ()
+
+    def searching(self, root: int) -> AbstractContextManager[None]:
+        """Around a search, to catch what the user's code does wrong."""
+        return nullcontext()
+
     def forget(self) -> None:
         """Let go of every state that was kept."""
-
-    def explain(self, error: Exception) -> Exception:
-        """An error that came out of a search, with the state and the action that it arose in."""
-        return error
 
 
 def failure(error: Exception, state: Label, action: Label, result: Any = None) -> InputError:
@@ -131,6 +136,9 @@ class TableBinding(Binding):
     def actions(self, state: int) -> Sequence[Label]:
         return self.mdp.space.actions_of(state)
 
+    def all_actions(self) -> Sequence[Label]:
+        return self.mdp.actions
+
 
 @part
 class GameSimulator(NamedTuple):
@@ -156,3 +164,6 @@ class GameBinding(Binding):
 
     def actions(self, state: int) -> Sequence[Label]:
         return self._board.moves(state)
+
+    def all_actions(self) -> Sequence[Label]:
+        return self._board.actions("")

@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from ..core.functions import ImplicitMDP
 from ..core.jit import is_compiled, kernel
 from ..core.mdp import MDP
 from ..core.rng import Rng, streams
-from ..core.types import ENDLESS, NONE, Floats, Label
+from ..core.types import ENDLESS, NONE, Floats, Indices, Label
 from ..problems import load
 from ..problems.games import Board
-from .advice import Search
+from .advice import LARGEST_VALUE, Search
 from .adviser import Adviser
 from .compiled_steps import CompiledBinding
 from .contract import Binding, GameBinding, TableBinding
@@ -34,9 +34,11 @@ _ALIASES = {"lookahead": "heuristic-search", "heuristic": "heuristic-search", "e
 
 
 def planner_of(planner: Any) -> Planner:
+    if isinstance(planner, type) and issubclass(planner, Planner):
+        return planner()
     if isinstance(planner, Planner):
         return planner
-    return MCTS() if planner is None else choose("planner", _ALIASES.get(planner, planner), PLANNERS)
+    return MCTS() if planner is None else choose("planner", _ALIASES.get(str(planner), planner), PLANNERS)
 
 
 def _bind(problem: Any, capacity: int) -> Binding:
@@ -94,11 +96,11 @@ class Controller:
         """Search from `state`. By default that is the likeliest start, or where a live environment stands."""
         return self._decide(state, action_mask, time.perf_counter(), draw=True)
 
-    def _enter(self, state: Label, action_mask: Any) -> int:
+    def _enter(self, state: Label) -> int:
         """The number of the state to search from. What was learned about it is kept, if that is possible."""
         binding, root = self._binding, NONE
         if isinstance(binding, EnvironmentBinding):
-            binding.prepare(action_mask, _seed_from(self._rng))
+            binding.seed(_seed_from(self._rng))
         else:
             if state is None and isinstance(binding, TableBinding):  # where a live environment stands
                 state = getattr(getattr(self._source, "unwrapped", None), "s", None)
@@ -111,22 +113,27 @@ class Controller:
         return binding.enter(state)
 
     def _decide(self, state: Label, action_mask: Any, began: float, draw: bool) -> Decision:
-        binding, root = self._binding, self._enter(state, action_mask)
+        binding, root = self._binding, self._enter(state)
         if not (actions := binding.actions(root)):
             raise InputError(
                 f"state {binding.label(root)!r} has no legal action: it ends the episode, or nothing is known of it."
             )
 
+        open_choices = _open(actions, binding.all_actions(), action_mask)
+        actions = [actions[choice] for choice in open_choices.tolist()]
+
         # Some time is kept for what comes after the search.
         timer = Timer(began + self._seconds - min(0.03 * self._seconds, 0.002), binding.steps_between_looks)
-        try:
-            search = Search(binding.compiled, self._adviser.advice(), binding.discount, self._rng, timer.clock)
-            found = self._searcher.search(search, root, len(actions), self._simulations)
-        except InputError:
-            raise
-        except Exception as error:
-            raise binding.explain(error) from error
-        values, visits, errors = found.values.tolist(), found.visits.tolist(), found.standard_errors
+        with binding.searching(root):
+            search = Search(
+                binding.compiled, self._adviser.advice(), binding.discount, self._rng, timer.clock, open_choices
+            )
+            found = self._searcher.search(search, root, self._simulations)
+        # An infinite leaf value was searched as a vast one.
+        values = np.where(
+            np.abs(found.values) > LARGEST_VALUE**0.75, np.copysign(np.inf, found.values), found.values
+        ).tolist()
+        visits, errors = found.visits.tolist(), found.standard_errors
         top = sorted(np.argsort(-found.visits, kind="stable")[:10].tolist())
         below = [self._searcher.below(choice, binding) if draw else [] for choice in top]
         branches = [Branch(actions[k], visits[k], values[k], under) for k, under in zip(top, below)]
@@ -180,6 +187,20 @@ class Controller:
             yield reward, decision.simulations
 
 
+def _open(actions: Sequence[Label], all_actions: Sequence[Label], mask: Any) -> Indices:
+    """The positions of the actions that a mask leaves open. It has a flag for each of them, or for each of all."""
+    if mask is None:
+        return np.arange(len(actions))
+    flags = np.asarray(mask)
+    if flags.dtype.kind not in "biuf" or flags.shape not in ((len(actions),), (len(all_actions),)):
+        raise InputError(f"action_mask needs a 0 or a 1 for each of the actions {list(actions)}, and is {mask!r}.")
+    if len(flags) == len(all_actions):
+        flags = flags[[all_actions.index(action) for action in actions]]
+    if not flags.any():
+        raise InputError(f"action_mask leaves none of the actions {list(actions)} open.")
+    return np.flatnonzero(flags)
+
+
 def _seed_from(rng: Rng) -> int:
     with np.errstate(over="ignore"):
         return int(rng.bits())
@@ -199,8 +220,8 @@ def decide(
     """The best action in `state` that `planner` (by default `MCTS()`) finds within `simulations` or `seconds`.
 
     The first call compiles. To have that done before a deadline matters, call it once with `simulations=1`.
-    An environment is searched on copies, from where it stands: `state` is then its latest observation, and
-    `action_mask` that of its `info`.
+    An environment is searched on copies, from where it stands: `state` is then its latest observation.
+    `action_mask`, such as that of its `info`, marks the actions that may be taken now.
     """
     began = time.perf_counter()
     controller = Controller(problem, planner, simulations=simulations, seconds=seconds, seed=seed, gamma=gamma)

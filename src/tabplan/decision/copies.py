@@ -4,6 +4,7 @@ import io
 import pickle
 import random
 import types
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from .python_steps import PythonBinding
 
 
 class _Situation:
-    """A copy of an environment, which is told from others by its observation alone."""
+    """A copy of an environment, which is told from others by its observation and its mask alone."""
+
+    __slots__ = ("frozen", "mask", "observation", "stepper")
 
     def __init__(self, observation: Label, mask: Any, stepper: Any = None, frozen: bytes = b"") -> None:
         self.observation, self.mask, self.stepper, self.frozen = observation, mask, stepper, frozen
@@ -25,7 +28,7 @@ class _Situation:
         return hash(self.observation)
 
     def __eq__(self, other: Any) -> bool:
-        return bool(self.observation == other.observation)
+        return bool(self.observation == other.observation) and np.array_equal(self.mask, other.mask)
 
     def __repr__(self) -> str:
         return repr(self.observation)
@@ -35,16 +38,15 @@ class EnvironmentBinding(PythonBinding):
     """Steps copies, in which every random generator is replaced by ours. A copied one would show the real future."""
 
     def __init__(self, environment: Environment, capacity: int) -> None:
-        self._environment, self._action_mask = environment, None
+        self._environment = environment
         self._shared: dict[int, Any] = {}
         super().__init__(Simulator(self._step, self._open_actions, environment.gamma), capacity)
         bits = self.generator.bit_generator
         self._stand_ins = {np.random.Generator: self.generator, np.random.RandomState: np.random.RandomState(bits)}
         self._python_generator = random.Random()
 
-    def prepare(self, action_mask: Any, seed: int) -> None:
-        """Before a search: take the real environment's mask as it stands, and the seed of the copies."""
-        self._action_mask = action_mask
+    def seed(self, seed: int) -> None:
+        """For what copies draw before a search begins."""
         self.compiled.generator_state[:4] = np.random.SeedSequence(seed).generate_state(4, np.uint64)
 
     def enter(self, state: Label) -> int:
@@ -57,10 +59,13 @@ class EnvironmentBinding(PythonBinding):
                 raise InputError(f"say which state {self._environment.name} is in: pass its observation as state=.")
             index, mask = situation
             return super().enter(_Situation(stepper.states[index], mask, frozen=self._freeze(copy)))
-        return super().enter(_Situation(stepper.locate(state), self._action_mask, frozen=self._freeze(stepper)))
+        return super().enter(_Situation(stepper.locate(state), None, frozen=self._freeze(stepper)))
 
     def label(self, state: int) -> Any:
         return self._states[state].observation
+
+    def all_actions(self) -> Sequence[Label]:
+        return self._environment.actions
 
     def _open_actions(self, situation: _Situation) -> list[Label]:
         actions = self._environment.actions

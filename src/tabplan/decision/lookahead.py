@@ -63,6 +63,11 @@ def _open(frame: Any, state: int, count: int) -> None:
 
 
 @inlined
+def _choice(search: Search, frame: Any, level: int) -> int:
+    return int(frame["choice"] if level else search.open_choices[frame["choice"]])
+
+
+@inlined
 def _slot(work: _Work, state: int, depth: int) -> int:
     return ((state + depth * 0x632BE59BD9B4E019) * 0x2545F4914F6CDD1D >> 33) & len(work.memo) - 1
 
@@ -87,7 +92,7 @@ def _expectimax(search: Search, work: _Work, root: int, depth: int, budget: int)
                 return NONE
             budget = max(budget - 1, 0)
             work.visits[work.stack[0]["choice"]] += 1
-            step = simulator.branch(frame["state"], frame["choice"], frame["branch"], search.rng.random())
+            step = simulator.branch(frame["state"], _choice(search, frame, level), frame["branch"], search.rng.random())
             frame["weight"], after, frame["reward"], count = step
             later, cut = 0.0, 0
             if count and left == 0:
@@ -106,7 +111,7 @@ def _expectimax(search: Search, work: _Work, root: int, depth: int, budget: int)
         frame["weights"] += frame["weight"]
         frame["cut"] |= cut
         frame["branch"] += 1
-        if frame["branch"] == simulator.branches(frame["state"], frame["choice"], work.samples):
+        if frame["branch"] == simulator.branches(frame["state"], _choice(search, frame, level), work.samples):
             value = frame["sum"] / frame["weights"]
             if level == 0:
                 work.pending[frame["choice"]] = value
@@ -134,7 +139,8 @@ class _Lookahead(Searcher):
     planner: HeuristicSearch
     horizon: int
 
-    def search(self, search: Search, root: int, count: int, simulations: int) -> Findings:
+    def search(self, search: Search, root: int, simulations: int) -> Findings:
+        count = len(search.open_choices)
         memo = np.zeros(1 << int(min(self.planner.max_nodes, 4 * simulations)).bit_length() - 1, _MEMO)
         values, pending, visits = np.full(count, np.nan), np.full(count, np.nan), np.zeros(count, np.int64)
         work = _Work(np.zeros(self.horizon, _FRAME), memo, int(self.planner.samples), values, pending, visits)

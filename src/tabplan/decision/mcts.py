@@ -12,7 +12,7 @@ import numpy as np
 from ..core.errors import check_number
 from ..core.jit import inlined, kernel, part
 from ..core.rng import Rng
-from ..core.types import INDEX, NONE, Indices, Records, signed
+from ..core.types import INDEX, NONE, Flags, Indices, Records, signed
 from .advice import Search, roll_out
 from .contract import Binding
 from .planner import Branch, Findings, Planner, Searcher
@@ -66,6 +66,7 @@ class Tree(NamedTuple):
     nodes: Records
     edges: Records
     used: Indices  # (2,) nodes and edges
+    was_cut: Flags  # (1,) whether the horizon has cut any of the returns that the tree holds
     path: Records  # of the simulation under way
     exploration: float
     widening: float
@@ -168,6 +169,7 @@ def _descend(search: Search, tree: Tree, root: int, horizon: int) -> tuple[int, 
         if edge["visits"] == 0:
             edge["luck"] = rng.random()
         luck = edge["luck"] + edge["visits"] * _GOLDEN
+        choice = choice if depth > 1 else search.open_choices[choice]
         state, visit["reward"], count = simulator.step(state, choice, luck - np.floor(luck))
         kept = simulator.keep(state, known < len(tree.nodes)) if count else _ENDED
         node = tree.arrive(index, kept, visit["reward"], count)
@@ -184,12 +186,13 @@ def _simulate(search: Search, tree: Tree, root: int, horizon: int, simulations: 
     for done in range(simulations):
         depth, state, count = _descend(search, tree, root, horizon)
         if count and search.advice.has_values():
-            value = search.advice.value(state)
+            value, is_cut = search.advice.value(state), depth == horizon
         else:
-            value = roll_out(search, state, count, horizon - depth)
+            value, is_cut = roll_out(search, state, count, horizon - depth)
         if search.clock.is_up() and tree.nodes[root]["visits"]:  # one cut short counts only if there is nothing else
             return done
         tree.back_up(depth, value, search.discount)
+        tree.was_cut[0] |= is_cut
     return simulations
 
 
@@ -201,12 +204,18 @@ class _TreeSearcher(Searcher):
         path = np.zeros(min(self._horizon, _DEEPEST), _VISIT)
         # Memory is only used once it is written to.
         nodes, edges = np.zeros(size, _NODE), np.zeros(4 * size, _EDGE)
-        self._tree = Tree(nodes, edges, np.ones(2, np.int64), path, float(exploration), float(planner.widening))
+        used, was_cut = np.ones(2, np.int64), np.zeros(1, bool)
+        self._tree = Tree(nodes, edges, used, was_cut, path, float(exploration), float(planner.widening))
         self._root = self._added = 0
+        self._horizon_matters = planner.horizon is not None or abs(discount) ** self._horizon > 0.011
 
     def carry_over(self, root: int) -> bool:
-        """Old nodes are not cleared away, so the tree starts afresh once they take up too much of its room."""
-        tree, level = self._tree, [self._root] if self._root else []
+        """Old nodes are not cleared away, so the tree starts afresh once they take up too much of its room.
+
+        It also does where the horizon cut its returns: from the next state on, those count one reward too few.
+        """
+        tree = self._tree
+        level = [self._root] if self._root and not (self._horizon_matters and tree.was_cut[0]) else []
         self._root = 0
         if tree.used[0] + self._added <= min(len(tree.nodes), 20 * self._added) and 2 * tree.used[1] < len(tree.edges):
             for _ in range(self._plies):
@@ -215,13 +224,14 @@ class _TreeSearcher(Searcher):
                 self._root = self._root or max(found, key=lambda node: tree.nodes[node]["visits"], default=0)
         return self._root != 0
 
-    def search(self, search: Search, root: int, count: int, simulations: int) -> Findings:
+    def search(self, search: Search, root: int, simulations: int) -> Findings:
+        count = len(search.open_choices)
         if count + 1 >= len(self._tree.edges):
             self._tree = self._tree._replace(edges=np.zeros(count + 2, _EDGE))
             self._root = 0
         tree = self._tree
-        if self._root == 0:
-            tree.used[:] = 1
+        if self._root == 0 or tree.nodes[self._root]["count"] != count:  # a mask has closed some of its actions
+            tree.used[:], tree.was_cut[0] = 1, False
             self._root = tree.add_node(root, count)
         before = int(tree.used[0])
         done = _simulate(search, tree, self._root, self._horizon, simulations)

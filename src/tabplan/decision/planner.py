@@ -50,7 +50,7 @@ class Findings(NamedTuple):
 class Searcher:
     """A planner's working memory, which lasts from one decision to the next."""
 
-    def search(self, search: Search, root: int, count: int, simulations: int) -> Findings:
+    def search(self, search: Search, root: int, simulations: int) -> Findings:
         raise NotImplementedError
 
     def carry_over(self, root: int) -> bool:

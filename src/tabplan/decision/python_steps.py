@@ -1,9 +1,10 @@
 """Simulators that Python steps: a plain function, and a model given as functions."""
 
 import bisect
+import contextlib
 import ctypes
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,6 +133,17 @@ class PythonBinding(Binding):
 
     def actions(self, state: int) -> Sequence[Label]:
         return self._legal[state]
+
+    @contextlib.contextmanager
+    def searching(self, root: int) -> Iterator[None]:
+        """An object that hashes by identity can be changed in place, which would make nonsense of the search."""
+        state = self._states[root]
+        fields = getattr(state, "__dict__", {})
+        before = {name: repr(value) for name, value in fields.items() if not name.startswith("_")}
+        yield
+        changed = [name for name in before if repr(fields.get(name)) != before[name]]
+        if changed and self._states[LATEST] is state:
+            raise InputError(f"the step changed the {changed[0]} of its state in place. It must return a new state.")
 
     def forget(self) -> None:
         del self._states[1:], self._legal[1:]

@@ -36,8 +36,8 @@ def _roll(
             seed = rng.bits()
         rng.state[0] = seed
         search.simulator.reseed(rng)
-        state, reward, count = search.simulator.step(root, choice, rng.random())
-        earned = reward + search.discount * roll_out(search, state, count, horizon - 1)
+        state, reward, count = search.simulator.step(root, search.open_choices[choice], rng.random())
+        earned = reward + search.discount * roll_out(search, state, count, horizon - 1)[0]
         in_time = search.clock.tick()
         if in_time or done == 0:  # a rollout that was cut short counts only if there is nothing else
             visits[choice] += 1
@@ -52,7 +52,8 @@ def _roll(
 class _RolloutSearcher(Searcher):
     horizon: int
 
-    def search(self, search: Search, root: int, count: int, simulations: int) -> Findings:
+    def search(self, search: Search, root: int, simulations: int) -> Findings:
+        count = len(search.open_choices)
         visits, means, squares = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
         _roll(search, root, self.horizon, simulations, visits, means, squares)
         means[visits == 0] = np.nan

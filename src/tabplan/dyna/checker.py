@@ -1,5 +1,6 @@
 """`check_part`: try a user's part in the loop, and say in plain words what is wrong with it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from ..core.errors import InputError, one_of
 from ..core.types import Floats
 from ..problems import load
 from .learner import Learner
-from .parts import REQUIRED, role_of
+from .parts import REQUIRED, near_misses, role_of
 from .presets import Dyna
 from .run import learn
 
@@ -23,6 +24,8 @@ def check_part(part: Any, role: str | None = None) -> None:
         made = part(problem.space) if callable(part) and not isinstance(part, type) else part
         role = role_of(made) if role is None else one_of("role", role, REQUIRED)
         name = getattr(made, "__name__", type(made).__name__)
+        for method, typed in near_misses(made, role).items():
+            warnings.warn(f"{name}.{typed} is never called by the loop. Did you mean {method}?", stacklevel=2)
         settings = Dyna().replace(**{role: part})
         first, second = (_trial(settings.start(problem), name) for _ in range(2))
         if not np.array_equal(first, second):

@@ -90,6 +90,7 @@ class Learner:
         self._stepped_reward = np.zeros(1)
         self.between_episodes = True
         self._report: tuple[tuple[int, int], Floats, Indices] | None = None
+        self._model: tuple[int, MDP] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_code": {}, "_bridge": None}
@@ -123,6 +124,8 @@ class Learner:
             successor = index
         if not isinstance(reward, float | int) or not abs(reward) <= LARGEST_REWARD:
             reward = check_number(f"the reward for {space.describe(pair)}", reward, -LARGEST_REWARD, LARGEST_REWARD)
+        if isinstance(terminated, str) or isinstance(truncated, str):
+            raise InputError(f"terminated and truncated must be true or false, not {terminated!r} and {truncated!r}.")
         if self.parts.values.q[pair] == -np.inf:
             raise InputError(f"{space.describe(pair)} is ruled out by the action mask.")
         if self.between_episodes:
@@ -147,9 +150,9 @@ class Learner:
 
     def warm_start(self, log: Any) -> None:
         """Learn from a log before going on: a path, a data frame, or a `Fit`."""
-        from ..problems.logs import read_log
+        from ..problems.logs import Log, read_log
 
-        log = log.log if hasattr(log, "unseen") else read_log(log)
+        log = log.log if isinstance(getattr(log, "log", None), Log) else read_log(log)
         pairs, successors, starts = log.numbered_as(self.problem.space)
         for start in starts.tolist():
             self.parts.seen.began(start)
@@ -159,7 +162,7 @@ class Learner:
             self._make_room()
             some = rows[:5_000]
             rows = rows[self._call(loop.replay, self.life, pairs[some], successors[some], log.reward[some]) :]
-        self._report = None
+        self._report = self._model = None
 
     def live(self, steps: int = ENDLESS, episodes: int = ENDLESS, cut_at: int = 0) -> Iterator[Records]:
         """Run the loop until either total is reached, yielding the episodes that ended in each short chunk."""
@@ -188,13 +191,20 @@ class Learner:
     def move_to(self, problem: Problem) -> None:
         """Go on in another problem that has the same states and actions."""
         if problem is not self.problem:
-            if not problem.space.matches(self.problem.space):
+            if not (self._is_loaded_for(problem) or problem.space.matches(self.problem.space)):
                 raise InputError(f"the agent's states and actions are not those of {problem.name}.")
             if problem.gamma != self.problem.gamma:
-                raise InputError(f"the agent learned with gamma {self.problem.gamma}, not {problem.gamma}.")
+                raise InputError(
+                    f"the agent learned with gamma {self.problem.gamma}, not {problem.gamma}. "
+                    f"To go on with its own, pass gamma={self.problem.gamma}."
+                )
             if not isinstance(problem, MDP):
                 self.life.progress["state"] = NONE
-            self.problem, self._bridge = problem, None
+            self.problem, self._bridge, self._model = problem, None, None
+
+    def _is_loaded_for(self, problem: Problem) -> bool:
+        """An agent that was loaded has no world, and knows labels such as enums only by their text."""
+        return type(self.problem) is Problem and self.problem.space.is_written_as(problem.space)
 
     @property
     def real_steps(self) -> int:
@@ -230,7 +240,9 @@ class Learner:
     @property
     def model(self) -> MDP:
         """The learned model, as an MDP of the pairs that have been tried."""
-        return beliefs.learned_mdp(self.problem, self.parts)[0]
+        if self._model is None or self._model[0] != self.real_steps:
+            self._model = self.real_steps, beliefs.learned_mdp(self.problem, self.parts)[0]
+        return self._model[1]
 
     def save(self, path: str | Path) -> None:
         """Write everything to one file, from which `load_agent` goes on exactly."""
@@ -254,6 +266,9 @@ class Learner:
         try:
             return self._code[key](self.parts, *args)
         except IndexError as error:
+            if np.isnan(q := self.parts.values.q).any():
+                pair = self.problem.space.describe(int(np.isnan(q).argmax()))
+                raise InputError(f"the update rule or the model gave {pair} a value of NaN.") from error
             raise InputError(
                 f"a part used a bad index on {self.problem.name}: {error}. Size its arrays from the Space, "
                 "where the end of an episode counts as one more state."

@@ -1,6 +1,7 @@
 """What each role asks of a part, and the plain words for a part that falls short."""
 
 import copy
+import difflib
 import inspect
 import re
 from collections.abc import Callable, Iterator
@@ -116,6 +117,14 @@ def role_of(part: Any) -> str:
             return role
     wanted = "; ".join(f"{' and '.join(methods)} (as {role})" for role, methods in REQUIRED.items())
     raise InputError(f"{type(part).__name__} has none of the methods that give a part its role: {wanted}.")
+
+
+def near_misses(part: Any, role: str) -> dict[str, str]:
+    """For each method of its role that a part leaves out, one of its own that is spelt nearly so."""
+    members = {name: member for name, member in vars(type(part)).items() if inspect.isfunction(member)}
+    others = [name for name in members if name not in ROLES[role] and not name.startswith("_")]
+    left_out = [name for name in ROLES[role] if members.get(name) in (None, getattr(_Defaults, name, None))]
+    return {name: typed for name in left_out for typed in difflib.get_close_matches(name, others, 1, 0.85)}
 
 
 def leaves(part: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,7 @@
 """`learn`: run an agent on a problem, and say how good the result is."""
 
 import functools
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ from ..core.policy import ActionValues, Policy, best_by_state
 from ..core.settings import given
 from ..core.types import ENDLESS, Flags, Floats, Records
 from ..problems.loader import load_listed, python_object
+from ..solvers.episodes import fates
 from ..solvers.evaluation import optimal_start_value, start_value
-from ..solvers.graph import traps
 from .auto import Auto
 from .learner import Learner, Settings
 from .presets import DynaQ, DynaQPlus, PrioritizedSweeping, QLearning
@@ -100,16 +101,18 @@ def episode_cut(problem: Problem, by_episodes_alone: bool) -> int:
         return int(problem.max_episode_steps or 0)
     if problem.max_episode_steps:
         return int(problem.max_episode_steps)
-    if (problem.max_episode_steps is None or by_episodes_alone) and traps(problem):
+    if (problem.max_episode_steps is None or by_episodes_alone) and fates(problem).has_traps:
         return max(100, 4 * len(problem.states))  # an agent that fell in would learn nothing more
-    if by_episodes_alone and not problem.can_end:
-        raise InputError(f"episodes of {problem.name} never end. Give steps, or set max_episode_steps.")
+    if by_episodes_alone and not fates(problem.at(math.inf)).can_end:
+        raise InputError(
+            f"episodes of {problem.name} never end: no ending can be reached from the start. Give steps, or set max_episode_steps."
+        )
     return 0
 
 
 def learn(
     problem: Any,
-    agent: Settings | Learner | str | None = None,
+    agent: Settings | Learner | Run | str | None = None,
     *,
     steps: int | None = None,
     episodes: int | None = None,
@@ -122,15 +125,19 @@ def learn(
 ) -> Run:
     """Learn for `steps` real steps or `episodes` episodes, whichever comes first (by default 10,000 steps).
 
-    `agent` is settings such as `DynaQ()`, a name, or a `Learner`, which goes on with its own random streams.
+    `agent` is settings such as `DynaQ()`, or a name. A `Learner` or its `Run` goes on, with its own random streams.
     Episodes are cut, which is not an ending, at `max_episode_steps`. `progress` hears of the share done.
     `warm_start` is a log to learn from first: a path, a data frame or a `Fit`.
     `track_updates` counts where planning updates fall, for `run.plot("updates")`.
     Ctrl-C stops the run and returns it, with `interrupted` set.
     """
     cut = given(max_episode_steps=max_episode_steps)
+    agent = agent.agent if isinstance(agent, Run) else agent
     if isinstance(agent, Learner):
         learner = agent
+        # A model that is new to the agent stands by its own discount. Any other problem takes the agent's.
+        if gamma is None and isinstance(problem, Problem) and problem.space is not learner.problem.space:
+            gamma = problem.own_gamma
         problem = load_listed(problem, gamma=learner.problem.gamma if gamma is None else gamma, **cut)
         learner.move_to(problem)
     else:
@@ -150,11 +157,16 @@ def learn(
     # A problem that never ends has no episodes to draw a curve from.
     never_ends = isinstance(problem, MDP) and not (problem.can_end or cut_at)
     marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends else [step_count]
-    ended, rewards, interrupted = [], [], False
+    ended, rewards, interrupted, endless = [], [], False, 100_000_000
     try:
         for mark in marks:
             for chunk in learner.live(first_step + mark, first_episode + episode_count, cut_at):
                 ended.append(chunk)
+                if steps is None and now["episode_steps"] > endless:
+                    warnings.warn(
+                        f"an episode has gone on for {endless:,} steps. max_episode_steps would cut it.", stacklevel=2
+                    )
+                    endless *= 10
                 if progress:
                     by_steps = (learner.real_steps - first_step) / max(step_count, 1)
                     progress(max(by_steps, (now["episodes"] - first_episode) / max(episode_count, 1)))

@@ -1,9 +1,11 @@
 """Agents on disk: a NumPy archive of every array and number, with a JSON header. Nothing is pickled."""
 
 import ast
+import functools
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from ..core.files import replacing
 from ..core.labels import Labels
 from ..core.mdp import Problem
 from ..core.space import Space
-from ..core.types import INDEX, NONE
+from ..core.types import INDEX, NONE, Label
 from ..problems.loader import load_listed
 from .agent import UNCERTAIN
 from .learner import Learner, Settings
@@ -38,8 +40,8 @@ def save_agent(learner: Learner, path: Path) -> None:
         "settings": {name: _plain(value) for name, value in given.items()},
         "problem": learner.problem.name,
         "gamma": learner.problem.gamma,
-        "states": [repr(_literal(label)) for label in space.states],
-        "actions": [repr(_literal(label)) for label in space.actions],
+        "states": space.states.literals(),
+        "actions": space.actions.literals(),
         "between_episodes": learner.between_episodes,
     }
     arrays = {
@@ -48,10 +50,12 @@ def save_agent(learner: Learner, path: Path) -> None:
         if not name.endswith(tuple(f".{field}" for field in _DERIVED))
     }
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(
-            file, False, header=text, first_pair=space.first_pair, pair_action=space.pair_action, **arrays
-        )
+    arrays |= {"header": text, "first_pair": space.first_pair, "pair_action": space.pair_action}
+    # As `numpy.savez_compressed`, whose level cannot be set, and takes longer than the learning did.
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
 
 
 def _plain(value: Any) -> Any:
@@ -59,15 +63,24 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else _OWN
 
 
-def _literal(label: Any) -> Any:
-    if isinstance(label, tuple):
-        return tuple(map(_literal, label))
-    label = label.item() if isinstance(label, np.generic) else label
-    return label if type(label) in (str, int, bool, bytes, type(None)) or _is_finite(label) else str(label)
+class _SavedLabels(Labels):
+    """Parsed only if they are asked for. That is slow, and an agent that goes on in its problem takes the problem's."""
 
+    def __init__(self, kind: str, literals: list[str]) -> None:
+        self.kind, self._literals = kind, literals
 
-def _is_finite(label: Any) -> bool:
-    return type(label) is float and bool(np.isfinite(label))
+    def __len__(self) -> int:
+        return len(self._literals)
+
+    def literals(self) -> list[str]:
+        return self._literals
+
+    @functools.cached_property
+    def items(self) -> Sequence[Label]:  # type: ignore[override]
+        try:
+            return list(map(ast.literal_eval, self._literals))
+        except (ValueError, SyntaxError, TypeError) as error:
+            raise InputError(f"the {self.kind}s of the saved agent are damaged ({cause(error)}).") from None
 
 
 def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = None) -> Learner:
@@ -77,7 +90,7 @@ def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = N
     parts of your own, give its settings again as `agent`.
     """
     try:
-        with np.load(path, allow_pickle=False) as archive:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)
         header = json.loads(arrays["header"].tobytes())
         if header["format"] > FORMAT:
@@ -99,9 +112,7 @@ def _settings(header: dict[str, Any]) -> Settings:
 
 
 def _restore(header: dict[str, Any], arrays: dict[str, Any], source: Any, settings: Settings) -> Learner:
-    states, actions = (
-        Labels(kind, ast.literal_eval(f"[{','.join(header[kind + 's'])}]")) for kind in ("state", "action")
-    )
+    states, actions = _SavedLabels("state", list(header["states"])), _SavedLabels("action", list(header["actions"]))
     space = Space(states, actions, arrays["first_pair"].astype(INDEX), arrays["pair_action"].astype(INDEX))
     first_pair = space.first_pair.astype(np.int64)
     _require("the space", first_pair.shape == (len(states) + 1,) and (np.diff(first_pair) >= 0).all())
@@ -110,9 +121,7 @@ def _restore(header: dict[str, Any], arrays: dict[str, Any], source: Any, settin
     problem = Problem(space=space, own_gamma=header["gamma"], name=header["problem"])
     if source is not None:
         problem = load_listed(source, gamma=header["gamma"])
-        given = problem.space
-        named = [Labels(labels.kind, list(map(_literal, labels))) for labels in (given.states, given.actions)]
-        if not space.matches(Space(named[0], named[1], given.first_pair, given.pair_action)):
+        if not (space.is_written_as(problem.space) or space.matches(problem.space)):
             raise InputError(f"the agent's states and actions are not those of {problem.name}.")
 
     is_known = getattr(settings, "model", None) == "known"  # its table comes from the file

@@ -1,6 +1,7 @@
 """A comparison's results, read from its folder one agent at a time."""
 
 import functools
+import itertools
 import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.display import Shown
-from ..core.errors import InputError, choose, one_of, unknown
+from ..core.errors import InputError, check_count, choose, one_of, unknown
 from ..core.files import staged
 from ..core.types import Floats
 from .statistics import mean_interval, median_interval
-from .store import Store, read
+from .store import Store, read, read_columns
 
 MEASURES = ("episode_steps", "episode_return", "total_reward", "policy_value", "optimal_value")
 AXES = ("episodes", "real_steps", "planning_updates", "seconds")
@@ -40,7 +41,7 @@ class Comparison(Shown):
     def __init__(self, store: Store, failures: list[Failure] | None = None, interrupted: bool = False) -> None:
         self.store, self.agents, self.design = store, store.agents, store.design
         self.failures, self.interrupted = failures or [], interrupted
-        self._curves: dict[tuple[str, bool], Any] = {}
+        self._curves: dict[tuple[str, bool, int | None], Any] = {}
         self.scratch: Any = None  # a temporary folder, which lasts as long as this does
 
     def __repr__(self) -> str:
@@ -48,7 +49,7 @@ class Comparison(Shown):
 
     def table(self) -> Any:
         """Every row of every run, as a PyArrow table: `.to_pandas()` makes it a data frame."""
-        tables = [read(path) for agent in self.agents for path in self.store.files(agent)]
+        tables = [read(path) for files in self.store.files().values() for path in files]
         if not tables:
             raise InputError("no run has finished.")
         return pa.concat_tables(tables)
@@ -56,19 +57,27 @@ class Comparison(Shown):
     def samples(self, agent: str, measure: str) -> Floats:
         """(runs, marks): one column of the table for one agent, in the order of the seeds."""
         measure = one_of("measure", measure, MEASURES + AXES)
-        return np.asarray(self.store.columns(self._known(agent), [measure])[measure], float)
+        return np.asarray(read_columns(self._files[self._known(agent)], [measure])[measure], float)
 
-    def curve(self, agent: str, measure: str, over: str | None = None, median: bool = False) -> Curve:
-        """`measure` over "episodes", "real_steps", "planning_updates" or "seconds"; by default the budget's unit."""
-        if (self._known(agent), median) not in self._curves:  # all of an agent's at once, so its files are read once
-            columns = self.store.columns(agent, [*MEASURES, *AXES])
+    def curve(
+        self, agent: str, measure: str, over: str | None = None, median: bool = False, points: int | None = None
+    ) -> Curve:
+        """`measure` over "episodes", "real_steps", "planning_updates" or "seconds"; by default the budget's unit.
+
+        With `points`, a longer curve is pooled into about that many, by averaging over stretches of episodes.
+        """
+        key = self._known(agent), median, points if points is None else check_count("points", points, 1)
+        if key not in self._curves:  # all of an agent's at once, so that its files are read once
+            columns = read_columns(self._files[agent], [*MEASURES, *AXES])
+            if points and points < columns["seed"].shape[1]:
+                columns = _pooled(columns, points)
             means = {axis: columns[axis].sum(axis=0) / max(len(columns[axis]), 1) for axis in AXES}
             # Where few runs have a figure, those few are no fair sample.
             known = {name: 2 * (~np.isnan(columns[name])).sum(axis=0) > len(columns[name]) for name in MEASURES}
             estimate = median_interval if median else mean_interval
             bands = {name: (marks, estimate(columns[name][:, marks])) for name, marks in known.items()}
-            self._curves[agent, median] = means, bands
-        means, bands = self._curves[agent, median]
+            self._curves[key] = means, bands
+        means, bands = self._curves[key]
         marks, band = choose("measure", measure, bands)
         return Curve(choose("axis", over or self.design["unit"], means)[marks], *band)
 
@@ -117,12 +126,16 @@ class Comparison(Shown):
         """Write the summary, the curves and an HTML report, beside the runs."""
         if Path(folder).resolve() != self.store.folder.resolve():
             with Store.opened(Path(folder), self.design) as there:
-                if any(map(there.files, self.agents)):
+                if any(there.files().values()):
                     raise InputError(f"{folder} holds runs already. Use another folder.")
                 with staged(there.folder / "runs") as scratch:
-                    for path in (path for agent in self.agents for path in self.store.files(agent)):
+                    for path in itertools.chain(*self._files.values()):
                         shutil.copy(path, scratch)
         return super().save(folder, format)
+
+    @functools.cached_property
+    def _files(self) -> dict[str, list[Path]]:
+        return self.store.files()
 
     @property
     def _measures(self) -> list[str]:
@@ -130,7 +143,7 @@ class Comparison(Shown):
         return ["policy_value", "total_reward", effort, "planning_updates", "episode_steps", "episode_return"]
 
     def _finals(self, agent: str) -> tuple[Any, Floats]:
-        columns = self.store.columns(agent, self._measures, last_only=True)
+        columns = read_columns(self._files[agent], self._measures, last_only=True)
         return columns["seed"][:, 0], np.hstack([columns[name] for name in self._measures]).astype(float)
 
     def _gaps(self, ours: tuple[Any, Floats], theirs: tuple[Any, Floats]) -> Floats:
@@ -140,9 +153,23 @@ class Comparison(Shown):
             return np.where(np.isclose(first, second, 1e-10, 0), 0.0, first - second)
 
     def _known(self, agent: str) -> str:
-        if agent not in self.agents:
+        if agent not in self._files:
             raise unknown("agent", agent, self.agents)
         return agent
+
+
+def _pooled(columns: dict[str, Any], points: int) -> dict[str, Any]:
+    """What is measured in each episode is averaged over a stretch of marks. Totals are taken at its end."""
+    checked = np.flatnonzero(~np.isnan(columns["optimal_value"]).all(axis=0))
+    ends = np.union1d(np.linspace(0, columns["seed"].shape[1] - 1, points).round().astype(int), checked)
+    pooled = {name: column[:, ends] for name, column in columns.items()}
+    for name in "episode_steps", "episode_return":
+        sums, counts = (
+            np.add.reduceat(part, np.append(0, ends[:-1] + 1), axis=1)
+            for part in (np.nan_to_num(columns[name]), (~np.isnan(columns[name])).astype(int))
+        )
+        pooled[name] = sums / np.where(counts, counts, np.nan)
+    return pooled
 
 
 def load_comparison(folder: str | Path) -> Comparison:

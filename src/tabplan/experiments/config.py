@@ -21,14 +21,18 @@ def read_config(path: Path) -> dict[str, Any]:
             if key not in _KINDS:
                 raise unknown("key", key, _KINDS)
             if not isinstance(value, _KINDS[key]):
-                raise InputError(f"{key} cannot be {value!r}.")
+                wanted = {"problem": "text", "set": "a table", "vary": "a table", "agents": "a list or a table"}
+                raise InputError(f"{key} must be {wanted.get(key, 'a number, without quotes')}, not {value!r}.")
         if "problem" not in config:
             raise InputError('it needs a problem, such as problem = "dyna-maze".')
         config["problem"], config["vary"] = _beside(path, config["problem"]), _plain_keys(config.get("vary", {}))
         config["set"] = _plain_keys(config.get("set", {}))
         if isinstance(config.get("agents"), dict):
             config["agents"] = {name: _agent(path, name, table) for name, table in config["agents"].items()}
-    except (tomllib.TOMLDecodeError, InputError, RecursionError) as error:
+    except tomllib.TOMLDecodeError as error:
+        hint = ' A name with a + needs quotes, as in [agents."dyna-q+"].' if "table declaration" in str(error) else ""
+        raise InputError(f"{path}: {error}.{hint}") from None
+    except (InputError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     return config
 

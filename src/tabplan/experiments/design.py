@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 from ..core.errors import InputError, check_count, choose, unknown
@@ -35,6 +36,10 @@ class Design:
     checks: list[int]  # those of them at which its policy is evaluated
     cut_at: int
     optima: list[float]  # at each check, where that does not depend on the run
+
+    def runs_users_code(self, agent: str) -> bool:
+        settings = self.agents[agent].changes().values()
+        return not (isinstance(self.problem, MDP) and all(isinstance(value, str | Number | None) for value in settings))
 
     def identity(self) -> dict[str, Any]:
         """All that results depend on, as JSON."""

@@ -12,15 +12,17 @@ import numpy as np
 
 from ..core.errors import InputError, cause, check_count
 from ..core.settings import given
+from ..core.types import Records
 from ..problems import load
 from .comparison import Comparison, Failure
 from .design import Design, design
 from .lanes import Lane, open_lanes
-from .store import Store
-from .worker import Batch
+from .store import Store, read_columns
+from .worker import Batch, run_batch
 
 _BATCH_SECONDS = 0.4
 _BATCH_ROWS = 25_000
+_OUTCOMES = ["episodes", "real_steps", "planning_updates", "total_reward"]
 
 
 def compare(
@@ -76,15 +78,19 @@ def compare(
 def _run_all(
     plan: Design, store: Store, lanes: list[Lane], failures: list[Failure], progress: Callable[[float], object]
 ) -> None:
-    missing = {agent: np.flatnonzero(~store.finished(agent)) for agent in plan.agents}
+    missing = {agent: np.flatnonzero(~store.finished(files)) for agent, files in store.files().items()}
+    _check_unchanged(plan, store)
     total, left, pace = len(plan.agents) * len(plan.seeds), sum(map(len, missing.values())), dict[str, float]()
+
+    slowest = _BATCH_SECONDS
 
     def batches() -> Iterator[tuple[str, range]]:
         """Unbroken stretches of seeds, sized by how long the agent's runs have taken, and smaller near the end."""
         for agent, waiting in missing.items():
             while len(waiting):
                 share = left // (2 * sum(lane.depth for lane in lanes))
-                full = int(_BATCH_SECONDS / pace.get(agent, _BATCH_SECONDS))
+                # An agent that has not been timed is taken to be slower than any that has.
+                full = int(_BATCH_SECONDS / pace.get(agent, max(slowest, _BATCH_SECONDS / 8)))
                 size = min(full, _BATCH_ROWS // len(plan.marks), max(share, full // 8))
                 stretch = waiting[: max(size, 1)]
                 size = int(np.count_nonzero(stretch - np.arange(len(stretch)) == stretch[0]))
@@ -105,6 +111,7 @@ def _run_all(
                     store.write(agent, batch.rows)
                 failures += [Failure(agent, *failure) for failure in batch.failures]
                 pace[agent], left = max(batch.seconds / len(seeds), 1e-6), left - len(seeds)
+                slowest = 4 * pace[agent] if len(pace) == 1 else max(slowest, 4 * pace[agent])
                 progress(1 - left / total)
     except BrokenExecutor as error:
         raise InputError(
@@ -113,6 +120,30 @@ def _run_all(
     finally:
         for future in pending:
             future.cancel()
+
+
+def _check_unchanged(plan: Design, store: Store) -> None:
+    """A user's code may depend on what no manifest can see, such as a global. So one stored run is made again."""
+    for agent, files in store.files().items():
+        if files and plan.runs_users_code(agent):
+            stored = read_columns(files[:1], _OUTCOMES)
+            seeds = range(seed := int(stored["seed"][0, 0]), seed + 1)
+            if _differs(again := run_batch(plan, agent, seeds).rows, {name: stored[name][0] for name in _OUTCOMES}):
+                if not _differs(again, run_batch(plan, agent, seeds).rows):
+                    raise InputError(
+                        f"{store.folder} holds runs of other code: {agent} no longer gives the same result with "
+                        f"seed {seed}. Use another folder."
+                    )
+                warnings.warn(
+                    f"{agent} draws from outside its seed, so its stored runs cannot be checked.", stacklevel=2
+                )
+
+
+def _differs(rows: Records, others: Any) -> bool:
+    return len(rows) > 0 and not all(
+        len(rows) == len(others[name]) and np.allclose(rows[name], others[name], 1e-9, 0, equal_nan=True)
+        for name in _OUTCOMES
+    )
 
 
 def _outcome(future: Future[Batch], seeds: range) -> Batch:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import os
 import platform
 import re
 import shutil
@@ -33,6 +34,8 @@ class Store:
                 raise InputError(f"{path} has format {self.manifest['format']}, and needs a newer tabplan.")
             self.design: dict[str, Any] = self.manifest["design"]
             self.agents: list[str] = list(self.design["agents"])
+            self._numbers = {agent: number for number, agent in enumerate(self.agents)}
+            self._varied = list({key: None for place in self.design["varied"].values() for key in place})
             self.seeds = range(self.design["first_seed"], self.design["first_seed"] + self.design["runs"])
         except InputError:
             raise
@@ -65,42 +68,32 @@ class Store:
             yield store
 
     def write(self, agent: str, rows: Records) -> None:
-        varied = self.design["varied"]
         # Settings are text, since one may be a number for one agent and a name for another.
-        texts = {"agent": agent} | {key: str(varied[agent].get(key, "")) for place in varied.values() for key in place}
+        texts = {"agent": agent} | {key: str(self.design["varied"][agent].get(key, "")) for key in self._varied}
         columns = {name: pa.repeat(text, len(rows)) for name, text in texts.items()}
         columns |= {name: pa.array(rows[name], from_pandas=True) for name in rows.dtype.names or ()}
-        name = f"{self.agents.index(agent):04}-{rows['seed'][0]:08}-{rows['seed'][-1]:08}.parquet"
+        name = f"{self._numbers[agent]:04}-{rows['seed'][0]:08}-{rows['seed'][-1]:08}.parquet"
         with replacing(self.folder / "runs" / name) as path:
             parquet.write_table(pa.table(columns), path, write_page_checksum=True, use_dictionary=list(texts))
 
-    def files(self, agent: str) -> list[Path]:
-        pattern = re.compile(rf"{self.agents.index(agent):04}-\d+-\d+\.parquet")
-        return sorted(path for path in (self.folder / "runs").iterdir() if pattern.fullmatch(path.name))
+    def files(self) -> dict[str, list[Path]]:
+        """Each agent's, as they are now."""
+        files: dict[str, list[Path]] = {agent: [] for agent in self.agents}
+        for name in sorted(os.listdir(self.folder / "runs")):
+            if (match := re.fullmatch(r"(\d{4,})-\d+-\d+\.parquet", name)) and int(match[1]) < len(self.agents):
+                files[self.agents[int(match[1])]].append(self.folder / "runs" / name)
+        return files
 
-    def finished(self, agent: str) -> Flags:
-        """By seed. A damaged file is set aside, so that its runs are made again."""
+    def finished(self, files: list[Path]) -> Flags:
+        """By seed, for one agent's files. A damaged file is set aside, so that its runs are made again."""
         done = np.zeros(len(self.seeds), bool)
-        for path in self.files(agent):
+        for path in files:
             try:
                 done[read(path)["seed"].to_numpy() - self.seeds.start] = True
             except (InputError, IndexError):
                 path.replace(self.folder / f"{path.name}.damaged")
                 warnings.warn(f"{path} is damaged. It was set aside, and its runs are made again.", stacklevel=2)
         return done
-
-    def columns(self, agent: str, names: list[str], last_only: bool = False) -> dict[str, Any]:
-        """Each as (runs, marks) in the order of the seeds, or (runs, 1) at the last mark. Gaps are NaN."""
-        pieces: dict[str, list[Any]] = {name: [] for name in ["seed", *names]}
-        for path in self.files(agent):
-            table = read(path, list(pieces))
-            runs = len(np.unique(table["seed"].to_numpy()))
-            for name, found in pieces.items():
-                found.append(table[name].to_numpy().reshape(runs, -1)[:, -1 if last_only else 0 :].copy())
-        if not pieces["seed"]:
-            return {name: np.zeros((0, 1)) for name in pieces}
-        order = np.argsort(np.concatenate(pieces["seed"])[:, 0])
-        return {name: np.concatenate(found)[order] for name, found in pieces.items()}
 
 
 @functools.cache
@@ -115,6 +108,20 @@ def read(path: Path, columns: list[str] | None = None) -> Any:
             return file.read(columns, use_threads=False)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the comparison again to replace it.") from None
+
+
+def read_columns(files: list[Path], names: list[str], last_only: bool = False) -> dict[str, Any]:
+    """Of one agent, each as (runs, marks) in the order of the seeds, or (runs, 1) at the last mark. Gaps are NaN."""
+    pieces: dict[str, list[Any]] = {name: [] for name in ["seed", *names]}
+    for path in files:
+        table = read(path, list(pieces))
+        runs = len(np.unique(table["seed"].to_numpy()))
+        for name, found in pieces.items():
+            found.append(table[name].to_numpy().reshape(runs, -1)[:, -1 if last_only else 0 :].copy())
+    if not pieces["seed"]:
+        return {name: np.zeros((0, 1)) for name in pieces}
+    order = np.argsort(np.concatenate(pieces["seed"])[:, 0])
+    return {name: np.concatenate(found)[order] for name, found in pieces.items()}
 
 
 def _difference(key: str, old: Any, new: Any) -> str:

@@ -33,6 +33,7 @@ def fit(
     *,
     start: Any = None,
     columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
     terminal: Iterable[Label] = (),
     resamples: int | None = None,
     seed: int | None = 0,
@@ -40,10 +41,10 @@ def fit(
     """A policy from a log (a path or a data frame), with an estimate and a 90% interval of what it will earn.
 
     The estimate is from `start`, or else the starts of the log's episodes, or else its first state. `columns`
-    maps our names to the log's, as in {"state": "band"}. `terminal` lists states that end an episode, for a log
-    with no `terminated` column. `resamples` is 100, or fewer for a large model.
+    maps our names to the log's, as in {"state": "band"}, and `sheet` picks one of a workbook's. `terminal` lists
+    states that end an episode, for a log with no `terminated` column. `resamples` is 100, or fewer for a large model.
     """
-    rows = read_log(log, columns, terminal)
+    rows = read_log(log, columns, terminal, sheet)
     seed = seed if seed is None else check_count("seed", seed)
     starts = np.bincount(rows.starts, minlength=len(rows.states)) / len(rows.starts)
     evidence = Evidence.of(rows, starts if start is None else start_distribution(rows.states, start), gamma)
@@ -136,7 +137,7 @@ def _needs(evidence: Evidence, visits: Visits, gaps: Floats, errors: Floats) -> 
     gain = errors * (np.exp(-(distance**2) / 2) / np.sqrt(2 * np.pi) - distance * ndtr(-distance))
     stakes = np.bincount(space.pair_state, visits.counts)[space.pair_state] * gain
     top = np.argsort(-stakes, kind="stable")[:20]
-    top = top[stakes[top] > 0]
+    top = top[stakes[top] > 1e-9 * errors.max()]
     states, actions = space.states.take(space.pair_state[top]), space.actions.take(space.pair_action[top])
     return list(map(Need, states, actions, evidence.tries[top].astype(int).tolist(), stakes[top].tolist()))
 

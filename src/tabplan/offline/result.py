@@ -72,7 +72,7 @@ class Fit(Shown):
         """The first `most` of them, as positions."""
         space, width = self.mdp.space, len(self.mdp.actions)
         is_live = space.action_counts > 0
-        is_live[[space.states.index(state) for state in self.unknown_states]] = True
+        is_live[space.states.indices(self.unknown_states)] = True
         states = np.flatnonzero(is_live)[: (most + space.pairs) // width + 1]
         keys = (states[:, None] * width + np.arange(width)).ravel()
         keys = keys[~np.isin(keys, space.pair_state.astype(np.int64) * width + space.pair_action)][:most]

@@ -3,11 +3,10 @@
 Each distinct cell is read once, so ten million rows cost little more than their distinct values.
 """
 
-import functools
 import math
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +14,19 @@ import pyarrow as pa
 from ..core.errors import InputError
 from ..core.jit import kernel
 from ..core.types import Flags, Floats, Indices, Label
+from .numerals import Numerals, as_floats
 
 NUMERIC = {"probability", "reward"}
-_YES, _NO = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0", ""}
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
+# With the words that Excel saves in German, French, Spanish, Italian, Portuguese and Dutch.
+_YES = {"true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"}
+_NO = {"false", "no", "n", "f", "0", "0.0", "", "falsch", "faux", "falso", "onwaar"}
+
+
+class Encoded(NamedTuple):
+    """A column, as a code for each cell and the distinct cells that the codes stand for."""
+
+    codes: Indices
+    distinct: Any
 
 
 def _clean(cell: Any) -> Any:
@@ -30,22 +37,25 @@ def _clean(cell: Any) -> Any:
         return cell.strip()
     if isinstance(cell, float):  # a data frame turns whole numbers into floats where a column has gaps
         return "" if math.isnan(cell) else int(cell) if cell.is_integer() else cell
-    return "" if cell is None else tuple(map(_clean, cell)) if isinstance(cell, list) else cell
+    if isinstance(cell, list | dict):
+        return tuple(map(_clean, cell.values() if isinstance(cell, dict) else cell))
+    return "" if cell is None else cell
 
 
-def _encode(cells: Any) -> tuple[Indices, Any]:
-    """A code for each cell, and the distinct cells that the codes stand for."""
+def _encode(cells: Any) -> Encoded:
+    if isinstance(cells, Encoded):
+        return cells
     if isinstance(cells, list) or pa.types.is_nested(cells.type) or len(cells) == 0:
         numbers: dict[Any, int] = {}
         listed = map(_clean, cells if isinstance(cells, list) else cells.to_pylist())
-        return np.array([numbers.setdefault(cell, len(numbers)) for cell in listed], np.int32), list(numbers)
+        return Encoded(np.array([numbers.setdefault(cell, len(numbers)) for cell in listed], np.int32), list(numbers))
     cells = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     indices, distinct = cells.indices.cast(pa.int32()), cells.dictionary
     if indices.null_count:
-        indices, distinct = (indices.fill_null(len(distinct)), pa.concat_arrays([distinct, pa.nulls(1, distinct.type)]))
+        indices, distinct = indices.fill_null(len(distinct)), pa.concat_arrays([distinct, pa.nulls(1, distinct.type)])
     cells.validate(full=True)  # its indices may be a user's, and a kernel will trust them
-    return np.from_dlpack(indices), distinct
+    return Encoded(np.from_dlpack(indices), distinct)
 
 
 @kernel
@@ -64,27 +74,39 @@ class Sheet:
     """Columns of cells, without the rows that are wholly empty."""
 
     def __init__(self, source: str, columns: dict[str, Any], first_row: int, separator: str = ",") -> None:
-        self.source, self._first_row, self._separator = source, first_row, separator
-        self._rows = len(next(iter(columns.values())))
+        self.source, self._first_row, self._numerals = source, first_row, Numerals(separator)
+        # A column of numbers is NaN where a cell needs a second thought, and those cells are encoded.
         self._numbers: dict[str, Floats] = {}
-        self._encoded: dict[str, tuple[Indices, list[Any]]] = {}
+        self._encoded: dict[str, Encoded] = {}
         for name in list(columns):
-            cells = columns.pop(name)
-            if name in NUMERIC and (numbers := self._plain_numbers(cells)) is not None:
-                self._numbers[name] = numbers
-            else:
-                codes, distinct = _encode(cells)
-                listed = distinct if isinstance(distinct, list) else distinct.to_pylist()
-                self._encoded[name] = codes, list(map(_clean, listed))
+            self._take_in(name, columns.pop(name))
+        self._rows = len(self._encoded["state"].codes)
         pa.default_memory_pool().release_unused()
         self._kept: Indices | None = None
         if all("" in distinct for _, distinct in self._encoded.values()):
             filled = [np.array([cell != "" for cell in distinct])[codes] for codes, distinct in self._encoded.values()]
             kept = self._kept = np.flatnonzero(np.any([*filled, *(~np.isnan(n) for n in self._numbers.values())], 0))
-            self._encoded = {name: (codes[kept], distinct) for name, (codes, distinct) in self._encoded.items()}
+            self._encoded = {name: Encoded(codes[kept], distinct) for name, (codes, distinct) in self._encoded.items()}
             self._numbers = {name: numbers[kept] for name, numbers in self._numbers.items()}
         if len(self) == 0:
             raise InputError(f"{source} has a header, but no rows.")
+
+    def _take_in(self, name: str, cells: Any) -> None:
+        kind = getattr(cells, "type", pa.null())
+        if name in NUMERIC and len(cells) and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+            self._numbers[name] = as_floats(cells)
+            return
+        codes, distinct = _encode(cells)
+        if name in NUMERIC and getattr(distinct, "type", None) in (pa.string(), pa.large_string()):
+            numbers = self._numerals.plain(distinct)
+            is_odd = np.isnan(numbers)
+            self._numbers[name] = numbers[codes]
+            codes, distinct = (
+                (np.cumsum(is_odd, dtype=np.int32) * is_odd)[codes],
+                ["", *distinct.filter(is_odd).to_pylist()],
+            )
+        listed = distinct if isinstance(distinct, list) else distinct.to_pylist()
+        self._encoded[name] = Encoded(codes, list(map(_clean, listed)))
 
     def __len__(self) -> int:
         return self._rows if self._kept is None else len(self._kept)
@@ -113,11 +135,6 @@ class Sheet:
             raise InputError(f"{self.where(empty.argmax())}the {column} is empty.")
         return found
 
-    def beginnings(self, column: str) -> Indices:
-        """The first row of each distinct cell of a column."""
-        known: dict[Label, int] = {}
-        return first_rows(self.labels(column, known), len(known))
-
     def flags(self, column: str) -> Flags:
         """False throughout, if there is no such column."""
 
@@ -129,16 +146,21 @@ class Sheet:
         return self._read(column, read, bool) if column in self else np.zeros(len(self), bool)
 
     def numbers(self, column: str) -> Floats:
-        if column not in self._numbers:
-            return np.asarray(self._read(column, self._number, float))
-        numbers = self._numbers[column]
+        numbers = self._numbers[column] if column in self._numbers else np.full(len(self), np.nan)
+        if column in self._encoded and (is_odd := np.isnan(numbers)).any():
+            for name in self._numbers.keys() - self._encoded.keys():
+                self._numerals.notice(self._numbers[name])
+            for name in self._encoded.keys() & NUMERIC:
+                self._numerals.notice_texts(self._encoded[name].distinct)
+            numbers = np.where(is_odd, self._read(column, self._numerals.read, float, is_odd), numbers)
         if (bad := ~np.isfinite(numbers)).any():
             row = int(bad.argmax())
             cause = "empty or not a number (NaN)" if np.isnan(numbers[row]) else "not finite"
             raise InputError(f"{self.where(row)}the {column} is {cause}.")
         return numbers
 
-    def _read(self, column: str, read: Callable[[Any], Any], kind: type) -> Any:
+    def _read(self, column: str, read: Callable[[Any], Any], kind: type, rows: Flags | bool = True) -> Any:
+        """Each row's cell, through `read`. One of `rows` that it refuses is an error."""
         codes, distinct = self._encoded[column]
         values: Indices = np.zeros(len(distinct), kind)
         faults = {}
@@ -146,58 +168,8 @@ class Sheet:
             try:
                 values[code] = read(cell)
             except ValueError as error:
-                faults[code] = error
-        if faults and (bad := np.isin(codes, list(faults))).any():
-            code = codes[row := int(bad.argmax())]
-            raise InputError(f"{self.where(row)}the {column} {distinct[code]!r} {faults[code]}.")
+                faults[code] = "is empty" if cell == "" else f"{cell!r} {error}"
+        if faults and (bad := np.isin(codes, list(faults)) & rows).any():
+            row = int(bad.argmax())
+            raise InputError(f"{self.where(row)}the {column} {faults[codes[row]]}.")
         return values[codes]
-
-    def _plain_numbers(self, cells: Any) -> Floats | None:
-        """The column as numbers, if it was stored as numbers."""
-        if (
-            isinstance(cells, list)
-            or not len(cells)
-            or not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type))
-        ):
-            return None
-        numbers = pa.chunked_array(getattr(cells, "chunks", [cells]))
-        numbers = numbers if numbers.type == pa.float64() else numbers.cast(pa.float64(), safe=False)
-        numbers = numbers.fill_null(math.nan) if numbers.null_count else numbers
-        return np.concatenate([np.from_dlpack(chunk) for chunk in numbers.chunks])
-
-    @functools.cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that the table's own numbers show to be its decimal one, where they agree."""
-        shown = {"."} if any((numbers % 1 > 0).any() for numbers in self._numbers.values()) else set()
-        for column in self._encoded.keys() & NUMERIC:
-            for cell in self._encoded[column][1]:
-                marks = re.findall("[.,]", text := str(cell).rstrip("% "))
-                if marks and not _GROUPED[marks[-1]].fullmatch(text):
-                    shown.add(marks[-1])
-        return shown.pop() if len(shown) == 1 else None
-
-    def _number(self, cell: Any) -> float:
-        text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}\b)", "", str(cell)).replace("\u2212", "-").strip()
-        if text.endswith("%"):
-            return self._number(text[:-1].replace("%", "?")) / 100
-        if text.count("/") == 1:
-            above, below = map(self._number, text.split("/"))
-            if below:
-                return above / below
-        if marks := re.findall("[.,]", text):
-            decimal = marks[-1]
-            if _GROUPED[decimal].fullmatch(text):
-                usual = "." if decimal == "." and self._separator != ";" else None
-                mark = {".": ",", ",": "."}[decimal] if len(marks) > 1 else self._decimal_mark or usual
-                if mark is None:
-                    raise ValueError(
-                        f"is ambiguous: {decimal!r} may mark decimals or thousands. Add a digit, or drop it"
-                    )
-                decimal = mark
-            whole, point, fraction = text.partition(decimal)
-            if _GROUPED[group := "," if decimal == "." else "."].fullmatch(whole):
-                whole = whole.replace(group, "")
-            text = f"{whole}.{fraction}" if point else whole
-        if not _PLAIN_NUMBER.fullmatch(text) or not math.isfinite(float(text)):
-            raise ValueError("is not a number")
-        return float(text)

@@ -69,14 +69,14 @@ def adapt(env: Any, stepped: bool = False) -> Problem:
 
 
 def _tabulate(base: Any, name: str, layers: list[Any]) -> MDP:
-    rows = [
-        (state, action, *outcome) for state in base.P for action in base.P[state] for outcome in base.P[state][action]
-    ]
-    state, action, probability, landing, reward, ended = map(np.array, zip(*rows))
-    states, actions = (Labels("state", range(base.observation_space.n)), Labels("action", range(base.action_space.n)))
-    space, dynamics = from_rows(
-        states, actions, state, action, probability, landing, reward, ended.astype(bool), lambda rows: f"{name}: "
-    )
+    rows = ((state, action, *outcome) for state, row in base.P.items() for action in row for outcome in row[action])
+    try:
+        state, action, probability, landing, reward, ended = np.fromiter(rows, (float, 6)).T
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the table of {name} holds something that is not a number: {error}") from None
+    labels = Labels("state", range(base.observation_space.n)), Labels("action", range(base.action_space.n))
+    columns = state.astype(int), action.astype(int), probability, landing.astype(int), reward, ended != 0
+    space, dynamics = from_rows(*labels, *columns, lambda rows: f"{name}: ")
     limits = [layer._max_episode_steps for layer in layers if isinstance(layer, wrappers.TimeLimit)]
     return MDP(
         space=space,

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError, cause, unknown
+from ..core.files import protect
 from ..core.functions import ImplicitMDP
 from ..core.mdp import MDP, Problem
 from ..core.simulator import Simulator
 from . import classics, games, mazes, movingai, racetrack, rod
-from .text import SHEETS, read_text
+from .text import COMPRESSED, WORKBOOKS, check_file, read_text
 
 BUILT_IN: dict[str, Callable[..., Any]] = {
     "dyna-maze": mazes.dyna_maze,
@@ -67,7 +68,8 @@ def load_mdp(source: Any, gamma: float | None = None) -> MDP:
         )
     if not isinstance(problem, MDP):
         reason = getattr(problem, "why_no_table", "it can only be stepped")
-        raise InputError(f"{problem.name} has no table to work from: {reason}. Use decide, or learn.")
+        others = "decide" if isinstance(problem, Simulator) else "decide, or learn"
+        raise InputError(f"{problem.name} has no table to work from: {reason}. Use {others}.")
     return problem
 
 
@@ -89,13 +91,14 @@ def _resolve(source: Any, options: dict[str, Any]) -> Any:
         from . import gym
 
         return gym.adapt(source, options.pop("stepped", False))
-    if hasattr(source, "columns"):
+    if "columns" in dir(source):
         from .transitions import read_table
 
-        return read_table(source)
+        return _build("the data frame", read_table, options, source)
+    hint = next((f" Its model is `.{name}`." for name in ("mdp", "model") if name in dir(source)), "")
     raise InputError(
-        f"a {type(source).__name__} is not a problem. Give a built-in's name, a path, 'gym:ID', "
-        "an MDP or a Gymnasium environment."
+        f"a {type(source).__name__} is not a problem.{hint} Give a built-in's name, a path, 'gym:ID', a data frame, "
+        "an MDP, a Simulator or a Gymnasium environment."
     )
 
 
@@ -116,11 +119,9 @@ def _named(source: str | os.PathLike[str], options: dict[str, Any]) -> Any:
             found = _build(text, found, options)
         return _resolve(found, options)
     path = Path(text)
-    if not os.path.isfile(path):
-        if path.suffix or len(path.parts) > 1:
-            raise InputError(f"{text}: there is no such file.")
-        error = unknown("problem", text, BUILT_IN)
-        raise InputError(f"{error} Or give a file, or gym:ID.")
+    if not (os.path.isfile(path) or path.suffix or len(path.parts) > 1):
+        raise InputError(f"{unknown('problem', text, BUILT_IN)} Or give a file, or gym:ID.")
+    check_file(path)
     return dataclasses.replace(_read(path, options), name=path.name)
 
 
@@ -128,7 +129,7 @@ def _read(path: Path, options: dict[str, Any]) -> Any:
     suffix = path.suffix.lower()
     if suffix == ".py":
         raise InputError(f"{path}: say which object is the problem, as in {path}:name.")
-    if suffix not in (".csv", ".tsv", ".parquet", *SHEETS):
+    if suffix not in (".csv", ".tsv", ".parquet", *WORKBOOKS, *COMPRESSED):
         text = read_text(path)
         if suffix == ".racetrack":
             return _build(path.name, racetrack.parse, options, text, str(path))
@@ -138,7 +139,7 @@ def _read(path: Path, options: dict[str, Any]) -> Any:
             return _build(path.name, mazes.maze, options, text, str(path))
     from .transitions import read_table
 
-    return read_table(path)
+    return _build(path.name, read_table, options, path)
 
 
 def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *given: Any) -> Any:
@@ -154,8 +155,8 @@ def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *giv
 
 def python_object(file: str, name: str) -> Any:
     """What `name` is, once the Python file has run."""
-    if not os.path.isfile(file):
-        raise InputError(f"{file}: there is no such file.")
+    check_file(Path(file))
+    protect(file)
     if (folder := str(Path(file).resolve().parent)) not in sys.path:
         sys.path.append(folder)  # so that it can import its neighbours, as a script can
     try:

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import LARGEST_REWARD, InputError, unknown
+from ..core.errors import LARGEST_REWARD, InputError
 from ..core.labels import Labels
 from ..core.space import Space
 from ..core.types import Flags, Floats, Indices, Label
-from .sheet import read_sheet
-from .transitions import COLUMNS, TERMINATED, read_steps
+from .episodes import Steps, first_states
+from .header import Header
+from .transitions import COLUMNS, TERMINATED, read_input, read_steps
 
-_OPTIONAL = TERMINATED | {
+_OPTIONAL = {
+    "terminated": [name for name in TERMINATED["terminated"] if name != "done"],
     "truncated": ["truncated"],
     "done": ["done"],
     "episode": ["episode", "episode_id", "trajectory"],
@@ -37,28 +39,19 @@ class Log:
     def numbered_as(self, space: Space) -> tuple[Indices, Indices, Indices]:
         """Each row's pair and successor, and the distinct starts, in the numbering of a problem."""
         try:
-            states = np.array([space.states.index(label) for label in self.states])
-            used, which = np.unique(self.state.astype(np.int64) * len(self.actions) + self.action, return_inverse=True)
-            places = zip(*np.divmod(used, len(self.actions)))
-            pairs = np.array([space.pair(self.states[state], self.actions[action]) for state, action in places])
+            states, actions = space.states.indices(self.states), space.actions.indices(self.actions)
+            pairs = space.pairs_at(states[self.state], actions[self.action])
         except InputError as error:
             raise InputError(f"{self.name} does not fit the problem: {error}") from None
         ends = self.terminated | (space.action_counts[states] == 0)[self.next_state]
-        return pairs[which], np.where(ends, len(space.states), states[self.next_state]), states[np.unique(self.starts)]
+        return pairs, np.where(ends, len(space.states), states[self.next_state]), states[np.unique(self.starts)]
 
 
-def read_log(source: Any, columns: Mapping[str, str] | None = None, terminal: Iterable[Label] = ()) -> Log:
+def read_log(
+    source: Any, columns: Mapping[str, str] | None = None, terminal: Iterable[Label] = (), sheet_name: str | None = None
+) -> Log:
     """`columns` maps our names to the log's own. Entering a `terminal` state ends an episode."""
-    required, optional = dict(COLUMNS), dict(_OPTIONAL)
-    for column, header in (columns or {}).items():
-        if (column := column.replace("-", "_")) not in COLUMNS | _OPTIONAL:
-            raise unknown("column", column, COLUMNS | _OPTIONAL)
-        required[column] = [header]
-        optional.pop(column, None)
-    optional["terminated"] = [name for name in optional.get("terminated", []) if name != "done"]
-    sheet = read_sheet(
-        source, required, {column: names for column, names in optional.items() if column not in required}
-    )
+    sheet = read_input(source, Header(COLUMNS, _OPTIONAL, columns), sheet_name)
     truncated = sheet.flags("truncated")
     terminated = sheet.flags("terminated") if "terminated" in sheet else sheet.flags("done") & ~truncated
     states, actions, state, action, next_state = read_steps(sheet, terminated)
@@ -68,12 +61,7 @@ def read_log(source: Any, columns: Mapping[str, str] | None = None, terminal: It
     if max(reward.max(), -reward.min()) > LARGEST_REWARD:
         raise InputError(f"{sheet.where(np.abs(reward).argmax())}the reward is more than {LARGEST_REWARD:g} in size.")
 
-    beginnings, over = np.zeros(1, int), (terminated | truncated)[:-1]
-    if "episode" in sheet:
-        beginnings = sheet.beginnings("episode")
-    # Rows that follow on from each other are episodes in order. Others are samples, and say nothing of starts.
-    elif over.any() and np.count_nonzero((next_state[:-1] != state[1:]) & ~over) <= 0.1 * np.count_nonzero(~over):
-        beginnings = np.append(0, np.flatnonzero(over) + 1)
-    has_episodes = "episode" in sheet or len(beginnings) > 1
-    name = os.path.basename(sheet.source)
-    return Log(name, states, actions, state, action, next_state, reward, terminated, state[beginnings], has_episodes)
+    episode = sheet.labels("episode", {}) if "episode" in sheet else None
+    starts = first_states(Steps(state, next_state, terminated | truncated), episode)
+    name, has_episodes = os.path.basename(sheet.source), episode is not None or len(starts) > 1
+    return Log(name, states, actions, state, action, next_state, reward, terminated, starts, has_episodes)

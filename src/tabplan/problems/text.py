@@ -1,20 +1,23 @@
 """Text files, and the grids of characters that mazes, maps and tracks are drawn in."""
 
+import os
 from pathlib import Path
 
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.files import protect
 from ..core.types import Indices
 
-SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 MAX_FILE_BYTES = 4 * 2**30
 MAX_CELLS = 25_000_000
 
 
 def check_file(path: Path, most_bytes: int = MAX_FILE_BYTES) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
+    if not os.path.isfile(path):
+        raise InputError(f"{path}: {'it is a folder, not a file' if os.path.isdir(path) else 'there is no such file'}.")
     if (size := path.stat().st_size) > most_bytes:
         raise InputError(f"{path} has {size:,} bytes, and the limit for such a file is {most_bytes:,}.")
 
@@ -29,6 +32,7 @@ def decode(data: bytes) -> tuple[str, str]:
 
 def read_text(path: Path) -> str:
     check_file(path, 8 * MAX_CELLS)
+    protect(path)
     return decode(path.read_bytes())[0]
 
 

@@ -1,18 +1,23 @@
 """Transition tables, and policies saved as tables."""
 
 import dataclasses
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError, some_of
+from ..core.files import protect
 from ..core.labels import Labels
 from ..core.mdp import MDP
 from ..core.rows import from_rows, start_distribution
 from ..core.types import Flags, Indices, Label
 from .cells import Sheet
+from .header import Header
 from .sheet import read_sheet
+from .spellings import unify
 
 COLUMNS = {
     "state": ["state", "s", "observation", "obs"],
@@ -28,14 +33,33 @@ def read_steps(sheet: Sheet, terminated: Flags) -> tuple[Labels, Labels, Indices
     states: dict[Label, int] = {}
     actions: dict[Label, int] = {}
     state, action = sheet.labels("state", states), sheet.labels("action", actions)
+    acted = len(states)
     next_state = sheet.labels("next_state", states, may_be_empty=terminated)
+    columns_meet = bool((next_state.view(np.uint32) < acted).any())  # as unsigned, an empty cell is past them all
     np.copyto(next_state, state, where=next_state < 0)
-    return Labels("state", list(states)), Labels("action", list(actions)), state, action, next_state
+    state_labels, moved = unify(list(states), acted, columns_meet, sheet.source)
+    if moved is not None:
+        state, next_state = moved[state], moved[next_state]
+    action_labels, moved = unify(list(actions), len(actions), True, sheet.source)
+    action = action if moved is None else moved[action]
+    return Labels("state", state_labels), Labels("action", action_labels), state, action, next_state
 
 
-def read_table(source: Any) -> MDP:
+def read_input(source: Any, header: Header, sheet: str | None) -> Sheet:
+    """As `read_sheet`, for a file that no result may be written over."""
+    found = read_sheet(source, header, sheet)
+    if isinstance(source, str | os.PathLike):
+        protect(source)
+    return found
+
+
+def read_table(source: Any, *, columns: Mapping[str, str] | None = None, sheet: str | None = None) -> MDP:
     """An MDP from one row per outcome. The start is the first row's state."""
-    sheet = read_sheet(source, COLUMNS | {"probability": ["probability", "prob", "p"]}, TERMINATED)
+    header = Header(COLUMNS | {"probability": ["probability", "prob", "p"]}, TERMINATED, columns)
+    return _tabulate(read_input(source, header, sheet))
+
+
+def _tabulate(sheet: Sheet) -> MDP:
     terminated = sheet.flags("terminated")
     states, actions, state, action, next_state = read_steps(sheet, terminated)
     probability, reward = sheet.numbers("probability"), sheet.numbers("reward")
@@ -53,8 +77,8 @@ def read_table(source: Any) -> MDP:
 
 
 def read_policy(path: str | Path) -> dict[Any, Any]:
-    """A policy from a table with the columns state and action, such as one that `save` wrote."""
-    sheet = read_sheet(path, {"state": ["state"], "action": ["action"]}, {})
+    """A policy from a table with the columns state and action, such as one that `save` wrote. Its labels are text."""
+    sheet = read_sheet(path, Header({"state": ["state"], "action": ["action"]}, {}))
     guarded = Path(path).suffix.lower() != ".parquet"
     columns = []
     for column in "state", "action":

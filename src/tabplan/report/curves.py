@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.errors import counted
 from ..core.types import Floats
-from .style import COLOURS, literal, new_figure, pen
+from .style import COLOURS, DASHES, literal, new_figure, pen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ..dyna.run import Run
     from ..experiments import Comparison
+
+_POINTS = 200  # on a curve
+_LEGEND_WIDTH = 110  # in letters
 
 
 def learning_figure(run: "Run") -> "Figure":
@@ -24,22 +28,40 @@ def learning_figure(run: "Run") -> "Figure":
         return figure
     columns = [name for name in ("steps", "return") if np.ptp(run.episodes[name])] or ["return"]
     figure, axes = new_figure(2 + 4 * len(columns), 3.8, columns=len(columns))
-    window = max(len(run.episodes) // 50, 1)
-    begins = np.arange(0, len(run.episodes), window)
-    sizes = np.diff(begins, append=len(run.episodes))
+    # Stretches grow, so that the first episodes show one by one, and the noise of later ones averages out.
+    count = len(run.episodes)
+    begins = np.arange(count) if count <= 100 else np.unique(np.geomspace(1, count + 1, 30).astype(int))[:-1] - 1
+    sizes = np.diff(begins, append=count)
     for axis, column in zip(axes, columns):
         means = np.add.reduceat(run.episodes[column], begins) / sizes
         axis.plot(begins + (sizes + 1) / 2, means, marker=".", **pen(0))
-        axis.set(xlabel="episode", ylabel=f"{column} per episode" + (f", mean of {window}" if window > 1 else ""))
-        axis.locator_params("x", nbins=6, integer=True)
-    if run.episodes["steps"].max() > 30 * np.median(run.episodes["steps"]):
-        axes[0].set_yscale("log")
-    figure.suptitle(title)
+        axis.set(xlabel="episode", ylabel=f"{column} per episode" + ", averaged" * (count > 100))
+        if count > 100:
+            _logarithmic(axis, "x", 1, count)
+        else:
+            axis.locator_params("x", nbins=6, integer=True)
+        if column == "steps" and means.max() > 10 * means.min():
+            _logarithmic(axis, "y", means.min(), means.max())
+    figure.suptitle(f"{title}\nEpisodes include exploring, which the final policy leaves out.", size=10)
     return figure
 
 
+def _logarithmic(axis: Any, name: str, low: float, high: float) -> None:
+    """For counts from `low` to `high`, along "x" or "y"."""
+    ticks = np.outer(10.0 ** np.arange(19), [1, 2, 5] if high < 300 * low else [1]).ravel()
+    ticks = ticks[(ticks >= low / 1.3) & (ticks <= high * 1.3)]
+    axis.set(**{f"{name}scale": "log", f"{name}lim": (low / 1.3, high * 1.3)})
+    along = getattr(axis, f"{name}axis")
+    along.set_ticks(ticks, [f"{tick:,.0f}" for tick in ticks])
+    along.set_ticks([], minor=True)
+
+
+def _draw_line(axis: Any, index: int, name: str, x: Floats, middle: Floats) -> None:
+    axis.plot(x, middle, label=literal(name, _LEGEND_WIDTH), marker="o" if len(x) == 1 else "", **pen(index))
+
+
 def draw_band(axis: Any, index: int, name: str, x: Floats, middle: Floats, low: Floats, high: Floats) -> None:
-    axis.plot(x, middle, label=literal(name), **pen(index))
+    _draw_line(axis, index, name, x, middle)
     axis.fill_between(x, low, high, color=COLOURS[index % len(COLOURS)], alpha=0.2, linewidth=0)
 
 
@@ -51,20 +73,25 @@ TITLES = {
 
 
 def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str | None = None) -> None:
-    """Each agent's mean with its 95% band, and for the policy's value, the optimum."""
-    over, top = over or comparison.design["unit"], list[float]()
+    """Each agent's mean, with its 95% band if there are few agents; and for the policy's value, the optimum."""
+    over, top, judged = over or comparison.design["unit"], list[float](), None
     for index, agent in enumerate(comparison.agents):
-        draw_band(axis, index, agent, *(curve := comparison.curve(agent, measure, over)))
+        curve = comparison.curve(agent, measure, over, points=_POINTS)
+        if len(comparison.agents) <= len(COLOURS):
+            draw_band(axis, index, agent, *curve)
+        else:  # so many bands would merge into grey
+            _draw_line(axis, index, agent, curve.x, curve.value)
         top.extend(curve.value)
-    if measure == "policy_value" and (judged := [a for a in comparison.agents if len(comparison.curve(a, measure).x)]):
-        best = comparison.curve(judged[0], "optimal_value", over)
+        judged = judged or (agent if len(curve.x) else None)
+    if measure == "policy_value" and judged:
+        best = comparison.curve(judged, "optimal_value", over, points=_POINTS)
         look = {"color": "black", "linestyle": ":", "label": "optimum"}
         if len(set(best.value)) == 1:
             axis.axhline(best.value[0], **look)
         else:
             axis.step(best.x, best.value, **look)
     if measure == "episode_steps" and top and max(top) > 10 * min(top):
-        axis.set_yscale("log")
+        _logarithmic(axis, "y", 0.8 * min(top), 1.2 * max(top))
     if over == "episodes":
         axis.locator_params("x", nbins=6, integer=True)
     axis.set(xlabel=over.replace("_", " "), ylabel=TITLES.get(measure, measure.replace("_", " ")))
@@ -73,19 +100,24 @@ def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str
 def comparison_figure(comparison: "Comparison", over: str | None = None) -> "Figure":
     # A measure that never differs, such as the return in a maze, is not worth a panel.
     figures = {(row["measure"], row[key]) for row in comparison.results for key in ("mean", "mean_low", "mean_high")}
-    found = {
-        name for name, count in Counter(name for name, _ in figures).items() if count > 1 or name == "policy_value"
-    }
-    measures = [
-        name for name in ("policy_value", "total_reward", "episode_steps", "episode_return") if name in found
-    ] or ["total_reward"]
-    rows, legend_rows = (len(measures) + 1) // 2, len(comparison.agents) // 3 + 1
-    figure, axes = new_figure(9.6, 3.1 * rows + 0.5 + 0.25 * legend_rows, rows, 2)
+    counts = Counter(name for name, _ in figures)
+    measures = ["policy_value"] * (counts["policy_value"] > 0)
+    measures += [name for name in ("total_reward", "episode_steps", "episode_return") if counts[name] > 1]
+    measures, agents, design = measures or ["total_reward"], comparison.agents, comparison.design
+
+    has_legend = len(agents) <= len(COLOURS) * len(DASHES)  # past that, pens repeat
+    columns = min(max(_LEGEND_WIDTH // (max(map(len, agents)) + 8), 1), 6)
+    rows, below = (len(measures) + 1) // 2, 0.7 + 0.22 * (len(agents) // columns + 1) * has_legend
+    figure, axes = new_figure(9.6, height := 3.1 * rows - 0.2 + below, rows, 2)
+    # Measuring the text to lay it out would take as long as drawing does.
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(0.1, below / height, 0.97, 1 - 0.55 / height, 0.28, 0.3)
     for axis, measure in zip(axes, measures):
         draw_comparison(axis, comparison, measure, over)
     for axis in axes[len(measures) :]:
         axis.remove()
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    design = comparison.design
-    figure.suptitle(literal(f"{design['problem']}: means of {design['runs']:,} runs, with 95% bands", 100))
+    if has_legend:
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="lower center", ncols=columns, frameon=False)
+    detail = ", with 95% bands" if len(agents) <= len(COLOURS) else f", for {len(agents):,} agents"
+    figure.suptitle(literal(f"{design['problem']}: means of {counted(design['runs'], 'run')}{detail}", 100))
     return figure

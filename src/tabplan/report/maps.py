@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_ARROWS = 3_000
+_MOST_BARS = 40
 
 
 def by_cell(grid: Grid, by_state: Floats) -> Floats:
@@ -90,7 +91,8 @@ def policy_figure(problem: Problem, values: Floats, policy: Policy | None, shown
     shown = problem.space.action_counts > 0 if shown is None else shown
     values, grid = np.where(shown, values, np.nan), problem.grid
     if grid is None:
-        return _by_state(problem, values, policy)
+        is_named = 0 < np.count_nonzero(np.isfinite(values)) <= _MOST_BARS and not isinstance(problem.states[0], int)
+        return (_bars if is_named else _by_state)(problem, values, policy)
     by_number = policy is not None and grid.axes is not None
     figure, axes = map_figure(grid, 2 if by_number else 1)
     shared = len(grid.cells) > np.count_nonzero(grid.state_at != NONE)
@@ -131,6 +133,23 @@ def updates_figure(problem: Problem, counts: dict[str, Floats]) -> "Figure":
         image = draw_map(axis, problem, np.where(totals > 0, totals, np.nan), cmap="magma_r", norm=scale)
         axis.set_title(literal(name))
     figure.colorbar(image, ax=axes, label="updates (white: none)", shrink=0.8)
+    return figure
+
+
+def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
+    """A bar for each state, with its action written beside it."""
+    states = np.flatnonzero(np.isfinite(values))
+    figure, (axis,) = new_figure(6.4, 1.2 + 0.26 * len(states))
+    actions = np.zeros(len(states), int) if policy is None else policy.action_indices[states]
+    places, colours = np.arange(len(states)), np.unique(actions, return_inverse=True)[1] % len(COLOURS)
+    axis.barh(places, values[states], color=np.take(COLOURS, colours))
+    axis.set_yticks(places, [literal(state, 24) for state in problem.states.take(states)])
+    axis.set(xlabel="value", ylabel="state", title=literal(problem.name), ylim=(len(states) - 0.4, -0.6))
+    if policy is not None:
+        names = ["" if action == NONE else literal(problem.actions[action], 24) for action in actions]
+        right = axis.secondary_yaxis("right")
+        right.set_yticks(places, names)
+        right.set_ylabel("action")
     return figure
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import InputError, choose
 from ..core.files import staged
 from . import page, views
-from .tables import write_table
+from .tables import write_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,8 +44,7 @@ def html(result: Any) -> str:
 def save(result: Any, folder: Path, format: str = "csv") -> list[Path]:
     view, suffix = view_of(result), choose("format", format, {"csv": ".csv", "parquet": ".parquet"})
     with staged(folder) as scratch:
-        for name, columns in view.tables.items():
-            write_table(columns(), scratch / f"{name}{suffix}")
+        write_tables(view.tables, scratch, suffix)
         for name, png in (pictures := _rendered(view)).items():
             (scratch / f"{name}.png").write_bytes(png)
         if view.has_page:
@@ -58,7 +57,7 @@ def _rendered(view: views.View) -> dict[str, bytes]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
         for name, draw in view.pictures.items():
-            draw().savefig(png := io.BytesIO(), format="png")
+            draw().savefig(png := io.BytesIO(), format="png", pil_kwargs={"compress_level": 3})
             pictures[name] = png.getvalue()
     return pictures
 

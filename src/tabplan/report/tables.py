@@ -1,7 +1,7 @@
 """Writing tables, by the user's labels."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -28,26 +28,34 @@ def inert(text: str) -> str:
     return f"'{text}" if text[:1] in "=+-@'\t\r\n " and not _NUMBER.fullmatch(text) else text
 
 
-def write_table(columns: Columns, path: Path) -> None:
-    """As CSV or Parquet, by the path's suffix."""
+def write_tables(tables: Mapping[str, Callable[[], Columns]], folder: Path, suffix: str) -> None:
+    """Each under its name, as ".csv" or ".parquet"."""
     import pyarrow as pa
-    from pyarrow import csv, parquet
 
-    as_csv = path.suffix == ".csv"
+    as_csv, written = suffix == ".csv", dict[int, tuple[Any, Any]]()
 
     def array(column: Any) -> Any:
         if isinstance(column, Coded):
-            texts = column.labels.texts() if isinstance(column.labels, Labels) else list(map(str, column.labels))
-            return array(texts).take(column.positions)
+            if id(labels := column.labels) not in written:  # most tables have the same states
+                written[id(labels)] = (
+                    labels,
+                    array(labels.texts() if isinstance(labels, Labels) else list(map(str, labels))),
+                )
+            return written[id(labels)][1].take(column.positions)
         if as_csv and not isinstance(column, np.ndarray):
             column = [inert(cell) if isinstance(cell, str) else cell for cell in column]
         return pa.array(column)
 
-    table = pa.table({name: array(column) for name, column in columns.items()})
-    if as_csv:
-        csv.write_csv(table, path, csv.WriteOptions(quoting_header="none"))
-    else:
-        parquet.write_table(table, path)
+    for name, columns in tables.items():
+        table = pa.table({title: array(column) for title, column in columns().items()})
+        if as_csv:
+            from pyarrow import csv
+
+            csv.write_csv(table, folder / f"{name}{suffix}", csv.WriteOptions(quoting_header="none"))
+        else:
+            from pyarrow import parquet
+
+            parquet.write_table(table, folder / f"{name}{suffix}")
 
 
 def rows_of(columns: Columns, most: int) -> list[list[Any]]:

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.mdp import Problem
+from ..core.errors import counted
+from ..core.mdp import MDP, Problem
 from ..core.policy import ActionValues, Policy
 from ..core.types import NONE, Floats
 from ..solvers import Evaluation, Solution
+from ..solvers.episodes import fates
 from . import curves, maps, trees
 from .tables import Coded, Columns
 
@@ -42,10 +44,10 @@ class View:
 
 def describe(problem: Problem) -> list[str]:
     gamma = f"discount {problem.gamma:.15g}" + (" (the default: it has none of its own)" * (problem.own_gamma is None))
-    return [
-        f"{problem.name}: {len(problem.states):,} states, {len(problem.actions):,} actions, {gamma}.",
-        *problem.notes,
-    ]
+    lines = [f"{problem.name}: {problem.size()}, {gamma}.", *problem.notes]
+    if isinstance(problem, MDP) and problem.grid and problem.grid.goals.any() and not fates(problem).can_end:
+        lines.append("No goal can be reached from the start.")
+    return lines
 
 
 def policy_table(policy: Policy, values: Floats) -> Columns:
@@ -102,7 +104,8 @@ def _schedule_table(solution: Solution, steps: int) -> Columns:
 
 def run_view(run: "Run") -> View:
     world, values = run.world or run.problem, run.values
-    counts = f"{run.real_steps:,} real steps, {run.planning_updates:,} planning updates, {len(run.episodes):,} episodes"
+    sizes = run.real_steps, run.planning_updates, len(run.episodes)
+    counts = ", ".join(map(counted, sizes, ["real step", "planning update", "episode"]))
     lines = [*describe(run.problem), f"{run.agent.settings!r}: {counts}."]
     if len(run.episodes):
         last = run.episodes[-max(len(run.episodes) // 10, 1) :]
@@ -144,9 +147,11 @@ def decision_view(decision: "Decision") -> View:
 
 def comparison_view(comparison: "Comparison") -> View:
     design, rows = comparison.design, comparison.results
-    budget = f"{design['budget']:,} {design['unit'].replace('_', ' ')}"
-    lines = [f"{design['problem']}, discount {design['gamma']:g}: {design['runs']:,} runs of {budget} for each agent."]
+    runs, budget = counted(design["runs"], "run"), counted(design["budget"], design["unit"][:-1].replace("_", " "))
+    lines = [f"{design['problem']}, discount {design['gamma']:g}: {runs} of {budget} for each agent."]
     lines.append(f"At the end of a run, with 95% intervals. Gaps are from {comparison.agents[0]}, seed by seed.")
+    if len(comparison.agents) > 1:
+        lines.append("A gap is real if it is clear of 0 after allowing for the number of agents, and of runs.")
     lines += [f"Failed: {agent}, seed {seed}: {error}" for agent, seed, error in comparison.failures[:20]]
     if len(comparison.failures) > 20:
         lines.append(f"{len(comparison.failures):,} runs failed in all.")
@@ -165,7 +170,7 @@ def comparison_view(comparison: "Comparison") -> View:
             **{key: [row[key] for row in shown] for key in ("agent", "runs")},
             **{name: [spread(row, name) for row in shown] for name in ("mean", "median")},
             "gap": [spread(row, "difference") for row in shown],
-            "real?": [{None: "", True: "yes", False: "not shown"}[row["real"]] for row in shown],
+            "real?": [{None: "", True: "yes", False: "unclear"}[row["real"]] for row in shown],
         }
 
     tables = {
@@ -180,7 +185,7 @@ def comparison_view(comparison: "Comparison") -> View:
 def fit_view(fit: "Fit") -> View:
     mdp, policy = fit.mdp, fit.policy
     states, (unseen_states, unseen_actions) = np.flatnonzero(policy.pairs != NONE), fit.unseen_indices()
-    lines = [describe(mdp)[0], f"{len(fit.log.reward):,} transitions."]
+    lines = [describe(mdp)[0], f"{counted(len(fit.log.reward), 'transition')}."]
     for whose, value, interval in [
         ("The policy", fit.estimate, fit.interval),
         ("The logged behaviour", fit.behaviour_estimate, fit.behaviour_interval),
@@ -189,10 +194,12 @@ def fit_view(fit: "Fit") -> View:
             lines.append(f"{whose} should earn {value:.5g} (90% interval: {interval[0]:.5g} to {interval[1]:.5g}).")
     lines += fit.notes
     if len(unseen_states):
-        forced = np.count_nonzero(mdp.space.action_counts == 1)
-        lines.append(
-            f"{len(unseen_states):,} pairs were never seen. {forced:,} states saw only one action, and offer no choice."
-        )
+        forced = int(np.count_nonzero(mdp.space.action_counts == 1))
+        lines.append(f"Never seen: {counted(len(unseen_states), 'pair')}. With no choice: {counted(forced, 'state')}.")
+    lines.append(
+        "Margin is an action's lead over the next best, and stability the share of resamples that choose it too. "
+        "At stake is the reward that knowing a pair exactly would be expected to gain."
+    )
     advice = {
         "tries": fit.tries[policy.pairs[states]],
         "margin": fit.margins[states],

@@ -2,7 +2,9 @@
 
 import contextlib
 import math
+import os
 import weakref
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,15 +39,16 @@ def evaluate(
     """The exact values of a policy, with no limit on an episode's length unless there is a `horizon`.
 
     `policy` maps each state to an action, or to a dict of actions and probabilities. It may also be a function
-    of the state, an array of action indices (states,) or of probabilities (states, actions), or "random".
+    of the state, an array of action indices (states,) or of probabilities (states, actions), "random",
+    a result that has a policy, or the path of a saved one.
     States that it leaves out follow the policy `otherwise`. Without one they must be out of the start's reach,
     and what depends on them is NaN.
     """
     mdp, tol = load_mdp(problem, gamma).at(math.inf), check_number("tol", tol, 0, above=True)
     space = mdp.space
-    pairs, weights = choices(space, policy)
+    pairs, weights = choices(space, _read(policy))
     if otherwise is not None:
-        more_pairs, more_weights = choices(space, otherwise)
+        more_pairs, more_weights = choices(space, _read(otherwise))
         needed = ~np.isin(space.pair_state[more_pairs], space.pair_state[pairs])
         pairs, weights = np.append(pairs, more_pairs[needed]), np.append(weights, more_weights[needed])
     chain, noise = mixed_chain(mdp.table, pairs, weights)
@@ -58,6 +61,14 @@ def evaluate(
         answer, next_values, _ = induct(chain, horizon, budget, noise)
     answer.values[:-1][unknown] = np.nan
     return Evaluation(mdp=mdp, next_values=next_values, **verdict(answer, tol))
+
+
+def _read(policy: Any) -> Any:
+    if isinstance(policy, os.PathLike) or (isinstance(policy, str) and "." in policy):
+        from ..problems.transitions import read_policy
+
+        return read_policy(Path(policy))
+    return policy
 
 
 def start_value(mdp: MDP, policy: Indices) -> float:

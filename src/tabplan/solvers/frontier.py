@@ -48,7 +48,12 @@ class WholeTable:
         if callable(heuristic) or isinstance(heuristic, Mapping):
             guess = _as_function(heuristic)
             heuristic = [guess(state) if count else 0 for state, count in zip(mdp.states, mdp.space.action_counts)]
-        values = np.append(np.where(mdp.space.action_counts > 0, np.asarray(heuristic, float), 0.0), 0.0)
+        try:
+            values = np.append(np.where(mdp.space.action_counts > 0, np.asarray(heuristic, float), 0.0), 0.0)
+        except (TypeError, ValueError):
+            raise InputError(
+                "a heuristic is a number, an array, a dict, a function of the state or a result."
+            ) from None
         if not (values < math.inf).all():
             raise InputError(f"the heuristic of state {mdp.states[np.argmin(values < math.inf)]!r} is not finite.")
         starts = np.flatnonzero(mdp.start)

@@ -1,13 +1,11 @@
 """Questions about what can follow what, whatever the probabilities: reachability and end components."""
 
 import functools
-import weakref
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.jit import kernel
-from ..core.mdp import MDP
 from ..core.space import members, owners
 from ..core.table import Table
 from ..core.types import INDEX, NONE, Flags, Indices
@@ -231,16 +229,3 @@ def _strong_components(source: Indices, target: Indices, states: int) -> Indices
 
     edges = sparse.csr_array((np.ones(len(source), bool), (source, target)), (states, states))
     return np.asarray(csgraph.connected_components(edges, connection="strong")[1])
-
-
-_has_traps: weakref.WeakKeyDictionary[MDP, bool] = weakref.WeakKeyDictionary()
-
-
-def traps(mdp: MDP) -> bool:
-    """Whether an episode can get to where it neither ends nor comes back to a start."""
-    if mdp not in _has_traps:
-        graph, starts = Graph(mdp.table), mdp.start > 0
-        # With several starts, coming back to just any of them would pass an absorbing one.
-        free = graph.reaching(graph.everything(), np.arange(graph.states) == starts.argmax())
-        _has_traps[mdp] = not free.all() and not free[graph.reachable(starts)].all()
-    return _has_traps[mdp]

@@ -5,11 +5,13 @@ until the two are within `tol`. Without a discount, a dead end or a cycle of zer
 for ever. If that persists, the part that the trials have seen is solved exactly, and they go on from there.
 """
 
+import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
+from ..core.choices import state_values
 from ..core.errors import LARGEST_REWARD, InputError
 from ..core.functions import ImplicitMDP
 from ..core.mdp import MDP
@@ -49,6 +51,9 @@ TRIAL_METHODS = {"rtdp": rtdp, "lrtdp": lrtdp}
 def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None, method: str) -> Solution | None:
     """None where some value is plus infinity, which no trial can show."""
     model: WholeTable | GrowingTable
+    if 0 < (error := getattr(heuristic, "error_bound", 0)) < math.inf:  # a solution may be that far below the truth
+        heuristic = dataclasses.replace(heuristic, values=heuristic.values + error)
+    heuristic = state_values(heuristic, getattr(problem, "states", None))
     if isinstance(problem, ImplicitMDP):
         model = GrowingTable(problem, _ceiling_of_functions(problem) if heuristic is None else heuristic)
     else:
@@ -61,6 +66,7 @@ def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int |
             return None
 
     (rng,), residual, rescued_at = streams(seed, 1), tol, 0
+    before, skipped = -math.inf, 0
     chunk = max(2_000_000 * len(model.trials.values) // len(model.trials.table.successor), 2_000)
     while True:
         seen, all_solved = int(np.count_nonzero(model.trials.updates)), False
@@ -72,6 +78,11 @@ def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int |
             budget.updates += done
         trials = model.trials
         upper = _at_start(trials, trials.values[trials.starts])
+        # Evaluating can cost far more than the trials did, and is seldom of use while the start is still falling.
+        is_falling, before = before - upper > 10 * tol, upper
+        skipped = skipped + 1 if is_falling and skipped < 3 and not (all_solved or budget.spent()) else 0
+        if skipped:
+            continue
         policy, lower, noise, is_stuck = _earned(trials, tol / 10, _floor(problem))
         if budget.spent() and isinstance(model, WholeTable) and trials.table.gamma == 1:
             candidate = _earned(trials._replace(policy=_homing(trials)), tol / 10, -math.inf)

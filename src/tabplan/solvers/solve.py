@@ -46,7 +46,7 @@ def solve(
     With a `horizon`, that many rewards count. When `max_updates` (backups of a state) or `max_seconds` runs
     out first, the result has `converged` false, and its bound still holds. No result depends on `threads`.
     "rtdp" and "lrtdp" update only what matters from the start, so their bound is on `start_value` alone. They
-    take a `heuristic` (a number, an array or a function of the state) that is never below a true value.
+    take a `heuristic` (a number, an array, a function of the state or a result) that is never below a true value.
     A world that changes is solved as it ends up; `problem.at(step).still()` is an earlier one.
     """
     method = one_of("method", _SHORT.get(method, method), [*METHODS, *TRIAL_METHODS])
