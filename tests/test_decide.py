@@ -353,3 +353,14 @@ def test_slips_in_a_step_are_errors():
 def test_an_infinite_leaf_value_stays_infinite():
     planner = tp.HeuristicSearch(leaf=lambda height: -np.inf if height else 0, depth=1, samples=1)
     assert tp.decide(tp.Simulator(climb.py_func, [0, 1]), planner, state=0).values == {0: 0, 1: -np.inf}
+
+
+def test_widening_redraws_old_outcomes_as_often_as_they_came():
+    def step(state, action, rng):
+        lucky = state == 0 and rng.random() < 0.3  # one outcome that repeats, among endless ones that do not
+        return (-1 if lucky else 1 + rng.random()), float(lucky), state != 0
+
+    values = [
+        tp.decide(tp.Simulator(step, ["go"]), state=0, simulations=20_000, seed=s).values["go"] for s in range(20)
+    ]
+    assert np.mean(values) == pytest.approx(0.3, abs=0.02)

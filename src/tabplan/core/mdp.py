@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from .rows import Checked, start_distribution
 from .space import Space
 from .table import Table
 from .types import Floats, Indices, Label
+
+T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
@@ -179,3 +182,16 @@ class MDP(Problem):
         """This MDP from another start: a state, a dict of states and probabilities, or an array of them."""
         change = self.change and (self.change[0], self.change[1].with_start(start))
         return dataclasses.replace(self, start=start_distribution(self.states, start), change=change)
+
+
+def remembered(question: Callable[[MDP], T]) -> Callable[[MDP], T]:
+    """Keep the answer for as long as the MDP lives, since many runs ask."""
+    answers: weakref.WeakKeyDictionary[MDP, T] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(question)
+    def ask(mdp: MDP) -> T:
+        if mdp not in answers:
+            answers[mdp] = question(mdp)
+        return answers[mdp]
+
+    return ask

@@ -1,21 +1,19 @@
-"""Monte Carlo tree search, by UCT: select, expand, evaluate, back up.
+"""Monte Carlo tree search, by UCT: select, expand, evaluate, back up."""
 
-A node is a state that was reached. Each of its actions is an edge, with a child for each outcome that happened.
-"""
-
+import itertools
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..core.errors import check_number
-from ..core.jit import inlined, kernel, part
-from ..core.rng import Rng
-from ..core.types import INDEX, NONE, Flags, Indices, Records, signed
+from ..core.jit import inlined, kernel
+from ..core.types import signed
 from .advice import Search, roll_out
 from .contract import Binding
 from .planner import Branch, Findings, Planner, Searcher
+from .tree import EDGE, NODE, VISIT, Tree
 
 _ENDED = -2  # the state of a node at which the episode has ended
 _DEEPEST = 10_000
@@ -46,108 +44,6 @@ class MCTS(Planner):
 
     def searcher(self, discount: float) -> Searcher:
         return _TreeSearcher(self, discount)
-
-
-_NODE = np.dtype(
-    [("state", np.int64), ("visits", np.int64)]
-    + [(name, float) for name in ("reward", "low", "high")]  # the mean on the way in; the range of returns from here
-    + [(name, INDEX) for name in ("count", "first_edge", "sibling", "arrivals")]
-)
-_EDGE = np.dtype(
-    [("value", float), ("visits", float), ("child", INDEX), ("children", INDEX), ("draws", INDEX), ("luck", np.float32)]
-)
-_VISIT = np.dtype([("node", np.int64), ("edge", np.int64), ("reward", float)])
-
-
-@part
-class Tree(NamedTuple):
-    """Node 0 and edge 0 stand for none. A node gets its edges when a simulation first passes through it."""
-
-    nodes: Records
-    edges: Records
-    used: Indices  # (2,) nodes and edges
-    was_cut: Flags  # (1,) whether the horizon has cut any of the returns that the tree holds
-    path: Records  # of the simulation under way
-    exploration: float
-    widening: float
-
-    def add_node(self, state: int, count: int) -> int:
-        index = signed(self.used[0])
-        self.used[0] += 1
-        node = self.nodes[index]
-        node["state"], node["count"], node["low"], node["high"] = state, count, np.inf, -np.inf
-        node["visits"], node["reward"], node["first_edge"], node["sibling"], node["arrivals"] = 0, 0.0, 0, 0, 0
-        return index
-
-    def expand(self, index: int) -> bool:
-        """Give a node its edges, if it has none and there is room. Say whether it has them."""
-        node = self.nodes[index]
-        if node["first_edge"] == 0 and self.used[1] + node["count"] <= len(self.edges):
-            node["first_edge"] = self.used[1]
-            for _ in range(node["count"]):
-                edge = self.edges[self.used[1]]
-                edge["value"], edge["visits"], edge["child"], edge["children"], edge["draws"] = 0.0, 0.0, 0, 0, 0
-                self.used[1] += 1
-        return bool(node["first_edge"] != 0)
-
-    def select(self, index: int, rng: Rng) -> int:
-        """An untried action at random, and after those the one with the highest upper confidence bound."""
-        node = self.nodes[index]
-        first, count = signed(node["first_edge"]), signed(node["count"])
-        if node["visits"] < count:
-            choice = signed(rng.below(count))
-            while self.edges[first + choice]["visits"]:
-                choice = (choice + 1) % count
-            return choice
-        # While all returns are equal there is no scale, and any will do to take the actions in turn.
-        scale = node["high"] - node["low"] or abs(node["high"]) or 1.0
-        reach = self.exploration * scale * math.sqrt(math.log(node["visits"]))
-        choice, best = 0, -np.inf
-        for offset in range(count):
-            edge = self.edges[first + offset]
-            bound = edge["value"] + reach / math.sqrt(edge["visits"])
-            choice, best = offset if bound > best else choice, max(best, bound)
-        return choice
-
-    def is_wide_enough(self, index: int) -> bool:
-        edge = self.edges[index]
-        return bool(2 * edge["children"] > edge["draws"] and edge["children"] ** 2 > self.widening**2 * edge["visits"])
-
-    def old_outcome(self, index: int, rng: Rng) -> int:
-        """One of the outcomes that were drawn before, each as often as it was drawn."""
-        child, skips = signed(self.edges[index]["child"]), signed(rng.below(self.edges[index]["draws"]))
-        while skips >= self.nodes[child]["arrivals"]:
-            skips, child = skips - self.nodes[child]["arrivals"], signed(self.nodes[child]["sibling"])
-        return child
-
-    def arrive(self, index: int, state: int, reward: float, count: int) -> int:
-        """The child for an outcome that was just drawn, added if it is new; 0 if there is no room for it."""
-        edge = self.edges[index]
-        child = signed(edge["child"])
-        while child and self.nodes[child]["state"] != state:
-            child = signed(self.nodes[child]["sibling"])
-        if child == 0:
-            if state == NONE or self.used[0] == len(self.nodes):
-                return 0
-            child = self.add_node(state, count)
-            self.nodes[child]["sibling"], edge["child"] = edge["child"], child
-            edge["children"] += 1
-        node = self.nodes[child]
-        if edge["draws"] < 2**31:
-            edge["draws"] += 1
-            node["arrivals"] += 1
-            node["reward"] += (reward - node["reward"]) / node["arrivals"]
-        return child
-
-    def back_up(self, depth: int, value: float, discount: float) -> None:
-        for level in range(depth - 1, -1, -1):
-            visit = self.path[level]
-            node, edge = self.nodes[visit["node"]], self.edges[visit["edge"]]
-            value = visit["reward"] + discount * value
-            node["visits"] += 1
-            node["low"], node["high"] = min(node["low"], value), max(node["high"], value)
-            edge["visits"] += 1
-            edge["value"] += (value - edge["value"]) / edge["visits"]
 
 
 @inlined
@@ -201,9 +97,9 @@ class _TreeSearcher(Searcher):
         self._horizon, self._plies = planner.steps(discount), 2 if discount < 0 else 1
         exploration = (0.5 if discount < 0 else 1.0) if planner.exploration is None else planner.exploration
         size = int(planner.max_nodes) + 1
-        path = np.zeros(min(self._horizon, _DEEPEST), _VISIT)
+        path = np.zeros(min(self._horizon, _DEEPEST), VISIT)
         # Memory is only used once it is written to.
-        nodes, edges = np.zeros(size, _NODE), np.zeros(4 * size, _EDGE)
+        nodes, edges = np.zeros(size, NODE), np.zeros(4 * size, EDGE)
         used, was_cut = np.ones(2, np.int64), np.zeros(1, bool)
         self._tree = Tree(nodes, edges, used, was_cut, path, float(exploration), float(planner.widening))
         self._root = self._added = 0
@@ -227,7 +123,7 @@ class _TreeSearcher(Searcher):
     def search(self, search: Search, root: int, simulations: int) -> Findings:
         count = len(search.open_choices)
         if count + 1 >= len(self._tree.edges):
-            self._tree = self._tree._replace(edges=np.zeros(count + 2, _EDGE))
+            self._tree = self._tree._replace(edges=np.zeros(count + 2, EDGE))
             self._root = 0
         tree = self._tree
         if self._root == 0 or tree.nodes[self._root]["count"] != count:  # a mask has closed some of its actions
@@ -248,10 +144,15 @@ class _TreeSearcher(Searcher):
         return range(first, first + count) if first else range(0)
 
     def _children(self, edge: int, most: int = 500) -> list[int]:
-        children, siblings = [int(self._tree.edges["child"][edge])], self._tree.nodes["sibling"]
-        while children[-1] and len(children) <= most:
-            children.append(int(siblings[children[-1]]))
-        return children[:-1]
+        """The outcomes that came first are the likeliest, and are listed first."""
+        children, left, right = (
+            [int(self._tree.edges["child"][edge])],
+            self._tree.nodes["left"],
+            self._tree.nodes["right"],
+        )
+        for child in itertools.islice(children, most // 2):
+            children += filter(None, (int(left[child]), int(right[child])))
+        return list(filter(None, children))
 
     def below(self, choice: int, binding: Binding) -> list[Branch]:
         return self._outcomes(self._edges(self._root)[choice], binding, self._tree.nodes[self._root]["visits"] / 25, 3)

@@ -16,7 +16,7 @@ from ..core.policy import ActionValues, Policy, best_by_state
 from ..core.settings import given
 from ..core.types import ENDLESS, Flags, Floats, Records
 from ..problems.loader import load_listed, python_object
-from ..solvers.episodes import fates
+from ..solvers.episodes import can_finish, has_traps
 from ..solvers.evaluation import optimal_start_value, start_value
 from .auto import Auto
 from .learner import Learner, Settings
@@ -101,11 +101,12 @@ def episode_cut(problem: Problem, by_episodes_alone: bool) -> int:
         return int(problem.max_episode_steps or 0)
     if problem.max_episode_steps:
         return int(problem.max_episode_steps)
-    if (problem.max_episode_steps is None or by_episodes_alone) and fates(problem).has_traps:
+    if (problem.max_episode_steps is None or by_episodes_alone) and has_traps(problem):
         return max(100, 4 * len(problem.states))  # an agent that fell in would learn nothing more
-    if by_episodes_alone and not fates(problem.at(math.inf)).can_end:
+    if by_episodes_alone and not can_finish(problem.at(math.inf)):
         raise InputError(
-            f"episodes of {problem.name} never end: no ending can be reached from the start. Give steps, or set max_episode_steps."
+            f"episodes of {problem.name} never end: no ending can be reached from the start. "
+            "Give steps, or set max_episode_steps."
         )
     return 0
 

@@ -15,7 +15,7 @@ from ..core.mdp import MDP, Problem
 from ..core.policy import ActionValues, Policy
 from ..core.types import NONE, Floats
 from ..solvers import Evaluation, Solution
-from ..solvers.episodes import fates
+from ..solvers.episodes import can_finish
 from . import curves, maps, trees
 from .tables import Coded, Columns
 
@@ -45,7 +45,7 @@ class View:
 def describe(problem: Problem) -> list[str]:
     gamma = f"discount {problem.gamma:.15g}" + (" (the default: it has none of its own)" * (problem.own_gamma is None))
     lines = [f"{problem.name}: {problem.size()}, {gamma}.", *problem.notes]
-    if isinstance(problem, MDP) and problem.grid and problem.grid.goals.any() and not fates(problem).can_end:
+    if isinstance(problem, MDP) and problem.grid and problem.grid.goals.any() and not can_finish(problem):
         lines.append("No goal can be reached from the start.")
     return lines
 

@@ -1,30 +1,24 @@
-"""What can become of an episode, whatever the agent does. It is remembered for each MDP, since many runs ask."""
-
-import weakref
-from typing import NamedTuple
+"""What can become of an episode, whatever the agent does."""
 
 import numpy as np
 
-from ..core.mdp import MDP
+from ..core.mdp import MDP, remembered
 from .graph import Graph
 
 
-class Fates(NamedTuple):
-    can_end: bool
-    has_traps: bool  # it can get to where it neither ends nor comes back to a start
+@remembered
+def can_finish(mdp: MDP) -> bool:
+    """Whether an ending can be reached from the start."""
+    table = mdp.table
+    endings = np.flatnonzero(table.successor == len(mdp.states)).astype(table.first_outcome.dtype)
+    last_states = np.searchsorted(table.first_outcome[table.first_pair], endings, "right") - 1
+    return bool(Graph(table).reachable(mdp.start > 0)[last_states].any())
 
 
-_fates: weakref.WeakKeyDictionary[MDP, Fates] = weakref.WeakKeyDictionary()
-
-
-def fates(mdp: MDP) -> Fates:
-    if mdp not in _fates:
-        graph, starts = Graph(mdp.table), mdp.start > 0
-        ending = graph.reaching(graph.everything())
-        # With several starts, coming back to just any of them would pass an absorbing one.
-        free = (
-            ending if ending.all() else graph.reaching(graph.everything(), np.arange(graph.states) == starts.argmax())
-        )
-        has_traps = not free.all() and not free[graph.reachable(starts)].all()
-        _fates[mdp] = Fates(bool(ending[starts].any()), has_traps)
-    return _fates[mdp]
+@remembered
+def has_traps(mdp: MDP) -> bool:
+    """Whether an episode can get to where it neither ends nor comes back to a start."""
+    graph, starts = Graph(mdp.table), mdp.start > 0
+    # With several starts, coming back to just any of them would pass an absorbing one.
+    free = graph.reaching(graph.everything(), np.arange(graph.states) == starts.argmax())
+    return not free.all() and not free[graph.reachable(starts)].all()

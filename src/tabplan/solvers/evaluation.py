@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import weakref
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from ..core.choices import choices
 from ..core.errors import InputError, check_number
-from ..core.mdp import MDP
+from ..core.mdp import MDP, remembered
 from ..core.table import Table
 from ..core.threads import cores
 from ..core.types import INDEX, Flags, Floats, Indices
@@ -80,14 +79,10 @@ def start_value(mdp: MDP, policy: Indices) -> float:
     return weighted(mdp.start[starts], values[: len(starts)])
 
 
-_optima: weakref.WeakKeyDictionary[MDP, float] = weakref.WeakKeyDictionary()
-
-
+@remembered
 def optimal_start_value(mdp: MDP) -> float:
-    """In this world as it stands. It is remembered, since many runs ask."""
-    if mdp not in _optima:
-        _optima[mdp] = solve(mdp.still(), tol=1e-9).start_value
-    return _optima[mdp]
+    """In this world as it stands."""
+    return solve(mdp.still(), tol=1e-9).start_value
 
 
 def start_values(mdp: MDP, policies: Indices) -> Floats:

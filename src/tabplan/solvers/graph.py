@@ -115,7 +115,10 @@ class Graph:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.states = len(table.first_pair) - 1
-        self.pair_state = owners(table.first_pair)
+
+    @functools.cached_property
+    def pair_state(self) -> Indices:
+        return owners(self.table.first_pair)
 
     @functools.cached_property
     def incoming(self) -> Incoming:
