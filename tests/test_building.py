@@ -124,3 +124,36 @@ def test_a_policy_in_every_form_earns_the_same(problem, tmp_path):
 def test_a_solution_serves_as_a_heuristic():
     found = tp.solve("forest", "lrtdp", heuristic=tp.solve("forest", tol=0.1))
     assert found.start_value == pytest.approx(26.244)
+
+
+@pytest.mark.parametrize("gamma", [0.9, 1])
+def test_a_horizon_far_past_where_values_settle(gamma):
+    coin = tp.MDP.from_function(0, ["toss"], lambda s, a: [(0.5, 0, 1, False), (0.5, 0, 1, True)], gamma)
+    solution = tp.solve(coin, horizon=10**7)
+    assert abs(solution.start_value - 1 / (1 - gamma / 2)) <= solution.error_bound < 1e-6
+    assert solution.updates < 200 and solution.policy_at(5) == {0: "toss"}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: tp.maze(["S.", ".G"]),
+        lambda: tp.maze("SG").then(5, "dyna-maze"),
+        lambda: tp.load("blocking-maze").at(np.nan),
+        lambda: tp.load("forest", gamma=np.ones(2)),
+        lambda: tp.solve("forest", ["auto"]),
+        lambda: tp.solve("forest", "rtdp", heuristic=[[1], [2, 3]]),
+        lambda: tp.solve(tp.ImplicitMDP({}, [0], max, max_reward=1), "lrtdp"),
+        lambda: tp.evaluate("forest", [[1], [2, 3]]),
+        lambda: tp.decide("forest", action_mask=[[1], [2, 3]]),
+        lambda: tp.compare("forest", vary="alpha=0.1"),
+        lambda: tp.compare("forest", executor=4),
+        lambda: tp.compare("forest", {1: "dyna-q", "1": "auto"}),
+        lambda: tp.DynaQ().start(states=[], actions=2),
+        lambda: tp.DynaQPlus(bonus=[1]),
+        lambda: tp.reproduce(8.2),
+    ],
+)
+def test_a_bad_argument_is_an_input_error(call):
+    with pytest.raises(tp.InputError):
+        call()

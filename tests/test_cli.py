@@ -93,6 +93,8 @@ def test_what_people_type(cli, tmp_path):
     assert cli("learn", "forest", "--steps", "1,000", "--json")["real_steps"] == 1000
     grid = cli("compare", "forest", "--vary", "alpha=0.1", "--vary", "alpha=1", "--runs", 1, "--steps", 9, "--json")
     assert {row["agent"] for row in grid["results"]} == {"dyna-q alpha=0.1", "dyna-q alpha=1"}
+    lake = cli("solve", "gym:FrozenLake-v1", "--set", "is_slippery=no", "--json")
+    assert lake["start_value"] == pytest.approx(0.99**5)
     (tmp_path / "shut.txt").write_text("S.#G")
     assert "No goal can be reached from the start" in cli("solve", tmp_path / "shut.txt")
 

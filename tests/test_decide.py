@@ -364,3 +364,15 @@ def test_widening_redraws_old_outcomes_as_often_as_they_came():
         tp.decide(tp.Simulator(step, ["go"]), state=0, simulations=20_000, seed=s).values["go"] for s in range(20)
     ]
     assert np.mean(values) == pytest.approx(0.3, abs=0.02)
+
+
+def test_compiling_advice_changes_no_result():
+    simulator, worth = tp.Simulator(drift, [-1, 0, 1], 0.9, start=(3.0, 50)), np.ones(1)
+    policy = numba.njit(lambda state: -1 if state[0] > 0 else 1)
+    compiled, plain = (tp.decide(simulator, tp.Rollout(policy=p), simulations=30) for p in (policy, policy.py_func))
+    assert compiled.values == pytest.approx(plain.values)
+
+    leaf, ladder = numba.njit(lambda height: worth[0] if height < 9 else None), tp.Simulator(climb, [0], 1, start=0)
+    for worth[0] in 1, 5:
+        leaf.recompile()
+        assert tp.decide(ladder, tp.HeuristicSearch(leaf=leaf, depth=1)).values == {0: worth[0]}

@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 
 import tabplan as tp
 from tabplan.experiments.config import read_config
+from tabplan.report.results import view_of
+from tabplan.report.tables import write_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Windows-1252|look alike|is not read)")
 
@@ -98,6 +100,16 @@ def test_a_state_is_the_same_in_both_columns(tmp_path, table):
         assert tp.solve(source, gamma=1).start_value == pytest.approx(11)
 
 
+@pytest.mark.parametrize(("state", "next_state"), [(250000.01, 250000.02), ("v1", "v1.0"), ("7", "007")])
+def test_near_labels_stay_apart(state, next_state):
+    assert list(tp.load(two_steps([state] * 2, [next_state] * 2)[:1]).states) == [state, next_state]
+
+
+def test_a_stored_number_is_not_read_as_text():
+    table = two_steps(["a", "b"], ["b", "c"]).assign(reward=[1.234, "0,5"])
+    assert tp.solve(table, gamma=1).start_value == pytest.approx(1.734)
+
+
 @pytest.mark.parametrize(
     ("text", "encoding", "message"),
     [
@@ -134,11 +146,13 @@ def test_sheets_merged_cells_and_formulas(cli, tmp_path):
         sheet = book.create_sheet(name)
         for row in HEADER.split(","), ["a", "go", "a", 1, reward, True], [None, "rest", "a", 1, 1.234, True]:
             sheet.append(row)
-        sheet.merge_cells("A2:A3")
+        sheet.merge_cells("A2:A4")
     book.save(path)
     assert "Name one with --sheet" in cli("solve", path, status=2)
     assert cli("solve", path, "--sheet", "old", "--json")["start_value"] == 1.234
     book["old"].sheet_state = "hidden"
+    book["new"]["F3"], book["old"]["F3"] = None, "=1+1"
+    book["new"]["E3"] = 0
     book.save(path)
     assert tp.solve(path).start_value == 3
     for cell, message in ("=TRUE()", "a formula with no saved value"), ("#N/A", "the error #N/A"):
@@ -252,6 +266,34 @@ def test_grids_however_they_were_saved(tmp_path, name, text, options, value, cha
     assert tp.solve(tp.load(tmp_path / name, **options)).start_value == pytest.approx(value)
 
 
+@pytest.mark.parametrize(
+    "grid",
+    [
+        "s\n" + " \n" * 8 + "f",
+        "#s#\n" + "# #\n" * 8 + "#f#",
+        "# the start is at the top\n@s@\n\n" + "@ @\n" * 8 + "@f@ ",
+    ],
+)
+def test_a_straight_track(tmp_path, grid):
+    (tmp_path / "r.racetrack").write_text(f"errorProbability 0\n---\n{grid}\n")
+    assert tp.solve(tmp_path / "r.racetrack").start_value == pytest.approx(-4)  # 1 + 2 + 3 + 4 is past 9
+
+
+LABELS = st.text(" '\t\n=-1a,", max_size=4) | st.sampled_from(
+    [1, -1, None, "None", (1, 2), "(1, 2)", 0.5, "x" * 200_000]
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(LABELS, min_size=2, max_size=5, unique=True), st.sampled_from(["csv", "parquet"]))
+def test_any_policy_reads_back(tmp_path, labels, format):
+    count = len(labels)
+    P, R = np.full((count, count, count), 1 / count), np.eye(count)
+    solution = tp.solve(tp.MDP.from_arrays(P, R, 0.5, states=labels, actions=labels))
+    write_tables(view_of(solution).tables, tmp_path, f".{format}")
+    assert tp.evaluate(solution.mdp, tmp_path / f"policy.{format}").values == pytest.approx([2] * count)
+
+
 def test_a_cell_with_no_way_out_is_not_a_goal(tmp_path):
     (tmp_path / "m.map").write_text("map\n.@.\n")
     assert tp.solve(tp.load(tmp_path / "m.map", start=(0, 0), goal=(2, 0))).start_value == -float("inf")
@@ -266,6 +308,7 @@ def test_a_cell_with_no_way_out_is_not_a_goal(tmp_path):
         ("m.txt", MAZE, ["--start", "2,0"], "not a free cell"),
         ("m.txt", MAZE, ["--set", "slp=0.1"], "Did you mean 'slip'"),
         ("m.txt", "S.#G", ["--episodes", 1], "no ending can be reached from the start"),
+        ("m.racetrack", "---\n@s\tf@", [], "line 2, column 3: '\\t' looks like road"),
         ("m.map", MAP, [], "needs a start and a goal"),
         ("m.map", MAP.replace("3", "9"), [], "line 2: it says 'height 9'"),
         ("m.racetrack", TRACK.replace("0.5", "often"), [], "line 2"),
@@ -322,12 +365,16 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, sample, edits):
         ["solve", "huge.csv"],
         ["fit", "huge.csv"],
         ["learn", "huge.txt"],
+        ["solve", "tall.txt"],
+        ["decide", "wide.py:simulator"],
     ],
 )
 def test_past_a_limit_is_refused_before_allocating(tmp_path, arguments):
     for name in "huge.csv", "huge.txt":
         with (tmp_path / name).open("wb") as file:
             file.truncate(5 * 2**30)
+    (tmp_path / "tall.txt").write_text("S\n" + ".\n" * 25_000_000 * ("tall.txt" in arguments) + "G")
+    (tmp_path / "wide.py").write_text("import tabplan\nsimulator = tabplan.Simulator(max, range(10**9))")
     capped = "import resource, sys; resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))\n"
     capped += "from tabplan.cli import main; sys.exit(main())"
     done = subprocess.run(

@@ -98,6 +98,18 @@ def test_starts_whatever_the_order_of_the_rows(order):
     assert dict(zip(mdp.states, mdp.start)) == pytest.approx({"a": 2 / 3, "b": 1 / 3, "c": 0, ".": 0})
 
 
+def test_missing_rows_are_not_taken_for_a_shuffle():
+    rows = [(1, "a", "go", 0, "b", False), (1, "c", "go", 0, "a", False), (2, "a", "go", 0, "b", False)]
+    fitted = tp.fit(frame(*rows, (2, "c", "go", 0, "d", True), columns=["episode", *frame().columns]))
+    assert fitted.mdp.start[0] == 1 and "first row is taken as its start" in fitted.notes[0]
+
+
+@pytest.mark.parametrize("end", ["3", "3.0", 3])
+def test_next_states_that_pandas_wrote_as_floats(end):
+    log = frame(*[("1", "go", 1, "2.0", False), ("2", "go", 10, "3.0", False)] * 30)
+    assert tp.fit(log, 1, terminal=[end]).estimate == pytest.approx(11)
+
+
 def test_newest_first_with_no_episodes():
     log = frame(*[("a", "go", 100, "b", False), ("b", "go", 10, "c", False), ("c", "go", 1, "end", True)] * 30)
     assert tp.fit(log[::-1], 1).estimate == pytest.approx(111)

@@ -2,6 +2,7 @@
 
 import enum
 import runpy
+import warnings
 
 import numpy as np
 import pytest
@@ -78,8 +79,9 @@ def test_labels_that_cannot_be_saved_come_back_with_the_problem(tmp_path):
     assert tp.load_agent(tmp_path / "agent", mdp).policy == {frozenset([0]): move.right}
 
 
-def test_an_agent_does_not_override_another_models_discount():
+def test_an_agent_keeps_its_discount_and_says_so_in_a_new_model():
     run = tp.learn(maze := tp.load("dyna-maze"), gamma=0.5, steps=10)
-    assert [tp.learn(same, run, steps=1).problem.gamma for same in (maze, "dyna-maze")] == [0.5, 0.5]
-    with pytest.raises(tp.InputError, match="learned with gamma 0.5, not 0.95"):
-        tp.learn(tp.load("dyna-maze", slip=0.1), run.agent)
+    with warnings.catch_warnings(action="error"):
+        assert [tp.learn(same, run, steps=1).problem.gamma for same in (maze, "dyna-maze")] == [0.5, 0.5]
+    with pytest.warns(UserWarning, match="its own gamma, 0.5, and not 0.95"):
+        tp.learn(tp.load("dyna-maze", slip=0.1), run.agent, steps=1)

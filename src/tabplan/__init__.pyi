@@ -37,7 +37,7 @@ from .offline import Fit as Fit
 from .offline import fit as fit
 from .problems import load as load
 from .problems.mazes import maze as maze
-from .problems.transitions import read_policy as read_policy
+from .problems.policies import read_policy as read_policy
 from .report.animation import animate as animate
 from .solvers import Evaluation as Evaluation
 from .solvers import Solution as Solution

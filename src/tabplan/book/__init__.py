@@ -23,7 +23,7 @@ EXPERIMENTS: dict[str, Callable[[int], Findings]] = {
 
 def reproduce(name: str = "all", seed: int = 0, progress: Callable[[float], object] | None = None) -> Reproduction:
     """Run one of `EXPERIMENTS`, or "all", and check the book's claims."""
-    spelt = re.sub(r"^fig(ure)?\W*(\d)\W?(\d)$", r"figure-\2.\3", name.lower().replace("_", "-"))
+    spelt = re.sub(r"^fig(ure)?\W*(\d)\W?(\d)$", r"figure-\2.\3", str(name).lower().replace("_", "-"))
     names = choose("experiment", spelt, {key: [key] for key in EXPERIMENTS} | {"all": list(EXPERIMENTS)})
     findings = {}
     for done, key in enumerate(names, 1):

@@ -12,6 +12,7 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from ..core.grid import Grid
+from ..core.labels import distinct_texts
 from ..core.policy import Policy
 from ..core.types import NONE, Flags
 from ..report import results
@@ -21,6 +22,7 @@ from .options import OutputOptions
 
 _ARROWS = dict(zip([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)], "↑↓←→↖↗↙↘"))
 _LARGEST_GRID = (50, 60)
+_WIDEST_CELL = 200
 
 
 def finish(
@@ -49,12 +51,14 @@ def print_json(summary: Mapping[str, Any]) -> None:
 
 def _strict(value: Any) -> Any:
     if isinstance(value, Policy):
-        states, actions = (value.space.states.texts(), _strict([label(action) for action in value.space.actions]))
-        return {
-            state: actions[action] for state, action in zip(states, value.action_indices.tolist()) if action != NONE
-        }
+        space = value.space
+        actions = [
+            action if isinstance(action, int) else text for action, text in zip(space.actions, space.actions.texts())
+        ]
+        choices = zip(space.states.texts(), value.action_indices.tolist())
+        return {state: actions[action] for state, action in choices if action != NONE}
     if isinstance(value, Mapping):
-        return {str(key): _strict(item) for key, item in value.items()}
+        return dict(zip(distinct_texts(value), map(_strict, value.values())))
     if isinstance(value, list | tuple):
         return [_strict(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
@@ -81,8 +85,12 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "\u2026"
+
+
 def print_rows(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    texts = [[_printable(cell_text(cell)) for cell in row] for row in [header, *rows]]
+    texts = [[_printable(_shortened(cell_text(cell))) for cell in row] for row in [header, *rows]]
     widths = [max(map(cell_len, column)) for column in zip(*texts)]
     for row in texts:
         print("  " + "  ".join(map(set_cell_size, row, widths)).rstrip())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError, check_size, choose
-from .labels import Labels, labelled, plain
+from .labels import Labels, labelled, several
 from .rows import Checked, check
 from .space import Space, offsets, owners
 from .types import INDEX, Flags, Floats, Indices, Label
@@ -38,7 +38,7 @@ def convert(
     actions = _labels("action", action_labels, int(action.max()) + 1)
     reward = _rewards(R, matrix, state, action, action_first, listed=pairs is not None)
 
-    is_terminal = _marked(states, plain(terminal))
+    is_terminal = _marked(states, several(terminal))
     used = reward != -np.inf if reward.ndim == 1 else np.ones(rows, bool)
     if is_terminal.any():
         used &= ~is_terminal[state]

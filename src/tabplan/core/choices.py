@@ -57,8 +57,16 @@ def _from_mapping(space: Space, policy: Mapping[Any, Any]) -> tuple[Indices, Flo
     return space.pairs_at(states, positions), np.array(weights, float)
 
 
+def regular(given: Any) -> Indices:
+    """As an array, which is empty if `given` is ragged, so that the caller's check of its shape refuses it."""
+    try:
+        return np.asarray(given)
+    except ValueError:
+        return np.zeros((0, 0, 0))
+
+
 def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
-    array, shape = np.asarray(policy), (len(space.states), len(space.actions))
+    array, shape = regular(policy), (len(space.states), len(space.actions))
     if array.shape == shape and array.dtype.kind in "fiub":
         return np.arange(space.pairs), array[space.pair_state, space.pair_action].astype(float)
     if array.shape != shape[:1] or array.dtype.kind not in "iu":

@@ -80,9 +80,16 @@ def check_count(name: str, value: Any, low: int = 0, high: int = 2**62) -> int:
     return int(value)
 
 
+def as_flag(value: Any) -> Any:
+    """A word for true or false as that, since any word is true to Python. Anything else stays as it is."""
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    return words.get(value.lower(), value) if isinstance(value, str) else value
+
+
 def check_ending(reward: object, terminated: object) -> None:
     """Any value is true or false to Python, which would hide two slips: text, and the reward in this place."""
-    if isinstance(terminated, str) or (isinstance(reward, bool) and terminated not in (0, 1)):
+    is_swapped = type(reward).__name__ == "bool" and (isinstance(terminated, float) or terminated not in (0, 1))
+    if is_swapped or isinstance(terminated, str):
         raise ValueError(f"terminated must be true or false, not {terminated!r}")
 
 

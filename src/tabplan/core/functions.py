@@ -137,6 +137,8 @@ class Listing:
 
 def start_weights(start: Any) -> Mapping[Any, float]:
     """From one state, or from a dict of states and probabilities."""
+    if isinstance(start, Mapping) and not start:
+        raise InputError("start has no state in it.")
     try:
         return start if isinstance(start, Mapping) else {start: 1.0}
     except TypeError:

@@ -254,19 +254,24 @@ def is_compiled(function: object) -> bool:
     return bool(numba.extending.is_jitted(function))
 
 
-@functools.lru_cache(maxsize=256)
 def around_users_code(function: Function) -> Function:
-    """Compile with Python's errors, reference counting and index checks: a slip must be an error, never a crash.
+    """Compile with Python's errors, reference counting and index checks, so that it may call the user's code."""
+    return cast(Function, numba.njit(_nrt=True, boundscheck=True, error_model="python")(function))
 
-    A function that the user has compiled is compiled again in this way, unless its options say otherwise.
+
+def check_indices(function: Any) -> None:
+    """Have a user's function check its indices in whatever it has yet to compile, unless its options say otherwise.
+
+    What it has compiled stays: compiling again would read its globals anew, and could change its results.
     """
-    options = {"_nrt": True, "boundscheck": True, "error_model": "python"}
-    if not is_compiled(function):
-        return cast(Function, numba.njit(**options)(function))
-    theirs: Any = function
-    options |= {key: value for key, value in theirs.targetoptions.items() if value is not None and key != "nopython"}
-    signatures = None if theirs._can_compile else theirs.nopython_signatures
-    return cast(Function, numba.njit(signatures, locals=theirs.locals, **options)(theirs.py_func))
+    if is_compiled(function) and function.targetoptions.get("boundscheck") is None:
+        function.targetoptions["boundscheck"] = True
+
+
+def machine_code(function: Any) -> Hashable:
+    """What stands for a user's function as it is now compiled, or None if compiled code cannot call it."""
+    first = next(iter(getattr(function, "overloads", {}).values()), None)
+    return None if first is None or first.objectmode else cast(Hashable, first.entry_point)
 
 
 def compile_fault(error: Exception) -> tuple[str, str]:

@@ -5,13 +5,16 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .errors import InputError, check_count, unhashable, unknown
+from .errors import MAX_STATES, InputError, check_count, unhashable, unknown
 from .types import NONE, Indices, Label
+
+_WORTH_A_DICT = 1 / 8  # with fewer than this share of the labels to find, each is looked up by itself
 
 
 class Labels(Sequence[Any]):
@@ -78,10 +81,10 @@ class Labels(Sequence[Any]):
         if labels is self:
             return np.arange(len(self))
         found = np.full(len(labels), NONE)
-        if 8 * len(labels) > len(self):  # enough of them to pay for a dict of all
+        if len(labels) > _WORTH_A_DICT * len(self):
             with contextlib.suppress(TypeError):  # one that cannot be hashed is named below
                 found[:] = list(map(self.positions.get, labels, itertools.repeat(NONE)))
-        if 8 * len(missed := np.flatnonzero(found == NONE)) > len(self):
+        if len(missed := np.flatnonzero(found == NONE)) > _WORTH_A_DICT * len(self):  # they may be written as text
             texts = (label if isinstance(label := labels[place], str) else None for place in missed.tolist())
             found[missed] = [self._positions_by_text.get(text, NONE) for text in texts]
         for place in np.flatnonzero(found == NONE).tolist():
@@ -101,7 +104,7 @@ class Labels(Sequence[Any]):
 
     def texts(self) -> list[str]:
         """Each label as it is written in files and on the screen."""
-        return list(map(str, self))
+        return distinct_texts(self)
 
     def literals(self) -> list[str]:
         """Each label as Python source: text, numbers and tuples of them as they are, and anything else as its text."""
@@ -109,6 +112,18 @@ class Labels(Sequence[Any]):
 
     def take(self, indices: Indices) -> list[Any]:
         return list(map(self.items.__getitem__, indices.tolist()))
+
+
+def distinct_texts(labels: Collection[Any]) -> list[str]:
+    """Where labels would be written alike, as 1 and "1" would, those that are not text get their type added."""
+    texts = list(map(str, labels))
+    if len(set(texts)) < len(texts):
+        counts = Counter(texts)
+        for place, label in enumerate(labels):
+            if counts[texts[place]] > 1 and not isinstance(label, str):
+                counts[named := f"{label} ({type(label).__name__})"] += 1
+                texts[place] = named if counts[named] == 1 else f"{named} {counts[named]}"
+    return texts
 
 
 def _literal(label: Any) -> Any:
@@ -124,12 +139,20 @@ def labelled(kind: str, items: int | Iterable[Label]) -> Labels:
     if isinstance(items, int | np.integer):
         return Labels(kind, range(check_count(f"the number of {kind}s", items, 1)))
     labels = Labels(kind, plain(items))
+    check_count(f"the number of {kind}s", len(labels), 1)
     for position, label in enumerate(labels):
         if labels.find(label) != position:
             raise InputError(f"the {kind} label {label!r} is given twice.")
     return labels
 
 
+def several(labels: Any) -> list[Any]:
+    """From some labels, one of them, or None."""
+    return [] if labels is None else [labels] if isinstance(labels, str | int | np.integer) else plain(labels)
+
+
 def plain(items: Any) -> list[Any]:
     """A list of Python's own objects, also from an array."""
+    if operator.length_hint(items) > MAX_STATES:
+        raise InputError(f"a list of {len(items):,} labels or values is past the limit of {MAX_STATES:,}.")
     return list(items.tolist() if hasattr(items, "tolist") else items)

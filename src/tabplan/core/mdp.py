@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,7 +59,10 @@ class Problem:
         return self.space.actions
 
     def with_gamma(self, gamma: float | None) -> Self:
-        return self if gamma in (None, self.own_gamma) else dataclasses.replace(self, own_gamma=gamma)
+        return self if self._has_gamma(gamma) else dataclasses.replace(self, own_gamma=gamma)
+
+    def _has_gamma(self, gamma: float | None) -> bool:
+        return gamma is None or check_number("gamma", gamma, 0, 1) == self.own_gamma
 
     def size(self) -> str:
         return f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
@@ -157,6 +161,8 @@ class MDP(Problem):
 
     def at(self, step: float) -> "MDP":
         """The world in force at a real step, counted from 0."""
+        if step != math.inf:
+            check_number("step", step)
         return self.change[1].at(step) if self.change and step >= self.change[0] else self
 
     def still(self) -> "MDP":
@@ -165,6 +171,8 @@ class MDP(Problem):
 
     def then(self, step: int, world: "MDP") -> "MDP":
         """This MDP, changing into `world` once `step` real steps have been taken."""
+        if not isinstance(world, MDP):
+            raise InputError(f"a world can only change into an MDP, not into {world!r}. tabplan.load makes one.")
         if not self.space.matches(world.space):
             raise InputError("a world can only change into one with the same states and actions.")
         step = check_count("the step of the change", step)
@@ -173,7 +181,7 @@ class MDP(Problem):
         return dataclasses.replace(self, change=(step, world.with_gamma(self.gamma)))
 
     def with_gamma(self, gamma: float | None) -> Self:
-        if gamma in (None, self.own_gamma):
+        if self._has_gamma(gamma):
             return self
         change = self.change and (self.change[0], self.change[1].with_gamma(gamma))
         return dataclasses.replace(self, own_gamma=gamma, change=change)

@@ -7,12 +7,11 @@ import numpy as np
 
 from ..core.choices import choices, state_values
 from ..core.errors import InputError, cause
-from ..core.jit import is_compiled
 from ..core.mdp import MDP
 from ..core.policy import Policy
 from ..core.types import INDEX, NONE, Floats
 from .advice import LARGEST_VALUE, Advice
-from .compiled_steps import CompiledBinding, checked
+from .compiled_steps import CompiledBinding
 from .contract import Binding, TableBinding
 from .python_steps import draw
 
@@ -23,8 +22,7 @@ class Adviser:
     def __init__(self, binding: Binding, policy: Any, leaf: Any) -> None:
         self._binding, self._mdp = binding, binding.mdp if isinstance(binding, TableBinding) else None
         self._advice = Advice(np.zeros(0, INDEX), np.zeros(0), 0, np.zeros(0), 0, np.zeros(1))
-        policy, leaf = checked(policy), checked(leaf)
-        self._compiled = tuple(guide if is_compiled(guide) else None for guide in (policy, leaf))
+        self._guides = policy, leaf
         if policy is not None and not (isinstance(policy, str) and policy == "random"):
             self._take_policy(getattr(policy, "policy", policy))
         if leaf is not None:
@@ -32,8 +30,8 @@ class Adviser:
 
     def advice(self) -> Any:
         """For a binding that has entered a state."""
-        if isinstance(self._binding, CompiledBinding) and any(self._compiled):
-            return self._binding.advised(self._advice, *self._compiled)
+        if isinstance(self._binding, CompiledBinding):
+            return self._binding.advised(self._advice, *self._guides)
         return self._advice
 
     def _take_policy(self, policy: Any) -> None:

@@ -2,14 +2,25 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.errors import LARGEST_REWARD, InputError, check_ending
 from ..core.functions import action_function
-from ..core.jit import CompileError, around_users_code, compile_fault, fetch, is_compiled, kernel, part, store
+from ..core.jit import (
+    CompileError,
+    around_users_code,
+    check_indices,
+    compile_fault,
+    fetch,
+    is_compiled,
+    kernel,
+    machine_code,
+    part,
+    store,
+)
 from ..core.rng import Rng
 from ..core.simulator import Simulator
 from ..core.types import NONE, Indices, Label, signed
@@ -60,14 +71,12 @@ def _compiled_actions(actions: Any) -> Any:
     return around_users_code(actions if callable(actions) else lambda state: actions)
 
 
-def checked(function: Any) -> Any:
-    """A compiled function of the user's, with its indices checked. Anything else is left as it is."""
-    return around_users_code(function) if is_compiled(function) else function
-
-
 @functools.lru_cache(maxsize=64)
-def _simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
-    """A part around one step function. Its code is compiled once in each process, and is never cached on disk."""
+def _simulator_class(step: Any, actions: Any, is_range: bool, *codes: Hashable) -> Any:
+    """A part around one step function. Its code is compiled once in each process, and is never cached on disk.
+
+    `codes` tell a function from what it was before it was compiled again.
+    """
     actions_of = _compiled_actions(actions)
 
     @around_users_code
@@ -111,7 +120,7 @@ def _simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _advice_class(actions: Any, policy: Any, leaf: Any) -> Any:
+def _advice_class(actions: Any, policy: Any, leaf: Any, *codes: Hashable) -> Any:
     """A part around a compiled base policy, a compiled leaf value, or both.
 
     What they cannot settle goes to the ordinary advice, which has the words for a bad answer.
@@ -134,7 +143,7 @@ def _advice_class(actions: Any, policy: Any, leaf: Any) -> Any:
     @around_users_code
     def worth(state: Any) -> float:
         try:
-            return float(leaf(state)) if has_leaf else np.nan
+            return leaf(state) * 1.0 if has_leaf else np.nan
         except Exception:
             return np.nan
 
@@ -146,7 +155,10 @@ def _advice_class(actions: Any, policy: Any, leaf: Any) -> Any:
 
         def choose(self, state: int, count: int, rng: Rng) -> int:
             choice = position(fetch(self.pool.words, state * self.pool.width, self.like))
-            return choice if 0 <= choice < count else self.ordinary.choose(state, count, rng)
+            if not 0 <= choice < count:
+                return self.ordinary.choose(state, count, rng)
+            rng.bits(), rng.bits()  # as the ordinary advice draws, so that compiling a policy changes no result
+            return choice
 
         def has_values(self) -> bool:
             return self.ordinary.has_values()
@@ -172,7 +184,9 @@ class CompiledBinding(Binding):
     def __init__(self, simulator: Simulator, capacity: int) -> None:
         self._simulator, self._capacity, self.start = simulator, capacity, simulator.start
         self.discount = simulator.discount
-        self._actions_of = action_function(checked(simulator.actions))
+        check_indices(simulator.step)
+        check_indices(simulator.actions)
+        self._actions_of = action_function(simulator.actions)
         self._actions = self._actions_of if callable(simulator.actions) else tuple(self._actions_of(None))
         self.compiled = None
 
@@ -190,7 +204,7 @@ class CompiledBinding(Binding):
         return _keep_latest(pool)
 
     def _assemble(self, state: Any) -> Any:
-        step = around_users_code(self._simulator.step)
+        step = self._simulator.step
         generator, generator_state = open_generator()
         like = _shaped(state, (float(n) if isinstance(n, float | np.floating) else int(n) for n in _numbers(state)))
         # A start of 0 may become 0.5, so try steps until the types stand still.
@@ -210,15 +224,27 @@ class CompiledBinding(Binding):
         width = len(_numbers(like))
         slots = np.zeros(2 << self._capacity.bit_length(), np.int32)
         pool = Pool(np.zeros((self._capacity + 1) * width, np.int64), width, slots, np.zeros(1, np.int64))
-        cls = _simulator_class(step, self._actions, callable(self._actions) and isinstance(self._actions(like), range))
+        is_range = callable(self._actions) and isinstance(self._actions(like), range)
+        cls = _simulator_class(step, self._actions, is_range, machine_code(step))
         return cls(like, pool, generator, generator_state, np.full(2, NONE), bool(self._simulator.deterministic))
 
     def advised(self, advice: Advice, policy: Any, leaf: Any) -> Any:
         """`advice`, with a compiled base policy and leaf value called from compiled code."""
+        policy, leaf = map(self._if_callable_compiled, (policy, leaf))
+        if not (policy or leaf):
+            return advice
+        cls = _advice_class(self._actions, policy, leaf, machine_code(policy), machine_code(leaf))
+        return cls(self.compiled.like, self.compiled.pool, advice)
+
+    def _if_callable_compiled(self, guide: Any) -> Any:
+        """A trial call compiles it. One that gives chances is left to Python, which draws from them."""
+        if not is_compiled(guide):
+            return None
+        check_indices(guide)
         with contextlib.suppress(Exception):  # the search will meet that again, and say where
-            if policy and isinstance(policy(self.compiled.like), Mapping):  # chances are drawn from in Python
-                policy = None
-        return _advice_class(self._actions, policy, leaf)(self.compiled.like, self.compiled.pool, advice)
+            if isinstance(guide(self.compiled.like), Mapping):
+                return None
+        return guide if machine_code(guide) else None
 
     def label(self, state: int) -> Any:
         like, pool = self.compiled.like, self.compiled.pool

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.choices import regular
 from ..core.chunks import Timer
 from ..core.environment import Environment
 from ..core.errors import InputError, check_count, check_number, choose
@@ -191,7 +192,7 @@ def _open(actions: Sequence[Label], all_actions: Sequence[Label], mask: Any) -> 
     """The positions of the actions that a mask leaves open. It has a flag for each of them, or for each of all."""
     if mask is None:
         return np.arange(len(actions))
-    flags = np.asarray(mask)
+    flags = regular(mask)
     if flags.dtype.kind not in "biuf" or flags.shape not in ((len(actions),), (len(all_actions),)):
         raise InputError(f"action_mask needs a 0 or a 1 for each of the actions {list(actions)}, and is {mask!r}.")
     if len(flags) == len(all_actions):

@@ -194,10 +194,7 @@ class Learner:
             if not (self._is_loaded_for(problem) or problem.space.matches(self.problem.space)):
                 raise InputError(f"the agent's states and actions are not those of {problem.name}.")
             if problem.gamma != self.problem.gamma:
-                raise InputError(
-                    f"the agent learned with gamma {self.problem.gamma}, not {problem.gamma}. "
-                    f"To go on with its own, pass gamma={self.problem.gamma}."
-                )
+                raise InputError(f"the agent learned with gamma {self.problem.gamma}, not {problem.gamma}.")
             if not isinstance(problem, MDP):
                 self.life.progress["state"] = NONE
             self.problem, self._bridge, self._model = problem, None, None

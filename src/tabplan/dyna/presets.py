@@ -63,7 +63,7 @@ class Dyna(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         for setting, names in _CHOICES.items():
-            if isinstance(given := getattr(self, setting), str | int | float | None):
+            if isinstance(given := getattr(self, setting), str | int | float | None) or setting == "bonus":
                 object.__setattr__(self, setting, one_of(setting, given, names))
         if self.alpha is not None:
             check_number("alpha", self.alpha, 0, 1, above=True)

@@ -136,10 +136,14 @@ def learn(
     agent = agent.agent if isinstance(agent, Run) else agent
     if isinstance(agent, Learner):
         learner = agent
-        # A model that is new to the agent stands by its own discount. Any other problem takes the agent's.
-        if gamma is None and isinstance(problem, Problem) and problem.space is not learner.problem.space:
-            gamma = problem.own_gamma
+        own = (
+            getattr(problem, "own_gamma", None)
+            if getattr(problem, "space", None) is not learner.problem.space
+            else None
+        )
         problem = load_listed(problem, gamma=learner.problem.gamma if gamma is None else gamma, **cut)
+        if gamma is None and own not in (None, problem.gamma):
+            warnings.warn(f"the agent goes on with its own gamma, {problem.gamma}, and not {own}.", stacklevel=2)
         learner.move_to(problem)
     else:
         problem = load_listed(problem, gamma=gamma, **cut)

@@ -23,7 +23,7 @@ from .learner import Learner, Settings
 from .model import KNOWN, Counts
 from .parts import leaves, replace_leaves
 from .presets import Dyna
-from .run import AGENTS
+from .run import AGENTS, settings_of
 
 FORMAT = 1
 _DERIVED = ("first_pair", "pair_state", "four_actions", "log")  # from the space, or empty between calls
@@ -95,7 +95,7 @@ def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = N
         header = json.loads(arrays["header"].tobytes())
         if header["format"] > FORMAT:
             raise InputError(f"{path} has format {header['format']}, and needs a newer tabplan.")
-        return _restore(header, arrays, problem, agent or _settings(header))
+        return _restore(header, arrays, problem, settings_of(agent) if agent else _settings(header))
     except InputError:
         raise
     except OSError as error:

@@ -49,7 +49,7 @@ class Comparison(Shown):
 
     def table(self) -> Any:
         """Every row of every run, as a PyArrow table: `.to_pandas()` makes it a data frame."""
-        tables = [read(path) for files in self.store.files().values() for path in files]
+        tables = [read(path) for files in self._files.values() for path in files]
         if not tables:
             raise InputError("no run has finished.")
         return pa.concat_tables(tables)

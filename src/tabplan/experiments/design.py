@@ -128,6 +128,8 @@ def _named(agents: Any, is_varied: bool) -> dict[str, Any]:
         agents = {agent if isinstance(agent, str) else repr(agent): agent for agent in listed}
         if len(agents) < len(listed):
             raise InputError("one agent is named twice.")
+    if len(set(map(str, agents))) < len(agents):
+        raise InputError(f"two of the agents' names {list(agents)} are written alike.")
     if not agents:
         raise InputError("there are no agents to compare.")
     return {str(name): resolve(agent) for name, agent in agents.items()}
@@ -137,6 +139,8 @@ def _grid(
     agents: dict[str, Any], vary: Mapping[str, Any], runs: int
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """Each agent with every combination of the varied settings that it has."""
+    if not isinstance(vary, Mapping):
+        raise InputError(f'vary must be a dict, such as {{"alpha": [0.1, 0.5]}}, not {vary!r}.')
     axes = {}
     for key, values in vary.items():
         axes[key := key.replace("-", "_")] = (

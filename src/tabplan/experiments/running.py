@@ -52,6 +52,8 @@ def compare(
     """
     if executor is not None and cluster is not None:
         raise InputError("give an executor or a cluster, not both.")
+    if not (executor is None or hasattr(executor, "submit")):
+        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}. A number goes in workers.")
     workers = None if workers is None else check_count("workers", workers, 1, 1024)
     problem = load(problem, gamma=gamma, **given(max_episode_steps=max_episode_steps))
     plan = design(problem, agents, vary or {}, runs, seed, steps, episodes, points)
@@ -79,7 +81,7 @@ def _run_all(
     plan: Design, store: Store, lanes: list[Lane], failures: list[Failure], progress: Callable[[float], object]
 ) -> None:
     missing = {agent: np.flatnonzero(~store.finished(files)) for agent, files in store.files().items()}
-    _check_unchanged(plan, store)
+    _check_unchanged(plan, store, is_unfinished=any(map(len, missing.values())))
     total, left, pace = len(plan.agents) * len(plan.seeds), sum(map(len, missing.values())), dict[str, float]()
 
     slowest = _BATCH_SECONDS
@@ -122,10 +124,10 @@ def _run_all(
             future.cancel()
 
 
-def _check_unchanged(plan: Design, store: Store) -> None:
-    """A user's code may depend on what no manifest can see, such as a global. So one stored run is made again."""
+def _check_unchanged(plan: Design, store: Store, is_unfinished: bool) -> None:
+    """Make one stored run again, where the code may differ in ways that no manifest can see, such as a global."""
     for agent, files in store.files().items():
-        if files and plan.runs_users_code(agent):
+        if files and (plan.runs_users_code(agent) or (is_unfinished and store.has_other_versions())):
             stored = read_columns(files[:1], _OUTCOMES)
             seeds = range(seed := int(stored["seed"][0, 0]), seed + 1)
             if _differs(again := run_batch(plan, agent, seeds).rows, {name: stored[name][0] for name in _OUTCOMES}):

@@ -67,6 +67,9 @@ class Store:
                 shutil.rmtree(leftover)
             yield store
 
+    def has_other_versions(self) -> bool:
+        return bool(self.manifest.get("versions") != _versions())
+
     def write(self, agent: str, rows: Records) -> None:
         # Settings are text, since one may be a number for one agent and a name for another.
         texts = {"agent": agent} | {key: str(self.design["varied"][agent].get(key, "")) for key in self._varied}

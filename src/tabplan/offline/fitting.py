@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, check_count, some_of
+from ..core.errors import InputError, check_count, counted, some_of
 from ..core.mdp import MDP
 from ..core.policy import Policy, best_by_state
 from ..core.rows import start_distribution
@@ -143,8 +143,13 @@ def _needs(evidence: Evidence, visits: Visits, gaps: Floats, errors: Floats) -> 
 
 
 def _notes(log: Log, start: Any, unknown: list[Any], worst: float, resamples: int, *estimates: Estimate) -> list[str]:
-    source = f"the starts of the log's {len(log.starts):,} episodes" if log.has_episodes else "the log's first state"
-    notes = [f"Estimates are from {source if start is None else 'the start that was given'}."]
+    source = (
+        f"the starts of the log's {counted(len(log.starts), 'episode')}"
+        if log.has_episodes
+        else "the log's first state"
+    )
+    origin = f"{source}. {log.doubt}".strip() if start is None else "the start that was given."
+    notes = [f"Estimates are from {origin}"]
     if unknown:
         listed = some_of(unknown, 10)
         hint = "" if log.terminated.any() else " If episodes end there, name them as terminal."

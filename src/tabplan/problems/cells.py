@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ..core.errors import InputError
 from ..core.jit import kernel
+from ..core.labels import plain
 from ..core.types import Flags, Floats, Indices, Label
 from .numerals import Numerals, as_floats
 
@@ -37,8 +38,8 @@ def _clean(cell: Any) -> Any:
         return cell.strip()
     if isinstance(cell, float):  # a data frame turns whole numbers into floats where a column has gaps
         return "" if math.isnan(cell) else int(cell) if cell.is_integer() else cell
-    if isinstance(cell, list | dict):
-        return tuple(map(_clean, cell.values() if isinstance(cell, dict) else cell))
+    if isinstance(cell, list | dict | np.ndarray):
+        return tuple(map(_clean, cell.values() if isinstance(cell, dict) else plain(cell)))
     return "" if cell is None else cell
 
 
@@ -78,6 +79,11 @@ class Sheet:
         # A column of numbers is NaN where a cell needs a second thought, and those cells are encoded.
         self._numbers: dict[str, Floats] = {}
         self._encoded: dict[str, Encoded] = {}
+        if {getattr(columns.get(name), "type", None) for name in ("state", "next_state")} == {
+            pa.float32(),
+            pa.float64(),
+        }:
+            columns |= {name: columns[name].cast(pa.float32(), safe=False) for name in ("state", "next_state")}
         for name in list(columns):
             self._take_in(name, columns.pop(name))
         self._rows = len(self._encoded["state"].codes)

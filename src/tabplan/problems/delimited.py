@@ -76,7 +76,7 @@ def _ragged(rows: Iterator[tuple[int, list[str]]], width: int, places: dict[str,
                         f"{path}, row {number}: it has {len(row)} cells, but the header has {width}. "
                         "Put quotes around a cell that holds the separator."
                     )
-                row[:] = [cell.strip("\x1a") for cell in row] + [""] * width
+                row += [""] * width
         for column, place in places.items():
-            chunks[column].append(pa.array([row[place] for _, row in some], pa.string()))
+            chunks[column].append(pa.array([row[place].strip("\x1a") for _, row in some], pa.string()))
     return {column: pa.chunked_array(pieces, pa.string()) for column, pieces in chunks.items()}

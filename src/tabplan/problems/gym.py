@@ -11,7 +11,7 @@ from gymnasium import spaces, wrappers
 from gymnasium.envs import toy_text
 
 from ..core.environment import Environment
-from ..core.errors import InputError
+from ..core.errors import InputError, as_flag
 from ..core.grid import Grid
 from ..core.labels import Labels
 from ..core.mdp import MDP, Problem
@@ -29,7 +29,7 @@ _CHANGING_NOTHING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.Passi
 def make(name: str, options: dict[str, Any]) -> Problem:
     """Takes out of `options` all but those that `load` handles."""
     stepped = options.pop("stepped", False)
-    own = {key: options.pop(key) for key in list(options) if key != "start"}
+    own = {key: as_flag(options.pop(key)) for key in list(options) if key != "start"}
     if own.get("max_episode_steps") == 0:
         own["max_episode_steps"] = -1
     try:
@@ -59,7 +59,7 @@ def adapt(env: Any, stepped: bool = False) -> Problem:
             reason = f"its table does not show the wrapper {foreign[0]}"
         elif getattr(base, "fickle_passenger", False):
             reason = "its table does not show the fickle passenger"
-        elif stepped:
+        elif as_flag(stepped):
             reason = "stepping was asked for"
         else:
             return table

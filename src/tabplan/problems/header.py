@@ -23,6 +23,8 @@ def _plain(name: object) -> str:
 class Header:
     def __init__(self, required: Names, optional: Names, renamed: Mapping[str, str] | None = None) -> None:
         """`renamed` gives the table's own headers for some columns, which are then required."""
+        if not isinstance(renamed, Mapping | None):
+            raise InputError(f'columns must be a dict, such as {{"state": "from"}}, not {renamed!r}.')
         names = {**required, **optional}
         own = {one_of("column", column, names): [header] for column, header in (renamed or {}).items()}
         self.required, self._names = {**required, **own}, names | own

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, cause, unknown
+from ..core.errors import InputError, as_flag, cause, unknown
 from ..core.files import protect
 from ..core.functions import ImplicitMDP
 from ..core.mdp import MDP, Problem
@@ -150,7 +150,9 @@ def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *giv
         if option not in parameters and option not in common and not takes_any:
             raise unknown(f"{name} option", option, dict.fromkeys([*parameters, *common[:2]]))
     own = [option for option in options if option in parameters or option not in common]
-    return builder(*given, **{option: options.pop(option) for option in own})
+    flags = {option for option, parameter in parameters.items() if isinstance(parameter.default, bool)}
+    values = {option: options.pop(option) for option in own}
+    return builder(*given, **values | {option: as_flag(values[option]) for option in flags & values.keys()})
 
 
 def python_object(file: str, name: str) -> Any:

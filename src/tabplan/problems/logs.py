@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import LARGEST_REWARD, InputError
-from ..core.labels import Labels
+from ..core.labels import Labels, several
 from ..core.space import Space
 from ..core.types import Flags, Floats, Indices, Label
 from .episodes import Steps, first_states
 from .header import Header
+from .spellings import as_spelt
 from .transitions import COLUMNS, TERMINATED, read_input, read_steps
 
 _OPTIONAL = {
@@ -35,6 +36,7 @@ class Log:
     terminated: Flags
     starts: Indices  # the first state of each episode, or else of the log
     has_episodes: bool
+    doubt: str  # about the starts, if there is any
 
     def numbered_as(self, space: Space) -> tuple[Indices, Indices, Indices]:
         """Each row's pair and successor, and the distinct starts, in the numbering of a problem."""
@@ -55,13 +57,13 @@ def read_log(
     truncated = sheet.flags("truncated")
     terminated = sheet.flags("terminated") if "terminated" in sheet else sheet.flags("done") & ~truncated
     states, actions, state, action, next_state = read_steps(sheet, terminated)
-    if ends := [states.index(label) for label in ([terminal] if isinstance(terminal, str | int) else terminal)]:
+    if len(ends := states.indices([as_spelt(label, states) for label in several(terminal)])):
         terminated = terminated | np.isin(next_state, ends)
     reward = sheet.numbers("reward")
     if max(reward.max(), -reward.min()) > LARGEST_REWARD:
         raise InputError(f"{sheet.where(np.abs(reward).argmax())}the reward is more than {LARGEST_REWARD:g} in size.")
 
     episode = sheet.labels("episode", {}) if "episode" in sheet else None
-    starts = first_states(Steps(state, next_state, terminated | truncated), episode)
+    starts, doubt = first_states(Steps(state, next_state, terminated | truncated), episode)
     name, has_episodes = os.path.basename(sheet.source), episode is not None or len(starts) > 1
-    return Log(name, states, actions, state, action, next_state, reward, terminated, starts, has_episodes)
+    return Log(name, states, actions, state, action, next_state, reward, terminated, starts, has_episodes, doubt)

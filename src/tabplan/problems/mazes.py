@@ -12,7 +12,7 @@ from ..core.memory import sparse_zeros
 from ..core.rows import check
 from ..core.space import Space, offsets
 from ..core.types import INDEX, Flags, Indices, Label
-from .text import MAX_CELLS, character_grid, numbered_lines
+from .text import MAX_CELLS, character_grid, check_cells, numbered_lines
 
 MOVES: dict[Label, tuple[int, int]] = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 _WITH_SLIPS = [[0, 2, 3], [1, 2, 3], [2, 0, 1], [3, 0, 1]]
@@ -87,6 +87,9 @@ def _changing(before: str, after: str, slip: float, change_at: int) -> MDP:
 
 
 def _parse(text: str, source: str = "the maze") -> Indices:
+    if not isinstance(text, str):
+        raise InputError(f"a maze is one text, with a line for each row, and not a {type(text).__name__}.")
+    check_cells(text, source)
     lines = [(number, line.strip()) for number, line in numbered_lines(text)]
     return character_grid(lines, source, ".#SG", "Use . for free, # for a wall, S for a start and G for a goal.")
 

@@ -13,13 +13,14 @@ from ..core.rows import check, start_distribution
 from ..core.space import Space, offsets
 from ..core.types import INDEX, Flags
 from .mazes import MOVES, find_cell
-from .text import character_grid, numbered_lines
+from .text import character_grid, check_cells, numbered_lines
 
 _MOVES = MOVES | {"up-left": (-1, -1), "up-right": (-1, 1), "down-left": (1, -1), "down-right": (1, 1)}
 
 
 def parse(text: str, source: str, *, start: Any = None, goal: Any = None) -> MDP:
     """Eight moves, no cutting of corners, and no entering water from land."""
+    check_cells(text[text[:1000].lower().rfind("map") + 3 :], source)
     lines = [(number, line.strip()) for number, line in numbered_lines(text)]
     words = [line.lower().split() for _, line in lines[:10]]
     if ["map"] not in words:

@@ -55,6 +55,8 @@ class Numerals:
 
     def read(self, cell: Any) -> float:
         """Any cell, once all the table's numbers have been noticed. A `ValueError` says what is wrong with it."""
+        if isinstance(cell, float):
+            return cell
         text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}\b)", "", str(cell)).replace("\u2212", "-").strip()
         if text.endswith("%"):
             return self.read(text[:-1].replace("%", "?")) / 100

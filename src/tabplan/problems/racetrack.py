@@ -15,6 +15,7 @@ import numpy as np
 from ..core.errors import InputError, check_number
 from ..core.grid import Grid
 from ..core.mdp import MDP
+from .text import check_cells
 
 _ACCELERATIONS = list(itertools.product((-1, 0, 1), repeat=2))
 _GUSTS = [gust for gust in _ACCELERATIONS if gust != (0, 0)]
@@ -49,13 +50,14 @@ def racetrack(slip: float = 0.1) -> MDP:
 
 def parse(text: str, source: str, *, slip: float | None = None) -> MDP:
     """`key value` lines, `---`, and a grid: `s` start, `f` finish, space road, anything else wall."""
+    check_cells(text, source)
     lines = text.lower().splitlines()
     divider = next((index for index, line in enumerate(lines) if line.strip().startswith("---")), None)
     if divider is None:
         raise InputError(f"{source}: a racetrack needs a line '---' above its grid.")
     settings = _settings(lines[:divider], source)
     slip = check_number(f"{source}: the slip", settings["errorprobability"] if slip is None else slip, 0, 1)
-    rows = [line.rstrip() for line in lines[divider + 1 :] if line.strip()]
+    rows = _rows(lines[divider + 1 :], divider + 2, source)
     track = {(row, column): cell for row, line in enumerate(rows) for column, cell in enumerate(line) if cell in " sf"}
     for mark, role in ("s", "start"), ("f", "finish"):
         if mark not in track.values():
@@ -86,6 +88,22 @@ def parse(text: str, source: str, *, slip: float | None = None) -> MDP:
     marks[tuple(np.transpose(list(track)))] = list(track.values())
     cells = np.array([row * marks.shape[1] + column for row, column, _, _ in mdp.states])
     return dataclasses.replace(mdp, grid=Grid(marks == "@", marks == "f", cells))
+
+
+def _rows(lines: list[str], first_number: int, source: str) -> list[str]:
+    """Spaces at the end of a row, and rows of nothing else, are road where all rows are as long as each other."""
+    rows = []
+    for number, line in enumerate(lines, first_number):
+        is_comment = line.lstrip().startswith("#") and len(set(filter(str.isalpha, line)) - {"s", "f"}) > 1
+        if line and not is_comment:
+            if odd := re.search(r"[^\S ]", line.rstrip()):
+                raise InputError(
+                    f"{source}, line {number}, column {odd.end()}: {odd[0]!r} looks like road. Use spaces."
+                )
+            rows.append(line)
+    drawn = [index for index, row in enumerate(rows) if row.strip()]
+    rows = rows[drawn[0] : drawn[-1] + 1] if drawn else []
+    return rows if len(set(map(len, rows))) == 1 else [row.rstrip() for row in rows if row.strip()]
 
 
 def _settings(lines: list[str], source: str) -> dict[str, float]:

@@ -26,7 +26,7 @@ def decode(data: bytes) -> tuple[str, str]:
     """The text, and its encoding: one of those that editors and Excel save in."""
     from bs4 import UnicodeDammit
 
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
+    decoded = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 
@@ -34,6 +34,12 @@ def read_text(path: Path) -> str:
     check_file(path, 8 * MAX_CELLS)
     protect(path)
     return decode(path.read_bytes())[0]
+
+
+def check_cells(text: str, source: str) -> None:
+    """Before a drawing is split into lines, which may take a hundred times its size."""
+    if (cells := len(text) - sum(map(text.count, "\n\r\t "))) > MAX_CELLS:
+        raise InputError(f"{source} has {cells:,} cells, and the limit is {MAX_CELLS:,}.")
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
@@ -46,8 +52,6 @@ def character_grid(lines: list[tuple[int, str]], source: str, allowed: str, lege
     if not lines:
         raise InputError(f"{source}: there is no grid in it.")
     width = len(lines[0][1])
-    if width * len(lines) > MAX_CELLS:
-        raise InputError(f"{source} has {width * len(lines):,} cells, and the limit is {MAX_CELLS:,}.")
     for number, line in lines:
         if rest := line.lstrip(allowed + allowed.lower()):
             column = len(line) - len(rest) + 1

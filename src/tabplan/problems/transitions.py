@@ -1,14 +1,13 @@
-"""Transition tables, and policies saved as tables."""
+"""Transition tables, and the columns that logs share with them."""
 
 import dataclasses
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, some_of
+from ..core.errors import some_of
 from ..core.files import protect
 from ..core.labels import Labels
 from ..core.mdp import MDP
@@ -17,7 +16,7 @@ from ..core.types import Flags, Indices, Label
 from .cells import Sheet
 from .header import Header
 from .sheet import read_sheet
-from .spellings import unify
+from .spellings import match_columns, unify
 
 COLUMNS = {
     "state": ["state", "s", "observation", "obs"],
@@ -37,10 +36,12 @@ def read_steps(sheet: Sheet, terminated: Flags) -> tuple[Labels, Labels, Indices
     next_state = sheet.labels("next_state", states, may_be_empty=terminated)
     columns_meet = bool((next_state.view(np.uint32) < acted).any())  # as unsigned, an empty cell is past them all
     np.copyto(next_state, state, where=next_state < 0)
-    state_labels, moved = unify(list(states), acted, columns_meet, sheet.source)
+    state_labels, moved = unify(
+        list(states), None if columns_meet else match_columns(list(states), acted), sheet.source
+    )
     if moved is not None:
         state, next_state = moved[state], moved[next_state]
-    action_labels, moved = unify(list(actions), len(actions), True, sheet.source)
+    action_labels, moved = unify(list(actions), None, sheet.source)
     action = action if moved is None else moved[action]
     return Labels("state", state_labels), Labels("action", action_labels), state, action, next_state
 
@@ -74,21 +75,3 @@ def _tabulate(sheet: Sheet) -> MDP:
     ends = ends[np.argsort(~np.isin(ends, next_state[~terminated]), kind="stable")]
     listed = some_of(states.take(ends), 20)
     return dataclasses.replace(mdp, notes=(f"States with no rows of their own end the episode: {listed}.",))
-
-
-def read_policy(path: str | Path) -> dict[Any, Any]:
-    """A policy from a table with the columns state and action, such as one that `save` wrote. Its labels are text."""
-    sheet = read_sheet(path, Header({"state": ["state"], "action": ["action"]}, {}))
-    guarded = Path(path).suffix.lower() != ".parquet"
-    columns = []
-    for column in "state", "action":
-        known: dict[Any, int] = {}
-        positions = sheet.labels(column, known)
-        # A leading apostrophe is what keeps a label from running as a formula in a spreadsheet.
-        labels = [label.removeprefix("'") if guarded else label for label in known]
-        columns.append([labels[position] for position in positions.tolist()])
-    policy = dict(zip(*columns))
-    for row, (state, action) in enumerate(zip(*columns)):
-        if policy[state] != action:
-            raise InputError(f"{sheet.where(row)}state {state!r} is given more than one action.")
-    return policy

@@ -1,11 +1,13 @@
 """Tables in spreadsheets: the right sheet, with its cells as they are shown."""
 
+import contextlib
 import functools
+import itertools
 import re
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 
@@ -26,9 +28,9 @@ def read_workbook(path: Path, header: Header, name: str | None) -> Sheet:
             top = max(range(min(len(rows), TITLE_ROWS)), key=lambda index: header.score(rows[index]))
             places = header.places(rows[top], str(path))
             if any(row[place] == "" for row in rows[top + 1 :] for place in places.values()):
-                _unmerge(rows, book.get_sheet_by_name(sheet.name).merged_cell_ranges or [], top)
-                _refuse_unsaved_formulas(path, rows, places, top)
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+                _unmerge(rows, book.get_sheet_by_name(sheet.name, load_merged_cells=True).merged_cell_ranges or [], top)
+                _refuse_unsaved_formulas(path, sheet.name, rows, places, top)
+    except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
 
     def text(cell: Any, column: str, row: int) -> str:
@@ -66,20 +68,20 @@ def _sheet(book: Any, path: Path, header: Header, name: str | None) -> Any:
 
 
 def _unmerge(rows: list[list[Any]], ranges: Any, top: int) -> None:
-    """Cells that are merged downwards, below the header, all show the first one's value."""
+    """Cells that are merged downwards, below the header, all show the first one's value.
+
+    A row with no cell of its own is only the lower half of a tall one.
+    """
+    is_filled = [any(cell != "" for cell in row) for row in rows]
     for (first, column), (last, _) in ranges:
         if top < first < len(rows) and column < len(rows[first]):
-            for row in rows[first : last + 1]:
+            for row in itertools.compress(rows[first : last + 1], is_filled[first : last + 1]):
                 row[column] = rows[first][column]
 
 
-def _refuse_unsaved_formulas(path: Path, rows: list[list[Any]], places: dict[str, int], top: int) -> None:
+def _refuse_unsaved_formulas(path: Path, sheet: str, rows: list[list[Any]], places: dict[str, int], top: int) -> None:
     """A script may write a formula without its value. Calamine gives that as an empty cell, which passes for false."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
-        found = [cell for name in sheets for cell in _UNSAVED_FORMULA.findall(archive.read(name))]
+    found = _UNSAVED_FORMULA.findall(_sheet_xml(path, sheet))
     columns = {place: column for column, place in places.items()}
     for letters, digits in found:
         place, row = functools.reduce(lambda total, letter: 26 * total + letter - 64, letters, 0) - 1, int(digits)
@@ -88,3 +90,12 @@ def _refuse_unsaved_formulas(path: Path, rows: list[list[Any]], places: dict[str
                 f"{path}, row {row}: the {columns[place]} is a formula with no saved value. "
                 "Open the workbook in a spreadsheet, and save it."
             )
+
+
+def _sheet_xml(path: Path, name: str) -> bytes:
+    """Nothing, unless the workbook is laid out as scripts write one."""
+    with contextlib.suppress(zipfile.BadZipFile, KeyError, ElementTree.ParseError), zipfile.ZipFile(path) as archive:
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        numbers = {sheet.get("name"): number for number, sheet in enumerate(book.iterfind(".//{*}sheet"), 1)}
+        return archive.read(f"xl/worksheets/sheet{numbers[name]}.xml")
+    return b""

@@ -92,8 +92,7 @@ def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str
             axis.step(best.x, best.value, **look)
     if measure == "episode_steps" and top and max(top) > 10 * min(top):
         _logarithmic(axis, "y", 0.8 * min(top), 1.2 * max(top))
-    if over == "episodes":
-        axis.locator_params("x", nbins=6, integer=True)
+    axis.locator_params("x", nbins=5, integer=over != "seconds")
     axis.set(xlabel=over.replace("_", " "), ylabel=TITLES.get(measure, measure.replace("_", " ")))
 
 

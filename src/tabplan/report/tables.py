@@ -1,16 +1,14 @@
 """Writing tables, by the user's labels."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..core.labels import Labels
+from ..core.guards import guard
+from ..core.labels import Labels, distinct_texts
 from ..core.types import Indices
-
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 class Coded(NamedTuple):
@@ -21,11 +19,6 @@ class Coded(NamedTuple):
 
 
 Columns: TypeAlias = Mapping[str, Coded | Sequence[Any] | Indices]
-
-
-def inert(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula. `read_policy` takes the apostrophe off again."""
-    return f"'{text}" if text[:1] in "=+-@'\t\r\n " and not _NUMBER.fullmatch(text) else text
 
 
 def write_tables(tables: Mapping[str, Callable[[], Columns]], folder: Path, suffix: str) -> None:
@@ -39,11 +32,11 @@ def write_tables(tables: Mapping[str, Callable[[], Columns]], folder: Path, suff
             if id(labels := column.labels) not in written:  # most tables have the same states
                 written[id(labels)] = (
                     labels,
-                    array(labels.texts() if isinstance(labels, Labels) else list(map(str, labels))),
+                    array(labels.texts() if isinstance(labels, Labels) else distinct_texts(labels)),
                 )
             return written[id(labels)][1].take(column.positions)
         if as_csv and not isinstance(column, np.ndarray):
-            column = [inert(cell) if isinstance(cell, str) else cell for cell in column]
+            column = [guard(cell) if isinstance(cell, str) else cell for cell in column]
         return pa.array(column)
 
     for name, columns in tables.items():

@@ -64,7 +64,7 @@ def evaluate(
 
 def _read(policy: Any) -> Any:
     if isinstance(policy, os.PathLike) or (isinstance(policy, str) and "." in policy):
-        from ..problems.transitions import read_policy
+        from ..problems.policies import read_policy
 
         return read_policy(Path(policy))
     return policy

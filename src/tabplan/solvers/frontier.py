@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.choices import regular
 from ..core.errors import LARGEST_REWARD, InputError, cause, check_number
 from ..core.functions import ImplicitMDP, Listing, start_weights
 from ..core.labels import Labels
@@ -43,7 +44,7 @@ def _as_function(heuristic: Any) -> Callable[[Any], float]:
 class WholeTable:
     def __init__(self, mdp: MDP, heuristic: Any) -> None:
         self._mdp, states = mdp, len(mdp.states)
-        if np.ndim(heuristic) == 1 and np.shape(heuristic) != (states,):
+        if regular(heuristic).ndim == 1 and len(heuristic) != states:
             raise InputError(f"the heuristic has {len(heuristic):,} entries, but there are {states:,} states.")
         if callable(heuristic) or isinstance(heuristic, Mapping):
             guess = _as_function(heuristic)

@@ -32,5 +32,10 @@ def induct(table: Table, horizon: int, budget: Budget, reward_noise: float) -> I
             return Induction(Answer(values, first_pairs(table), np.inf, out_of_budget=True), later[:-1], schedule)
         later, values = values, job.sweep(values, policy).after
         schedule[step] = np.maximum(policy - table.first_pair[:-1], 0)
-        bound = table.gamma * bound + job.rounding(max(magnitude(values), magnitude(later)) + reward_noise)
+        rounding = job.rounding(max(magnitude(values), magnitude(later)) + reward_noise)
+        bound = table.gamma * bound + rounding
+        if step % 64 == 63 and np.array_equal(values, later):  # every earlier step would be this one again
+            schedule[:step] = schedule[step]
+            bound = bound + step * rounding if table.gamma == 1 else max(bound, rounding / (1 - table.gamma))
+            break
     return Induction(Answer(values, policy, bound), later[:-1], schedule)

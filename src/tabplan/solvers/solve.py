@@ -49,7 +49,7 @@ def solve(
     take a `heuristic` (a number, an array, a function of the state or a result) that is never below a true value.
     A world that changes is solved as it ends up; `problem.at(step).still()` is an earlier one.
     """
-    method = one_of("method", _SHORT.get(method, method), [*METHODS, *TRIAL_METHODS])
+    method = one_of("method", _SHORT.get(str(method), method), [*METHODS, *TRIAL_METHODS])
     tol = check_number("tol", tol, 0, above=True)
     budget = Budget(
         math.inf if max_updates is None else check_count("max_updates", max_updates, 1),
@@ -89,7 +89,7 @@ def verdict(answer: Answer, tol: float) -> dict[str, Any]:
     if bound <= tol:
         converged, message = True, f"Converged: {within}."
     elif answer.out_of_budget:
-        converged, message = False, f"Not converged: the budget ran out, and {within}. Raise it, or use auto."
+        converged, message = False, f"Not converged: the budget ran out, and {within}."
     else:
         converged = bool(bound <= _DIGITS_ENOUGH * np.abs(values[np.isfinite(values)]).max(initial=0.01))
         message = f"{'Converged' if converged else 'Not converged'}: floating point allows no better, and {within}."
