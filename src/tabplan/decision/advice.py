@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..core.backup import pick
 from ..core.chunks import Clock
 from ..core.jit import call_python, inlined, part
@@ -10,6 +12,11 @@ from ..core.types import NONE, Floats, Indices, signed
 
 LARGEST_VALUE = 1e200
 """An infinite leaf value counts as this, so that means stay numbers."""
+
+
+def unclipped(values: Floats) -> Floats:
+    """A value too large to come from any rewards has a share of an infinite leaf in it."""
+    return np.where(np.abs(values) > LARGEST_VALUE**0.75, np.copysign(np.inf, values), values)
 
 
 @part

@@ -19,7 +19,7 @@ from ..core.rng import Rng, streams
 from ..core.types import ENDLESS, NONE, Floats, Indices, Label
 from ..problems import load
 from ..problems.games import Board
-from .advice import LARGEST_VALUE, Search
+from .advice import Search, unclipped
 from .adviser import Adviser
 from .compiled_steps import CompiledBinding
 from .contract import Binding, GameBinding, TableBinding
@@ -126,15 +126,11 @@ class Controller:
         # Some time is kept for what comes after the search.
         timer = Timer(began + self._seconds - min(0.03 * self._seconds, 0.002), binding.steps_between_looks)
         with binding.searching(root):
-            search = Search(
-                binding.compiled, self._adviser.advice(), binding.discount, self._rng, timer.clock, open_choices
-            )
+            advice = self._adviser.advice()
+            search = Search(binding.compiled, advice, binding.discount, self._rng, timer.clock, open_choices)
             found = self._searcher.search(search, root, self._simulations)
-        # An infinite leaf value was searched as a vast one.
-        values = np.where(
-            np.abs(found.values) > LARGEST_VALUE**0.75, np.copysign(np.inf, found.values), found.values
-        ).tolist()
-        visits, errors = found.visits.tolist(), found.standard_errors
+
+        values, visits, errors = unclipped(found.values).tolist(), found.visits.tolist(), found.standard_errors
         top = sorted(np.argsort(-found.visits, kind="stable")[:10].tolist())
         below = [self._searcher.below(choice, binding) if draw else [] for choice in top]
         branches = [Branch(actions[k], visits[k], values[k], under) for k, under in zip(top, below)]

@@ -111,6 +111,16 @@ def episode_cut(problem: Problem, by_episodes_alone: bool) -> int:
     return 0
 
 
+def _moved(learner: Learner, source: Any, gamma: float | None, options: dict[str, Any]) -> Learner:
+    """An agent goes on with its own discount, whatever the problem's."""
+    own = learner.problem.gamma
+    is_new = isinstance(source, Problem) and source.space is not learner.problem.space
+    if gamma is None and is_new and source.own_gamma not in (None, own):
+        warnings.warn(f"the agent goes on with its own gamma, {own}, and not {source.own_gamma}.", stacklevel=3)
+    learner.move_to(load_listed(source, gamma=own if gamma is None else gamma, **options))
+    return learner
+
+
 def learn(
     problem: Any,
     agent: Settings | Learner | Run | str | None = None,
@@ -133,21 +143,12 @@ def learn(
     Ctrl-C stops the run and returns it, with `interrupted` set.
     """
     cut = given(max_episode_steps=max_episode_steps)
-    agent = agent.agent if isinstance(agent, Run) else agent
-    if isinstance(agent, Learner):
-        learner = agent
-        own = (
-            getattr(problem, "own_gamma", None)
-            if getattr(problem, "space", None) is not learner.problem.space
-            else None
-        )
-        problem = load_listed(problem, gamma=learner.problem.gamma if gamma is None else gamma, **cut)
-        if gamma is None and own not in (None, problem.gamma):
-            warnings.warn(f"the agent goes on with its own gamma, {problem.gamma}, and not {own}.", stacklevel=2)
-        learner.move_to(problem)
+    if isinstance(agent, Learner | Run):
+        learner = _moved(agent.agent if isinstance(agent, Run) else agent, problem, gamma, cut)
     else:
         problem = load_listed(problem, gamma=gamma, **cut)
         learner = settings_of(agent).start(problem, seed=seed, track_updates=track_updates)
+    problem = learner.problem
     if steps is None and episodes is None:
         steps = DEFAULT_STEPS
     step_count = ENDLESS if steps is None else check_count("steps", steps)
@@ -162,16 +163,14 @@ def learn(
     # A problem that never ends has no episodes to draw a curve from.
     never_ends = isinstance(problem, MDP) and not (problem.can_end or cut_at)
     marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends else [step_count]
-    ended, rewards, interrupted, endless = [], [], False, 100_000_000
+    ended, rewards, interrupted, too_long = [], [], False, 100_000_000
     try:
         for mark in marks:
             for chunk in learner.live(first_step + mark, first_episode + episode_count, cut_at):
                 ended.append(chunk)
-                if steps is None and now["episode_steps"] > endless:
-                    warnings.warn(
-                        f"an episode has gone on for {endless:,} steps. max_episode_steps would cut it.", stacklevel=2
-                    )
-                    endless *= 10
+                if steps is None and now["episode_steps"] > too_long:
+                    warnings.warn(f"an episode is past {too_long:,} steps. Set max_episode_steps.", stacklevel=2)
+                    too_long *= 10
                 if progress:
                     by_steps = (learner.real_steps - first_step) / max(step_count, 1)
                     progress(max(by_steps, (now["episodes"] - first_episode) / max(episode_count, 1)))

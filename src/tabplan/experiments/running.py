@@ -12,17 +12,16 @@ import numpy as np
 
 from ..core.errors import InputError, cause, check_count
 from ..core.settings import given
-from ..core.types import Records
 from ..problems import load
 from .comparison import Comparison, Failure
 from .design import Design, design
 from .lanes import Lane, open_lanes
-from .store import Store, read_columns
-from .worker import Batch, run_batch
+from .rerun import check_unchanged
+from .store import Store
+from .worker import Batch
 
 _BATCH_SECONDS = 0.4
 _BATCH_ROWS = 25_000
-_OUTCOMES = ["episodes", "real_steps", "planning_updates", "total_reward"]
 
 
 def compare(
@@ -81,7 +80,7 @@ def _run_all(
     plan: Design, store: Store, lanes: list[Lane], failures: list[Failure], progress: Callable[[float], object]
 ) -> None:
     missing = {agent: np.flatnonzero(~store.finished(files)) for agent, files in store.files().items()}
-    _check_unchanged(plan, store, is_unfinished=any(map(len, missing.values())))
+    check_unchanged(plan, store, is_unfinished=any(map(len, missing.values())))
     total, left, pace = len(plan.agents) * len(plan.seeds), sum(map(len, missing.values())), dict[str, float]()
 
     slowest = _BATCH_SECONDS
@@ -91,8 +90,8 @@ def _run_all(
         for agent, waiting in missing.items():
             while len(waiting):
                 share = left // (2 * sum(lane.depth for lane in lanes))
-                # An agent that has not been timed is taken to be slower than any that has.
-                full = int(_BATCH_SECONDS / pace.get(agent, max(slowest, _BATCH_SECONDS / 8)))
+                # An agent that has not been timed starts with a few runs, as if slower than any that has.
+                full = int(_BATCH_SECONDS / pace.get(agent, max(4 * slowest, _BATCH_SECONDS / 8)))
                 size = min(full, _BATCH_ROWS // len(plan.marks), max(share, full // 8))
                 stretch = waiting[: max(size, 1)]
                 size = int(np.count_nonzero(stretch - np.arange(len(stretch)) == stretch[0]))
@@ -113,7 +112,7 @@ def _run_all(
                     store.write(agent, batch.rows)
                 failures += [Failure(agent, *failure) for failure in batch.failures]
                 pace[agent], left = max(batch.seconds / len(seeds), 1e-6), left - len(seeds)
-                slowest = 4 * pace[agent] if len(pace) == 1 else max(slowest, 4 * pace[agent])
+                slowest = pace[agent] if len(pace) == 1 else max(slowest, pace[agent])
                 progress(1 - left / total)
     except BrokenExecutor as error:
         raise InputError(
@@ -122,30 +121,6 @@ def _run_all(
     finally:
         for future in pending:
             future.cancel()
-
-
-def _check_unchanged(plan: Design, store: Store, is_unfinished: bool) -> None:
-    """Make one stored run again, where the code may differ in ways that no manifest can see, such as a global."""
-    for agent, files in store.files().items():
-        if files and (plan.runs_users_code(agent) or (is_unfinished and store.has_other_versions())):
-            stored = read_columns(files[:1], _OUTCOMES)
-            seeds = range(seed := int(stored["seed"][0, 0]), seed + 1)
-            if _differs(again := run_batch(plan, agent, seeds).rows, {name: stored[name][0] for name in _OUTCOMES}):
-                if not _differs(again, run_batch(plan, agent, seeds).rows):
-                    raise InputError(
-                        f"{store.folder} holds runs of other code: {agent} no longer gives the same result with "
-                        f"seed {seed}. Use another folder."
-                    )
-                warnings.warn(
-                    f"{agent} draws from outside its seed, so its stored runs cannot be checked.", stacklevel=2
-                )
-
-
-def _differs(rows: Records, others: Any) -> bool:
-    return len(rows) > 0 and not all(
-        len(rows) == len(others[name]) and np.allclose(rows[name], others[name], 1e-9, 0, equal_nan=True)
-        for name in _OUTCOMES
-    )
 
 
 def _outcome(future: Future[Batch], seeds: range) -> Batch:

@@ -65,7 +65,7 @@ def _find_first_rows(codes: Indices, first: Indices) -> None:
         first[codes[row]] = row
 
 
-def first_rows(codes: Indices, count: int) -> Indices:
+def _first_rows(codes: Indices, count: int) -> Indices:
     """Where each code first stands, or one past the end."""
     _find_first_rows(codes, first := np.full(count, len(codes)))
     return first
@@ -79,11 +79,9 @@ class Sheet:
         # A column of numbers is NaN where a cell needs a second thought, and those cells are encoded.
         self._numbers: dict[str, Floats] = {}
         self._encoded: dict[str, Encoded] = {}
-        if {getattr(columns.get(name), "type", None) for name in ("state", "next_state")} == {
-            pa.float32(),
-            pa.float64(),
-        }:
-            columns |= {name: columns[name].cast(pa.float32(), safe=False) for name in ("state", "next_state")}
+        kinds = {name: getattr(columns[name], "type", None) for name in ("state", "next_state") if name in columns}
+        if set(kinds.values()) == {pa.float32(), pa.float64()}:  # 0.1 is another number in each
+            columns |= {name: columns[name].cast(pa.float32(), safe=False) for name in kinds}
         for name in list(columns):
             self._take_in(name, columns.pop(name))
         self._rows = len(self._encoded["state"].codes)
@@ -107,10 +105,8 @@ class Sheet:
             numbers = self._numerals.plain(distinct)
             is_odd = np.isnan(numbers)
             self._numbers[name] = numbers[codes]
-            codes, distinct = (
-                (np.cumsum(is_odd, dtype=np.int32) * is_odd)[codes],
-                ["", *distinct.filter(is_odd).to_pylist()],
-            )
+            codes = (np.cumsum(is_odd, dtype=np.int32) * is_odd)[codes]  # plain cells all become the empty one
+            distinct = ["", *distinct.filter(is_odd).to_pylist()]
         listed = distinct if isinstance(distinct, list) else distinct.to_pylist()
         self._encoded[name] = Encoded(codes, list(map(_clean, listed)))
 
@@ -131,7 +127,7 @@ class Sheet:
     def labels(self, column: str, known: dict[Label, int], may_be_empty: Flags | None = None) -> Indices:
         """Each row's label, as its position in `known`, which gains new ones as they come. An empty cell is -1."""
         codes, distinct = self._encoded[column]
-        first_row = first_rows(codes, len(distinct))
+        first_row = _first_rows(codes, len(distinct))
         positions = np.full(len(distinct), -1, np.int32)
         for code in np.argsort(first_row)[: np.count_nonzero(first_row < len(codes))].tolist():
             if distinct[code] != "":

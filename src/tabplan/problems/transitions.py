@@ -36,9 +36,8 @@ def read_steps(sheet: Sheet, terminated: Flags) -> tuple[Labels, Labels, Indices
     next_state = sheet.labels("next_state", states, may_be_empty=terminated)
     columns_meet = bool((next_state.view(np.uint32) < acted).any())  # as unsigned, an empty cell is past them all
     np.copyto(next_state, state, where=next_state < 0)
-    state_labels, moved = unify(
-        list(states), None if columns_meet else match_columns(list(states), acted), sheet.source
-    )
+    same = None if columns_meet else match_columns(list(states), acted)
+    state_labels, moved = unify(list(states), same, sheet.source)
     if moved is not None:
         state, next_state = moved[state], moved[next_state]
     action_labels, moved = unify(list(actions), None, sheet.source)
