@@ -7,12 +7,19 @@ from timing import HERE, baseline_rate, best_of, header, row
 import tabplan as tp
 
 
-def rate(problem, agent, steps=500_000):
-    """Updates a second: the median over five seeds."""
+def rates(maze, problem, agent, steps=500_000):
+    """Million updates a second, ours and dyna.cpp's, and their ratio: each the median over five seeds.
+
+    The two take turns, since a shared machine's speed changes within seconds.
+    """
     tp.learn(problem, agent, steps=10)
-    timed = [best_of(lambda seed=seed: tp.learn(problem, agent, steps=steps, seed=seed), 2) for seed in range(5)]
-    direct = agent.learns_directly
-    return float(np.median([(run.planning_updates + direct * run.real_steps) / seconds for seconds, run in timed]))
+    timed = []
+    for seed in range(5):
+        baseline = baseline_rate(maze)
+        seconds, run = best_of(lambda seed=seed: tp.learn(problem, agent, steps=steps, seed=seed))
+        ours = (run.planning_updates + agent.learns_directly * run.real_steps) / seconds
+        timed.append((ours / 1e6, baseline / 1e6, ours / baseline))
+    return np.median(timed, axis=0).tolist()
 
 
 def main():
@@ -20,12 +27,12 @@ def main():
     for maze in "6x9", "200x200":
         path = HERE / f"maze-{maze}.txt"
         for model in "counts", "last":
-            baseline = baseline_rate(maze)
-            ours = rate(tp.load(path), tp.DynaQ(planning_steps=50, alpha=0.1, model=model))
-            row(maze, f"Dyna-Q, {model}", ours / 1e6, baseline / 1e6, ours / baseline)
+            agent = tp.DynaQ(planning_steps=50, alpha=0.1, model=model)
+            row(maze, f"Dyna-Q, {model}", *rates(maze, tp.load(path), agent))
         # A cost for each step keeps the queue busy before the goal is found.
-        ours = rate(tp.load(path, slip=0.2, step_reward=-0.01), tp.PrioritizedSweeping(planning_steps=50), 100_000)
-        row(f"{maze}, slippery", "prioritized sweeping", ours / 1e6, baseline / 1e6, f"1/{baseline / ours:.0f}")
+        slippery, agent = tp.load(path, slip=0.2, step_reward=-0.01), tp.PrioritizedSweeping(planning_steps=50)
+        *both, ratio = rates(maze, slippery, agent, 100_000)
+        row(f"{maze}, slippery", "prioritized sweeping", *both, f"1/{1 / ratio:.0f}")
 
     env, steps = gymnasium.make("Taxi-v4"), 100_000
     actions = np.random.default_rng(0).integers(6, size=steps).tolist()
