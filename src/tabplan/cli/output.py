@@ -16,6 +16,7 @@ from ..core.labels import distinct_texts
 from ..core.policy import Policy
 from ..core.types import NONE, Flags
 from ..report import results
+from ..report.style import shortened
 from ..report.tables import Columns, cell_text, row_count, rows_of
 from ..report.views import describe as describe
 from .options import OutputOptions
@@ -85,12 +86,8 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "\u2026"
-
-
 def print_rows(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    texts = [[_printable(_shortened(cell_text(cell))) for cell in row] for row in [header, *rows]]
+    texts = [[_printable(shortened(cell_text(cell), _WIDEST_CELL)) for cell in row] for row in [header, *rows]]
     widths = [max(map(cell_len, column)) for column in zip(*texts)]
     for row in texts:
         print("  " + "  ".join(map(set_cell_size, row, widths)).rstrip())

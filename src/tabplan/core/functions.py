@@ -128,11 +128,8 @@ class Listing:
             np.array(self.pair_action, INDEX),
         )
         columns = np.array(self.probability), rank[np.asarray(self.next_state)], np.array(self.reward)
-        return (
-            space,
-            check(space, np.array(self.first_outcome, INDEX), *columns, np.array(self.terminated, bool)),
-            order,
-        )
+        dynamics = check(space, np.array(self.first_outcome, INDEX), *columns, np.array(self.terminated, bool))
+        return space, dynamics, order
 
 
 def start_weights(start: Any) -> Mapping[Any, float]:

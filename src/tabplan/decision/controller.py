@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.backup import bisect
 from ..core.choices import regular
 from ..core.chunks import Timer
 from ..core.environment import Environment
@@ -120,7 +121,7 @@ class Controller:
                 f"state {binding.label(root)!r} has no legal action: it ends the episode, or nothing is known of it."
             )
 
-        open_choices = _open(actions, binding.all_actions(), action_mask)
+        open_choices = _open(binding, actions, action_mask)
         actions = [actions[choice] for choice in open_choices.tolist()]
 
         # Some time is kept for what comes after the search.
@@ -164,8 +165,8 @@ class Controller:
         world, sign, count = _bind(self.problem, 2), 1.0, 1
         if state is None and isinstance(world, TableBinding):
             starts, running_sum = world.mdp.live_starts
-            luck = np.random.default_rng(_seed_from(self._world_rng)).random() * running_sum[-1]
-            state = world.label(starts[np.searchsorted(running_sum, luck, "right") - 1])
+            luck = np.random.default_rng(_seed_from(self._world_rng)).random()
+            state = world.label(starts[bisect(running_sum, len(starts), luck)])
         state = world.start if state is None else state
         while count:
             decision = self._decide(state, None, time.perf_counter(), draw=False)
@@ -184,11 +185,11 @@ class Controller:
             yield reward, decision.simulations
 
 
-def _open(actions: Sequence[Label], all_actions: Sequence[Label], mask: Any) -> Indices:
+def _open(binding: Binding, actions: Sequence[Label], mask: Any) -> Indices:
     """The positions of the actions that a mask leaves open. It has a flag for each of them, or for each of all."""
     if mask is None:
         return np.arange(len(actions))
-    flags = regular(mask)
+    flags, all_actions = regular(mask), binding.all_actions()
     if flags.dtype.kind not in "biuf" or flags.shape not in ((len(actions),), (len(all_actions),)):
         raise InputError(f"action_mask needs a 0 or a 1 for each of the actions {list(actions)}, and is {mask!r}.")
     if len(flags) == len(all_actions):

@@ -145,11 +145,8 @@ class _TreeSearcher(Searcher):
 
     def _children(self, edge: int, most: int = 500) -> list[int]:
         """The outcomes that came first are the likeliest, and are listed first."""
-        children, left, right = (
-            [int(self._tree.edges["child"][edge])],
-            self._tree.nodes["left"],
-            self._tree.nodes["right"],
-        )
+        left, right = self._tree.nodes["left"], self._tree.nodes["right"]
+        children = [int(self._tree.edges["child"][edge])]
         for child in itertools.islice(children, most // 2):
             children += filter(None, (int(left[child]), int(right[child])))
         return list(filter(None, children))

@@ -37,10 +37,8 @@ def first_states(steps: Steps, episode: Indices | None) -> tuple[Indices, str]:
     if min(forwards, backwards) <= _GAPS:
         return steps.state[np.append(~joined, True)] if backwards < forwards else starts, ""
     if len(shuffled := _by_surplus(steps, episode)):
-        return (
-            shuffled,
-            f"Rows are out of order. The start could be told for {len(shuffled):,} of {len(starts):,} episodes.",
-        )
+        told = f"{len(shuffled):,} of {len(starts):,} episodes"
+        return shuffled, f"Rows are out of order. The start could be told for {told}."
     return starts, "Rows do not follow on from each other, so each episode's first row is taken as its start."
 
 

@@ -21,10 +21,13 @@ def new_figure(width: float = 6.4, height: float = 4.0, rows: int = 1, columns: 
     return figure, axes
 
 
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "\u2026"
+
+
 def literal(label: object, longest: int = 60) -> str:
     """A user's label, safe from being typeset as mathematics, or hidden from a legend."""
-    text = str(label)
-    text = text if len(text) <= longest else text[: longest - 1] + "\u2026"
+    text = shortened(str(label), longest)
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 

@@ -30,10 +30,8 @@ def write_tables(tables: Mapping[str, Callable[[], Columns]], folder: Path, suff
     def array(column: Any) -> Any:
         if isinstance(column, Coded):
             if id(labels := column.labels) not in written:  # most tables have the same states
-                written[id(labels)] = (
-                    labels,
-                    array(labels.texts() if isinstance(labels, Labels) else distinct_texts(labels)),
-                )
+                texts = labels.texts() if isinstance(labels, Labels) else distinct_texts(labels)
+                written[id(labels)] = labels, array(texts)
             return written[id(labels)][1].take(column.positions)
         if as_csv and not isinstance(column, np.ndarray):
             column = [guard(cell) if isinstance(cell, str) else cell for cell in column]
