@@ -227,6 +227,16 @@ def test_a_folder_is_refused_once_the_users_code_gives_other_results(tmp_path):
         assert earned(lambda: dice.random()) == 100
 
 
+def test_a_folder_is_refused_once_the_users_agent_class_changes(tmp_path):
+    class Mine(tp.DynaQ):
+        learns_directly = True
+
+    tp.compare("dyna-maze", {"mine": Mine(planning_steps=0)}, runs=1, episodes=20, out=tmp_path)
+    Mine.learns_directly = False
+    with pytest.raises(tp.InputError, match="holds runs of other code"):
+        tp.compare("dyna-maze", {"mine": Mine(planning_steps=0)}, runs=1, episodes=20, out=tmp_path)
+
+
 def test_a_rare_event_gets_an_interval_like_poissons():
     _, low, high = tp.mean_interval(np.eye(1000, 1))
     assert low == 0 and high == pytest.approx(5.57 / 1000, rel=0.2)

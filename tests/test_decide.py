@@ -317,6 +317,8 @@ def test_a_mask_may_cover_all_the_actions_and_is_checked():
     for mask, message in ("junk", "needs a 0 or a 1"), ([1, 1], "needs a 0 or a 1"), ([0] * 4, "leaves none"):
         with pytest.raises(tp.InputError, match=message):
             tp.decide("dyna-maze", action_mask=mask)
+    with pytest.raises(tp.InputError, match="needs a 0 or a 1"):
+        tp.decide(tp.Simulator(climb.py_func, [0, 1]), state=0, action_mask=[])
 
 
 def test_a_compiled_game_with_a_range_of_actions():

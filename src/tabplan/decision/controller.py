@@ -189,10 +189,10 @@ def _open(binding: Binding, actions: Sequence[Label], mask: Any) -> Indices:
     """The positions of the actions that a mask leaves open. It has a flag for each of them, or for each of all."""
     if mask is None:
         return np.arange(len(actions))
-    flags, all_actions = regular(mask), binding.all_actions()
+    flags, all_actions = regular(mask), binding.all_actions() or actions
     if flags.dtype.kind not in "biuf" or flags.shape not in ((len(actions),), (len(all_actions),)):
         raise InputError(f"action_mask needs a 0 or a 1 for each of the actions {list(actions)}, and is {mask!r}.")
-    if len(flags) == len(all_actions):
+    if len(flags) == len(all_actions) and all_actions is not actions:
         flags = flags[[all_actions.index(action) for action in actions]]
     if not flags.any():
         raise InputError(f"action_mask leaves none of the actions {list(actions)} open.")

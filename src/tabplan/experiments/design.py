@@ -38,8 +38,10 @@ class Design:
     optima: list[float]  # at each check, where that does not depend on the run
 
     def runs_users_code(self, agent: str) -> bool:
-        settings = self.agents[agent].changes().values()
-        return not (isinstance(self.problem, MDP) and all(isinstance(value, str | Number | None) for value in settings))
+        settings = self.agents[agent]
+        are_plain = all(isinstance(value, str | Number | None) for value in settings.changes().values())
+        is_ours = type(settings).__module__.startswith("tabplan.")
+        return not (isinstance(self.problem, MDP) and is_ours and are_plain)
 
     def identity(self) -> dict[str, Any]:
         """All that results depend on, as JSON."""
