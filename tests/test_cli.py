@@ -22,7 +22,7 @@ def test_learn(cli, tmp_path):
     printed = cli("learn", "dyna-maze", "--steps", 1000, "--out", tmp_path)
     assert "truly worth 0.513342. The optimum is 0.513342" in printed and "# G\n" in printed and "→" in printed
     names = {"policy.csv", "values.csv", "action_values.csv", "learning_curve.csv", "policy.png", "learning_curve.png"}
-    assert {path.name for path in tmp_path.iterdir()} == names
+    assert {path.name for path in tmp_path.iterdir()} == names | {".tabplan.json"}
     rows = {row["state"]: row for row in csv.DictReader((tmp_path / "policy.csv").read_text().splitlines())}
     assert (rows["r1c8"]["action"], float(rows["r1c8"]["value"])) == ("up", 1)
 

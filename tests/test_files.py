@@ -115,7 +115,6 @@ def test_a_stored_number_is_not_read_as_text():
     [
         (CLEAN.replace("go", "Stay"), "utf-8", "look alike, and are kept apart: \\('stay', 'Stay'\\)"),
         (f"{HEADER}\n1,go,1.0,1,0,0\n1.0,go,1,1,0,0\n", "utf-8", "look alike"),
-        (CLEAN.replace("terminated", "terminted"), "utf-8", "the column 'terminted' is not read"),
         (CLEAN, "cp1252", "is read as Windows-1252"),
     ],
 )

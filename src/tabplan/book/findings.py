@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import tabplan as tp
 
 from ..core.display import Shown
-from ..core.files import staged
 from ..report.views import View
 
 
@@ -55,11 +54,7 @@ class Reproduction(Shown):
         data |= {name: found.data for name, found in self.findings.items()}
         pictures = {name: found.draw for name, found in self.findings.items()}
         tables: dict[str, Any] = {name: columns.copy for name, columns in data.items()}
-        return View("Sutton and Barto, chapter 8", [line], tables, pictures, ["claims"], has_page=True)
-
-    def save(self, folder: str | Path, format: str = "csv") -> list[Path]:
-        more = {name: write for found in self.findings.values() for name, write in found.more_files.items()}
-        with staged(Path(folder)) as scratch:
-            for name, write in more.items():
-                write(scratch / name)
-            return super().save(folder, format) + [Path(folder) / name for name in more]
+        view = View("Sutton and Barto, chapter 8", [line], tables, pictures, ["claims"], has_page=True)
+        view.more_files = {name: write for found in self.findings.values() for name, write in found.more_files.items()}
+        view.kept_files = r"(figure|example|exercise)-.*"  # each is named for its experiment, so they can gather
+        return view

@@ -4,6 +4,7 @@ Commands import their work when they run, so that `--help` never waits for NumPy
 """
 
 import gc
+import io
 import os
 import sys
 import warnings
@@ -13,6 +14,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCl
 
 from .. import __version__
 from ..core.errors import InputError
+from ..core.signals import sigterm_as_interrupt
 from .compare import compare, reproduce
 from .decide import decide
 from .evaluate import evaluate
@@ -39,7 +41,8 @@ app.command(list_all, name="list", sort_key=99)
 def run() -> None:
     """The installed command."""
     gc.set_threshold(100_000)  # imports and labels are millions of objects, and almost none is garbage
-    status = main()
+    with sigterm_as_interrupt():
+        status = main()
     gc.freeze()  # or the last collection walks all of Numba's objects, which takes longer than most jobs
     sys.exit(status)
 
@@ -49,7 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["help"]:
         arguments = [*arguments[1:], "--help"]
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # Windows gives a pipe or a file a code page that has no arrows
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
     warnings.showwarning = lambda message, *_: print(f"tabplan: {message}", file=sys.stderr)
     try:
         status: int = app(arguments, exit_on_error=False, print_error=False)

@@ -41,11 +41,16 @@ def compare(
         cluster: The address of a Dask scheduler.
     """
     from .. import experiments
+    from ..experiments.comparison import REPORT_FILES
     from ..experiments.config import read_config
     from ..problems import load
     from . import output as show
 
-    with output.guard(), show.progress_bar("Comparing") as progress, warnings.catch_warnings():
+    with (
+        output.guard(problem, *REPORT_FILES, holds_runs=True),
+        show.progress_bar("Comparing") as progress,
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", r"interrupted: |\d+ runs failed")
         is_config = problem.lower().endswith(".toml")
         config: dict[str, Any] = read_config(Path(problem)) if is_config else {"problem": problem}
@@ -55,7 +60,8 @@ def compare(
         config |= given(
             agents=agent, runs=runs, max_episode_steps=max_episode_steps, points=points, seed=seed, workers=workers
         )
-        options = given(gamma=config.pop("gamma", None)) | config.pop("set", {}) | setup.options()
+        options = given(gamma=config.pop("gamma", None), minimize=config.pop("minimize", None))
+        options |= config.pop("set", {}) | setup.options()
         world, grid = load(config.pop("problem"), **options), config.pop("vary", {}) | grid
         comparison = experiments.compare(world, vary=grid, out=output.out, cluster=cluster, progress=progress, **config)
     if comparison.interrupted:
@@ -65,6 +71,7 @@ def compare(
     def summary() -> dict[str, Any]:
         about = {key: comparison.design[key] for key in ("problem", "gamma", "runs", "unit", "budget")}
         return about | {
+            "minimize": world.minimize,
             "results": comparison.results,
             "failures": [failure._asdict() for failure in comparison.failures],
         }
@@ -91,7 +98,7 @@ def reproduce(name: str, /, *, seed: int = 0, output: OutputOptions = OUTPUT) ->
     from .. import book
     from . import output as show
 
-    with output.guard(), show.progress_bar("Reproducing") as progress:
+    with output.guard(name, "claims", "report.html"), show.progress_bar("Reproducing") as progress:
         result = book.reproduce(name, seed, progress)
     claims = [claim._asdict() for claim in result.claims]
     show.finish(result, output, lambda: {"claims": claims}, lambda: show.print_view(result, 200))

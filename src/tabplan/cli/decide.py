@@ -36,7 +36,7 @@ def decide(
     from ..decision.controller import Controller, planner_of
     from . import output as show
 
-    with output.guard():
+    with output.guard(problem, "actions", "tree.png"):
         world = setup.load(problem)
         chosen = planner_of(planner).replace(**given(horizon=horizon, exploration=exploration))
         # A table and a game read their own labels. Other states are Python values.
@@ -49,7 +49,7 @@ def decide(
         returns = None if episodes is None else controller.play(episodes, root).tolist()
 
     def summary() -> dict[str, Any]:
-        fields = ("values", "visits", "standard_errors", "simulations", "depth")
+        fields = ("values", "visits", "standard_errors", "simulations", "depth", "minimize")
         about = {"problem": world.name, "gamma": world.gamma, "planner": repr(chosen), "returns": returns}
         labels = {"state": show.label(decision.state), "action": show.label(decision.action)}
         return about | labels | {field: getattr(decision, field) for field in fields}
@@ -58,8 +58,7 @@ def decide(
         show.say(*(show.describe(world) if isinstance(world, MDP) else [f"{world.name}: discount {world.gamma:g}."]))
         show.print_view(decision)
         if returns:
-            show.say(
-                f"\nIn {len(returns):,} episodes, the planner earned {sum(returns) / len(returns):.6g} on average."
-            )
+            verb, mean = "paid" if world.minimize else "earned", sum(returns) / len(returns)
+            show.say(f"\nIn {len(returns):,} episodes, the planner {verb} {mean:.6g} on average.")
 
     show.finish(decision, output, summary, print_summary)

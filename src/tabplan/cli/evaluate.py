@@ -1,6 +1,6 @@
 """`tabplan evaluate`"""
 
-from .options import FELL_SHORT, OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions
+from .options import FELL_SHORT, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions
 
 
 def evaluate(
@@ -23,7 +23,7 @@ def evaluate(
     from .. import solvers
     from . import output as show
 
-    with output.guard():
+    with output.guard(problem, *VALUE_FILES):
         evaluation = solvers.evaluate(setup.load(problem), policy, horizon=horizon, otherwise=otherwise)
         summary = show.exact_summary(evaluation)
 

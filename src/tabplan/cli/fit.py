@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .options import OUTPUT, Count, OutputOptions, Seed, assignment
+from .options import OUTPUT, Count, Minimize, OutputOptions, Seed, renamed
 
 
 def fit(
@@ -15,6 +15,7 @@ def fit(
     column: list[str] | None = None,
     sheet: str | None = None,
     terminal: list[str] | None = None,
+    minimize: Minimize = None,
     resamples: Count = None,
     seed: Seed = 0,
     output: OutputOptions = OUTPUT,
@@ -25,7 +26,7 @@ def fit(
         log: A table of state, action, reward and next_state, and if it has them, terminated, truncated and episode.
         gamma: The discount. The default is 0.99.
         start: The state to estimate from. By default the starts of the log's episodes, or else its first state.
-        column: OURS=THEIRS, such as state=mileage, where the log has another header. May be repeated.
+        column: OURS=THEIRS, such as state=mileage, where a header differs; or terminated=none. May be repeated.
         sheet: The sheet of a workbook, where several have the columns.
         terminal: A state that ends an episode, for a log with no terminated column. May be repeated.
         resamples: The default is 100, or fewer for a large model.
@@ -36,15 +37,15 @@ def fit(
     from ..report.results import view_of
     from . import output as show
 
-    with output.guard():
-        columns = dict(map(assignment, column or []))
+    with output.guard(log, "policy", "unseen", "more_data", "policy.png", "report.html"):
         fitted = offline.fit(
             log,
             gamma,
             start=start,
-            columns=columns,
+            columns=renamed(column),
             sheet=sheet,
             terminal=terminal or (),
+            minimize=minimize,
             resamples=resamples,
             seed=seed,
         )
@@ -65,15 +66,22 @@ def fit(
             fitted.margins[acted].tolist(),
             fitted.stability[acted].tolist(),
         )
-        return {"gamma": fitted.mdp.gamma, **{field: getattr(fitted, field) for field in fields}} | {
-            "choices": {state: dict(zip(("tries", "margin", "stability"), row)) for state, row in zip(states, details)},
-            "unseen": [list(map(show.label, pair)) for pair in fitted.unseen],
-            "unknown_states": list(map(show.label, fitted.unknown_states)),
-            "needs": [
-                need._asdict() | {"state": show.label(need.state), "action": show.label(need.action)}
-                for need in fitted.needs
-            ],
-        }
+        about = {"gamma": fitted.mdp.gamma, "minimize": fitted.mdp.minimize}
+        return (
+            about
+            | {field: getattr(fitted, field) for field in fields}
+            | {
+                "choices": {
+                    state: dict(zip(("tries", "margin", "stability"), row)) for state, row in zip(states, details)
+                },
+                "unseen": [list(map(show.label, pair)) for pair in fitted.unseen],
+                "unknown_states": list(map(show.label, fitted.unknown_states)),
+                "needs": [
+                    need._asdict() | {"state": show.label(need.state), "action": show.label(need.action)}
+                    for need in fitted.needs
+                ],
+            }
+        )
 
     def print_summary() -> None:
         view = view_of(fitted)

@@ -9,9 +9,9 @@ from typing import Any
 from cyclopts import Parameter
 
 from ..core.errors import InputError
-from ..core.files import check_replaceable, check_writable
+from ..core.files import check_writable
 from ..core.settings import given
-from .options import INTERRUPTED, OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions, Seed
+from .options import INTERRUPTED, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions, Seed
 
 
 @Parameter(name="*", group="Agent")
@@ -72,21 +72,22 @@ def learn(
         episodes: Stop after this many.
         max_episode_steps: Cut episodes at this length; 0 is never.
         warm_start: A log to learn from first.
-        save: A file to save the agent in, also after Ctrl-C.
+        save: A file to save the agent in, also after Ctrl-C or SIGTERM. Only a saved agent is written over.
         resume: A file that --save wrote. Its agent goes on exactly where it stopped.
     """
     from ..core.mdp import MDP
     from ..dyna import run as learning
-    from ..dyna.saving import load_agent
+    from ..dyna.saving import check_agent_path, load_agent
     from ..solvers.evaluation import optimal_start_value
     from . import output as show
 
-    with output.guard(), show.progress_bar("Learning") as progress, warnings.catch_warnings():
+    files = "policy", "learning_curve", "learning_curve.png", *VALUE_FILES
+    with output.guard(problem, *files), show.progress_bar("Learning") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "interrupted after")
         world, changes = setup.load(problem, **given(max_episode_steps=max_episode_steps)), given(**vars(settings))
         if save:
             check_writable(save.parent)
-            check_replaceable(save)
+            check_agent_path(save)
         if resume and (changes or (agent and ".py:" not in agent)):
             raise InputError("a resumed agent keeps the settings that it was saved with.")
         # Settings that only the textbook's agents have are a way of naming Dyna-Q.
@@ -94,14 +95,20 @@ def learn(
         chosen: Any = learning.settings_of("dyna-q" if is_dyna else agent, **changes)
         if "temperature" in changes and getattr(chosen, "acting", None) != "softmax":
             show.complain("--temperature has no effect without --acting softmax.")
-        chosen = load_agent(resume, world, chosen if agent else None) if resume else chosen
         if isinstance(world, MDP):
             with contextlib.suppress(InputError):
                 optimal_start_value(world)  # now, before the agent takes its share of memory
         limits = given(steps=steps, episodes=episodes, warm_start=warm_start)
-        run = learning.learn(world, chosen, seed=seed, gamma=setup.gamma, progress=progress, **limits)
+        learner = load_agent(resume, world, chosen if agent else None) if resume else chosen.start(world, seed=seed)
+        steps_before = learner.real_steps
+        try:
+            run = learning.learn(learner.problem, learner, gamma=setup.gamma, progress=progress, **limits)
+        except KeyboardInterrupt:  # it came while the result was being worked out
+            if save and learner.real_steps > steps_before:
+                learner.save(save)
+            raise
         if save:
-            run.agent.save(save)
+            _save(learner, save)
         scores, verdict = _judge(run)
 
     def summary() -> dict[str, Any]:
@@ -110,30 +117,40 @@ def learn(
             "problem": run.problem.name,
             "agent": repr(run.agent.settings),
             "gamma": run.problem.gamma,
+            "minimize": run.problem.minimize,
             "seed": seed,
         }
         more = {"total_reward": run.total_reward, "interrupted": run.interrupted, "notes": run.problem.notes}
         return about | counts | scores | more | {"policy": run.policy}
 
     grid = (run.world or run.problem).grid
-    show.finish(run, output, summary, lambda: show.print_with_policy(run, grid, run.visited, [verdict]))
+    show.finish(run, output, summary, lambda: show.print_with_policy(run, grid, run.visited, verdict))
     return INTERRUPTED if run.interrupted else 0
 
 
-def _judge(run: Any) -> tuple[dict[str, Any], str]:
-    scores: dict[str, Any] = {"policy_value": None, "optimal_value": None}
-    if run.world is None:
-        return scores, f"No true value or optimum can be stated: {run.problem.why_no_table}."
-    if run.interrupted:
-        return scores, "Interrupted: this is what was learned so far, and it has not been evaluated."
+def _save(learner: Any, path: Path) -> None:
     try:
-        scores["policy_value"] = run.policy_value
-        scores["optimal_value"] = run.optimal_value
+        learner.save(path)
+    except KeyboardInterrupt:  # the work is done, and the first interruption must not lose it
+        learner.save(path)
+        raise
+
+
+def _judge(run: Any) -> tuple[dict[str, Any], list[str]]:
+    from .output import time_limit_lines
+
+    scores: dict[str, Any] = dict.fromkeys(["policy_value", "optimal_value", "time_limited_value"])
+    if run.world is None:
+        return scores, [f"No true value or optimum can be stated: {run.problem.why_no_table}."]
+    if run.interrupted:
+        return scores, ["Interrupted: this is what was learned so far, and it has not been evaluated."]
+    try:
+        for name in scores:
+            scores[name] = getattr(run, name)
     except InputError as error:
-        return scores, f"No optimum can be stated: {error}"
+        return scores, [f"No optimum can be stated: {error}"]
     except KeyboardInterrupt:
-        return scores, "Its evaluation was interrupted."
-    return (
-        scores,
-        f"The policy is truly worth {run.policy_value + 0.0:.6g}. The optimum is {run.optimal_value + 0.0:.6g}.",
-    )
+        return scores, ["Its evaluation was interrupted."]
+    worth = "truly costs" if run.problem.minimize else "is truly worth"
+    verdict = f"The policy {worth} {run.policy_value + 0.0:.6g}. The optimum is {run.optimal_value + 0.0:.6g}."
+    return scores, [verdict, *time_limit_lines(run, run.world, run.policy_value)]

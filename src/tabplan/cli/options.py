@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -12,13 +13,17 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from ..core.errors import InputError
-from ..core.files import check_writable
+from ..core.files import protect
+from ..core.folders import check_folder, file_names
 from ..core.settings import given
 
 FELL_SHORT, INTERRUPTED = 1, 130
 
 ProblemName = Annotated[str, Parameter(help="A built-in's name (see list), a file, gym:ID, or file.py:name.")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
+Minimize = Annotated[
+    bool | None, Parameter(negative="--maximize", help="Take rewards as costs. A column named cost implies it.")
+]
 Count = Annotated[int | None, Parameter(converter=lambda kind, tokens: _whole(tokens[0].value))]
 
 
@@ -34,14 +39,17 @@ class ProblemOptions:
     goal: str | None = None
     "The goal on a map, as X,Y."
     column: list[str] | None = None
-    "OURS=THEIRS, such as state=from, where a table has another header. May be repeated."
+    "OURS=THEIRS, such as state=from, where a table has another header; or terminated=none. May be repeated."
     sheet: str | None = None
     "The sheet of a workbook, where several have the columns."
+    minimize: Minimize = None
+    rescale: bool = False
+    "Divide each pair's probabilities in a table by their sum, whatever that is."
 
     def options(self) -> dict[str, Any]:
         assigned = {key: literal(text) for key, text in map(assignment, self.set or [])}
-        columns = dict(map(assignment, self.column)) if self.column else None
-        return assigned | given(gamma=self.gamma, start=self.start, goal=self.goal, columns=columns, sheet=self.sheet)
+        assigned |= given(gamma=self.gamma, start=self.start, goal=self.goal, minimize=self.minimize)
+        return assigned | given(columns=renamed(self.column), sheet=self.sheet, rescale=self.rescale or None)
 
     def load(self, name: str, **more: Any) -> Any:
         from ..problems import load
@@ -60,14 +68,20 @@ class OutputOptions:
     "Print one JSON object, and nothing else."
 
     @contextlib.contextmanager
-    def guard(self) -> Iterator[None]:
-        """Around a command's work: refuse a bad folder first, and keep what users' code prints out of the JSON."""
+    def guard(self, source: str | Path, *names: str, holds_runs: bool = False) -> Iterator[None]:
+        """Around a command's work: refuse a bad folder first, and keep what users' code prints out of the JSON.
+
+        `source` is what it reads, which may be a file, and `names` are the files that it will write.
+        """
         if self.out:
-            check_writable(self.out)
+            if os.path.isfile(source):
+                protect(source)
+            check_folder(self.out, file_names(names, self.format), holds_runs)
         with contextlib.redirect_stdout(sys.stderr if self.json else sys.stdout):
             yield
 
 
+VALUE_FILES = "values", "action_values", "policy.png"
 PROBLEM, OUTPUT = ProblemOptions(), OutputOptions()
 
 
@@ -76,6 +90,12 @@ def assignment(text: str) -> tuple[str, str]:
     if not equals:
         raise InputError(f"{text!r} is not of the form KEY=VALUE.")
     return key.strip().replace("-", "_"), value.strip()
+
+
+def renamed(assignments: list[str] | None) -> dict[str, str | None] | None:
+    """From --column. The header "none", or no header, says that the table has no such column."""
+    headers = dict(map(assignment, assignments or []))
+    return {column: None if header.lower() in ("", "none") else header for column, header in headers.items()} or None
 
 
 def literal(text: str, pairs: bool = False) -> Any:

@@ -19,6 +19,7 @@ from ..report import results
 from ..report.style import shortened
 from ..report.tables import Columns, cell_text, row_count, rows_of
 from ..report.views import describe as describe
+from ..report.views import time_limit_lines as time_limit_lines
 from .options import OutputOptions
 
 _ARROWS = dict(zip([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)], "↑↓←→↖↗↙↘"))
@@ -41,8 +42,9 @@ def finish(
 
 def exact_summary(result: Any, *more: str) -> dict[str, Any]:
     """Of an evaluation or a solution."""
-    about = {"problem": result.mdp.name, "gamma": result.mdp.gamma, "notes": result.mdp.notes}
-    fields = ("start_value", "error_bound", "converged", "message", *more)
+    about = {"problem": result.mdp.name, "gamma": result.mdp.gamma, "minimize": result.mdp.minimize}
+    about["notes"] = result.mdp.notes
+    fields = ("start_value", "time_limited_value", "error_bound", "converged", "message", *more)
     return about | {field: getattr(result, field) for field in fields}
 
 

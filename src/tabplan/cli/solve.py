@@ -1,7 +1,7 @@
 """`tabplan solve`"""
 
 from ..core.settings import given
-from .options import FELL_SHORT, OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions
+from .options import FELL_SHORT, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions
 
 
 def solve(
@@ -32,7 +32,7 @@ def solve(
     from .. import solvers
     from . import output as show
 
-    with output.guard():
+    with output.guard(problem, "policy", *VALUE_FILES):
         limits = given(horizon=horizon, max_updates=max_updates, max_seconds=max_seconds, threads=threads, seed=seed)
         solution = solvers.solve(setup.load(problem), method, tol=tol, **limits)
         summary = show.exact_summary(solution, "method", "updates", "policy")

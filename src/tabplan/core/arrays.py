@@ -1,12 +1,14 @@
 """Models held as arrays, in our own layout and in those of pymdptoolbox and QuantEcon."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .errors import InputError, check_size, choose
-from .labels import Labels, labelled, several
+from .labels import Labels, labelled, plain, several
 from .rows import Checked, check
 from .space import Space, offsets, owners
 from .types import INDEX, Flags, Floats, Indices, Label
@@ -20,9 +22,16 @@ def convert(
     terminal: Iterable[Label],
     state_labels: Sequence[Label] | None,
     action_labels: Sequence[Label] | None,
+    minimize: bool,
+    rescale: bool,
 ) -> tuple[Space, Checked]:
-    """The work of `MDP.from_arrays`."""
+    """The work of `MDP.from_arrays`. Costs keep their sign."""
     action_first = choose("order", order, {"sas": False, "ass": True})
+    if isinstance(P, Mapping):
+        P, action_labels = _by_action(P, action_labels, action_first)
+        action_first = True
+    if isinstance(R, Mapping):
+        R = _rewards_by_action(R, action_labels)
     matrix = _stacked("P", P, action_first, flat=pairs is not None)
     rows, state_count = matrix.shape
     if pairs is not None:
@@ -36,10 +45,10 @@ def convert(
         action = np.tile(np.arange(width, dtype=np.min_scalar_type(width)), state_count)
     states = _labels("state", state_labels, state_count)
     actions = _labels("action", action_labels, int(action.max()) + 1)
-    reward = _rewards(R, matrix, state, action, action_first, listed=pairs is not None)
+    reward, by_state = _rewards(R, matrix, state, action, action_first, listed=pairs is not None)
 
-    is_terminal = _marked(states, several(terminal))
-    used = reward != -np.inf if reward.ndim == 1 else np.ones(rows, bool)
+    is_terminal, unavailable = _marked(states, several(terminal)), np.inf if minimize else -np.inf
+    used = reward != unavailable if reward.ndim == 1 else np.ones(rows, bool)
     if is_terminal.any():
         used &= ~is_terminal[state]
     key = state.astype(np.int64) * len(actions) + action if action_first or pairs is not None else None
@@ -66,7 +75,45 @@ def convert(
     if reward.ndim == 2:
         reward = np.asarray(reward[owners(first_outcome), next_state.clip(0, state_count - 1)], float).ravel()
     probability = np.ascontiguousarray(matrix.data, float)
-    return space, check(space, first_outcome, probability, next_state, reward, borrowed=True)
+    if by_state is None or not (last_reward := np.where(is_terminal & (by_state != unavailable), by_state, 0)).any():
+        return space, check(space, first_outcome, probability, next_state, reward, borrowed=True, rescale=rescale)
+
+    # Each terminal state gets one pair, which pays its reward and ends the episode.
+    ends = np.flatnonzero(is_terminal)
+    pair_at = first_pair[ends].astype(np.int64)
+    outcome_at = first_outcome[pair_at].astype(np.int64)
+    space = Space(
+        states, actions, offsets(space.action_counts + is_terminal), np.insert(action, pair_at, 0), is_terminal
+    )
+    return space, check(
+        space,
+        offsets(np.insert(np.diff(first_outcome), pair_at, 1)),
+        np.insert(probability, outcome_at, 1.0),
+        np.insert(next_state, outcome_at, ends),
+        np.insert(reward, pair_at, last_reward[ends]),
+        np.insert(np.zeros(len(probability), bool), outcome_at, True),
+        rescale=rescale,
+    )
+
+
+def _by_action(P: Mapping[Any, Any], labels: Sequence[Label] | None, action_first: bool) -> tuple[list[Any], list[Any]]:
+    """A dict's matrices and their actions. Its keys are the labels, unless others are given."""
+    if not P or any(isinstance(matrix, Mapping) for matrix in P.values()):
+        raise InputError("a dict P needs an (S, S) matrix for each action. For dicts of outcomes, use from_function.")
+    first = next(iter(P.values()))
+    if not action_first and (first if _is_sparse(first) else _numbers("P", first)).shape[-1:] == (len(P),):
+        # With as many matrices as states, there might as well be one for each state.
+        raise InputError('P is a dict of matrices. If there is one for each action, pass order="ASS".')
+    labels = list(P) if labels is None else plain(labels)
+    return [P[label] for label in (labels if set(labels) == set(P) else P)], labels
+
+
+def _rewards_by_action(R: Mapping[Any, Any], labels: Sequence[Label] | None) -> Any:
+    """From each action's rewards: a matrix, or a number for each state."""
+    if labels is None or set(R) != set(labels):
+        raise InputError(f"R is a dict, so its keys must be the actions. They are {list(R)}.")
+    listed = [R[label] for label in labels]
+    return listed if any(map(_is_sparse, listed)) or _numbers("R", listed).ndim != 2 else _numbers("R", listed).T
 
 
 def _labels(kind: str, given: Sequence[Label] | None, count: int) -> Labels:
@@ -85,6 +132,10 @@ def _marked(states: Labels, terminal: list[Any]) -> Flags:
 
 def _numbers(name: str, array: Any) -> Floats:
     try:
+        if (array := np.asarray(array)).dtype == object:  # of matrices, or of numbers such as fractions
+            array = np.array(array.tolist())
+        if array.dtype == object and all(isinstance(number, Real | Decimal) for number in array.flat):
+            array = array.astype(float)
         return np.asarray(array).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a regular array of real numbers: {error}") from None
@@ -152,24 +203,24 @@ def _listed_pairs(pairs: tuple[Any, Any], rows: int, state_count: int) -> tuple[
 
 
 def _rewards(R: Any, matrix: Any, state: Indices, action: Indices, action_first: bool, listed: bool) -> Any:
-    """A reward for each row of `matrix`, or a matrix of its shape."""
+    """A reward for each row of `matrix`, or a matrix of its shape; and each state's, if that is what `R` gives."""
     rows, state_count = matrix.shape
     by_pair = (state_count, int(action.max()) + 1)
     if not (_is_list_of_sparse(R) or _is_sparse(R)):
         R = _numbers("R", R)
+        if R.shape == (state_count,) and not (listed and rows == state_count):
+            return R[state], R
         if R.shape == (rows,):
-            return R.copy()
+            return R.copy(), None
         if R.shape == by_pair:
-            return R[state, action] if listed or action_first else R.flatten()
-        if R.shape == (state_count,):
-            return R[state]
+            return R[state, action] if listed or action_first else R.flatten(), None
         full = (by_pair[1], state_count) if action_first else by_pair
         if R.shape in (matrix.shape, (*full, state_count)) and R.size == rows * state_count:
-            return R.reshape(matrix.shape)
+            return R.reshape(matrix.shape), None
     elif _is_sparse(R) and R.shape == by_pair:
-        return R.toarray()[state, action].astype(float)
+        return R.toarray()[state, action].astype(float), None
     elif (R := _stacked("R", R, action_first)).shape == matrix.shape:
-        return R
+        return R, None
     raise InputError(
         f"R has shape {R.shape}. With {by_pair[0]:,} states and {by_pair[1]:,} actions "
         f"it must be {by_pair}, ({rows},), ({state_count},) or the shape of P."

@@ -16,6 +16,14 @@ from .types import NONE, Floats, Indices
 
 def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
     """The pairs that a policy may take, and the probability of each."""
+    pairs, weights = _given_choices(space, policy)
+    if space.paying_ends is None:
+        return pairs, weights
+    own, paying = space.decides[space.pair_state[pairs]], space.first_pair[:-1][space.paying_ends]
+    return np.append(pairs[own], paying), np.append(weights[own], np.ones(len(paying)))
+
+
+def _given_choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
     if getattr(policy, "schedule", None) is not None:
         raise InputError("with a horizon, the best action changes from step to step. Pass policy, or policy_at(step).")
     policy = getattr(policy, "policy", policy)  # a result stands for its policy
@@ -27,7 +35,7 @@ def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
             raise InputError(f"the only policy with a name is 'random', not {policy!r}. A file needs its suffix.")
         return np.arange(space.pairs), 1 / space.action_counts[space.pair_state]
     if callable(policy):
-        policy = {state: policy(state) for state, count in zip(space.states, space.action_counts) if count}
+        policy = {state: policy(state) for state in itertools.compress(space.states, space.decides)}
     pairs, weights = _from_mapping(space, policy) if isinstance(policy, Mapping) else _from_array(space, policy)
     if not (weights >= 0).all():
         bad = int(np.argmin(weights >= 0))
@@ -43,7 +51,7 @@ def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
 
 def _from_mapping(space: Space, policy: Mapping[Any, Any]) -> tuple[Indices, Floats]:
     states, actions = space.states.indices(list(policy)), list(policy.values())
-    acts = space.action_counts[states] > 0
+    acts = space.decides[states]
     states, actions = states[acts], list(itertools.compress(actions, acts))
     weights = [1.0] * len(actions)
     if any(issubclass(kind, Mapping) for kind in set(map(type, actions))):
@@ -68,13 +76,14 @@ def regular(given: Any) -> Indices:
 def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
     array, shape = regular(policy), (len(space.states), len(space.actions))
     if array.shape == shape and array.dtype.kind in "fiub":
-        return np.arange(space.pairs), array[space.pair_state, space.pair_action].astype(float)
+        pairs = np.flatnonzero(space.decides[space.pair_state])
+        return pairs, array[space.pair_state[pairs], space.pair_action[pairs]].astype(float)
     if array.shape != shape[:1] or array.dtype.kind not in "iu":
         raise InputError(
             f"a policy is a dict, a function, 'random', {shape[0]:,} action indices, or probabilities of shape {shape}."
         )
     pairs = np.flatnonzero(space.pair_action == array[space.pair_state])
-    if (lacking := (np.bincount(space.pair_state[pairs], minlength=shape[0]) == 0) & (space.action_counts > 0)).any():
+    if (lacking := (np.bincount(space.pair_state[pairs], minlength=shape[0]) == 0) & space.decides).any():
         state = int(lacking.argmax())
         raise InputError(f"state {space.states[state]!r} has no action of index {array[state]}.")
     return pairs, np.ones(len(pairs))

@@ -1,15 +1,16 @@
 """A problem whose table is not known, and that can only be stepped."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from .labels import Labels
 from .mdp import Problem
-from .types import Label
+from .types import Flags, Label
 
 
 class Stepper(Protocol):
-    """A live world that speaks in indices. Each mask, if there is one, marks the actions that are open."""
+    """A live world that speaks in indices. Each mask, if there is one, has a flag for each action."""
 
     states: Labels
 
@@ -18,6 +19,12 @@ class Stepper(Protocol):
 
     def step(self, action: int) -> tuple[int, float, bool, bool, Any]:
         """The next state, the reward, whether the episode ended, whether it was cut, and the mask."""
+
+    def mask(self, observation: Any, info: Mapping[str, Any]) -> Flags | None:
+        """The mask of where the world stands, from all the places that it may be given in."""
+
+    def flat_mask(self, mask: Any) -> Flags:
+        """A flag for each action, from a mask in any form that the world's action space has."""
 
     def observation(self, state: int) -> Any:
         """A state, as the world itself writes it."""

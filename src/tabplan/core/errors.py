@@ -86,6 +86,12 @@ def as_flag(value: Any) -> Any:
     return words.get(value.lower(), value) if isinstance(value, str) else value
 
 
+def check_flag(name: str, value: Any) -> bool:
+    if (flag := as_flag(value)) not in (True, False):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return bool(flag)
+
+
 def check_ending(reward: object, terminated: object) -> None:
     """Any value is true or false to Python, which would hide two slips: text, and the reward in this place."""
     is_swapped = type(reward).__name__ == "bool" and (isinstance(terminated, float) or terminated not in (0, 1))

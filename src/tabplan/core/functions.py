@@ -2,12 +2,13 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .errors import InputError, cause, check_count, check_ending, check_number, check_size, unhashable
+from .costs import oriented
+from .errors import InputError, cause, check_count, check_ending, check_flag, check_number, check_size, unhashable
 from .labels import Labels, plain
 from .rows import Checked, check
 from .space import Space
@@ -35,6 +36,7 @@ class ImplicitMDP:
 
     With `max_reward`, which no reward exceeds, RTDP needs no heuristic. At a discount of 1 it cannot be above 0.
     With `min_reward` and a discount, RTDP can bound its error even where the best policy reaches endless states.
+    With `minimize`, the outcomes give costs, and those two are the largest and the least cost.
     """
 
     start: Any
@@ -45,12 +47,23 @@ class ImplicitMDP:
     min_reward: float | None = None
     max_states: int = DEFAULT_MAX_STATES
     name: str = "the model"
+    _: KW_ONLY
+    minimize: bool = False
+    rescale: bool = False
 
     def __post_init__(self) -> None:
         check_number("gamma", self.gamma, 0, 1)
         for limit in "max_reward", "min_reward":
             if getattr(self, limit) is not None:
                 check_number(limit, getattr(self, limit))
+        for option in "minimize", "rescale":
+            object.__setattr__(self, option, check_flag(option, getattr(self, option)))
+
+    @property
+    def reward_range(self) -> tuple[float | None, float | None]:
+        """The least and the largest reward, where a cost is a negative one."""
+        low, high = (self.max_reward, self.min_reward) if self.minimize else (self.min_reward, self.max_reward)
+        return oriented(self, low), oriented(self, high)
 
 
 class Listing:
@@ -114,7 +127,7 @@ class Listing:
         self.expanded.append(number)
         self.first_pair.append(len(self.pair_action))
 
-    def checked(self, first: int = 0) -> tuple[Space, Checked, Indices]:
+    def checked(self, rescale: bool, first: int = 0) -> tuple[Space, Checked, Indices]:
         """The states from number `first` on, with those that were not expanded last; and the number of each."""
         is_fringe = np.arange(len(self.states)) >= first
         is_fringe[self.expanded] = False
@@ -128,7 +141,8 @@ class Listing:
             np.array(self.pair_action, INDEX),
         )
         columns = np.array(self.probability), rank[np.asarray(self.next_state)], np.array(self.reward)
-        dynamics = check(space, np.array(self.first_outcome, INDEX), *columns, np.array(self.terminated, bool))
+        first_outcome, terminated = np.array(self.first_outcome, INDEX), np.array(self.terminated, bool)
+        dynamics = check(space, first_outcome, *columns, terminated, rescale=rescale)
         return space, dynamics, order
 
 
@@ -142,7 +156,7 @@ def start_weights(start: Any) -> Mapping[Any, float]:
         raise unhashable("start state", start) from None
 
 
-def explore(start: Any, actions: Actions, outcomes: Outcomes, max_states: int) -> tuple[Space, Checked]:
+def explore(start: Any, actions: Actions, outcomes: Outcomes, max_states: int, rescale: bool) -> tuple[Space, Checked]:
     """The work of `MDP.from_function`. A state that only ends episodes is never asked for its actions."""
     listing = Listing(actions, outcomes, max_states)
     queue = [listing.number(state) for state in start_weights(start)]
@@ -156,4 +170,4 @@ def explore(start: Any, actions: Actions, outcomes: Outcomes, max_states: int) -
                 queue.append(successor)
         if len(listing.expanded) % 4096 == 0:
             check_size(outcomes=len(listing.next_state))
-    return listing.checked()[:2]
+    return listing.checked(rescale)[:2]

@@ -1,4 +1,4 @@
-"""All compiler policy: the one module that imports Numba.
+"""Compiler policy. Only this module, `jit_copies` and `jit_setters` import Numba.
 
 - `inlined` marks a function that compiled code may call. From Python it stays a plain function.
 - `part` exposes the methods of a NamedTuple to compiled code, which is specialised to its class.
@@ -15,7 +15,7 @@ import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
@@ -166,13 +166,24 @@ class Kernel(Generic[P, R]):
         if cached:
             with contextlib.suppress(RuntimeError):  # no folder can be written to
                 dispatcher.enable_caching()
-        collecting = gc.isenabled()
-        gc.disable()  # compiling makes millions of objects, and looking through them costs a tenth of its time
-        try:
+        with _compiling():
             return cast(Callable[P, R], dispatcher.compile(signature))
-        finally:
-            if collecting:
-                gc.enable()
+
+
+@contextlib.contextmanager
+def _compiling() -> Iterator[None]:
+    """Ctrl-C often lands in a callback from LLVM, where Python would drop it. It is raised afterwards instead."""
+    collecting, report, interrupts = gc.isenabled(), sys.unraisablehook, list[Any]()
+    gc.disable()  # compiling makes millions of objects, and looking through them costs a tenth of its time
+    sys.unraisablehook = lambda lost: interrupts.append(lost) if lost.exc_type is KeyboardInterrupt else report(lost)
+    try:
+        yield
+    finally:
+        sys.unraisablehook = report
+        if collecting:
+            gc.enable()
+        if interrupts:
+            raise KeyboardInterrupt
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
@@ -259,19 +270,9 @@ def around_users_code(function: Function) -> Function:
     return cast(Function, numba.njit(_nrt=True, boundscheck=True, error_model="python")(function))
 
 
-def check_indices(function: Any) -> None:
-    """Have a user's function check its indices in whatever it has yet to compile, unless its options say otherwise.
-
-    What it has compiled stays: compiling again would read its globals anew, and could change its results.
-    """
-    if is_compiled(function) and function.targetoptions.get("boundscheck") is None:
-        function.targetoptions["boundscheck"] = True
-
-
-def machine_code(function: Any) -> Hashable:
-    """What stands for a user's function as it is now compiled, or None if compiled code cannot call it."""
-    first = next(iter(getattr(function, "overloads", {}).values()), None)
-    return None if first is None or first.objectmode else cast(Hashable, first.entry_point)
+def is_native(function: Any) -> bool:
+    """Whether a user's function has been compiled so that compiled code can call it."""
+    return any(not overload.objectmode for overload in function.overloads.values())
 
 
 def compile_fault(error: Exception) -> tuple[str, str]:

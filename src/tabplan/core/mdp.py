@@ -11,7 +11,8 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 
 from . import arrays, functions
-from .errors import InputError, check_count, check_number, counted
+from .costs import oriented
+from .errors import InputError, check_count, check_flag, check_number, counted
 from .grid import Grid
 from .labels import Labels
 from .rows import Checked, start_distribution
@@ -39,6 +40,7 @@ class Problem:
     grid: Grid | None = None
     max_episode_steps: int | None = None  # a cut, not an ending: values go on past it. 0 is no limit
     notes: tuple[str, ...] = ()  # what a summary should tell the user
+    minimize: bool = False  # the user's numbers are costs. An MDP's table holds them negated
 
     def __post_init__(self) -> None:
         if self.own_gamma is not None:
@@ -60,6 +62,13 @@ class Problem:
 
     def with_gamma(self, gamma: float | None) -> Self:
         return self if self._has_gamma(gamma) else dataclasses.replace(self, own_gamma=gamma)
+
+    def with_minimize(self, minimize: bool | None) -> Self:
+        """The same numbers, taken as costs or as rewards."""
+        return self if minimize is None or check_flag("minimize", minimize) == self.minimize else self._opposite()
+
+    def _opposite(self) -> Self:
+        return dataclasses.replace(self, minimize=not self.minimize)
 
     def _has_gamma(self, gamma: float | None) -> bool:
         return gamma is None or check_number("gamma", gamma, 0, 1) == self.own_gamma
@@ -92,17 +101,24 @@ class MDP(Problem):
         terminal: Iterable[Label] = (),
         states: Sequence[Label] | None = None,
         actions: Sequence[Label] | None = None,
+        minimize: bool = False,
+        rescale: bool = False,
     ) -> "MDP":
         """An MDP from arrays, which are copied. Sparse input is never made dense.
 
         `P` is dense (S, A, S), or sparse (S*A, S) with row `s*A + a`. With `order="ASS"` it is (A, S, S), or a
-        list of A matrices. With `pairs=(s_indices, a_indices)` it has one row for each of those pairs.
+        list or dict of A matrices. With `pairs=(s_indices, a_indices)` it has one row for each such pair.
         `R` has a reward for each pair, each state, or each entry of `P`; `-inf` marks a pair as unavailable.
         `start` is a distribution or one state, by default the first. Entering a `terminal` state ends the episode:
-        give those states, or a flag for each state.
+        give those states, or a flag for each state. With a reward for each state, a terminal state's own is paid once,
+        a step later, and is its value. With other shapes, its rows are ignored.
+        With `minimize`, `R` holds costs, `inf` marks a pair as unavailable, and values come back as costs.
+        With `rescale`, each pair's probabilities are divided by their sum, whatever that is.
         """
-        space, dynamics = arrays.convert(P, R, order, pairs, terminal, states, actions)
-        return cls(space=space, dynamics=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)
+        options = check_flag("minimize", minimize), check_flag("rescale", rescale)
+        space, dynamics = arrays.convert(P, R, order, pairs, terminal, states, actions, *options)
+        mdp = cls(space=space, dynamics=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)
+        return mdp.with_minimize(minimize)
 
     @classmethod
     def from_function(
@@ -113,15 +129,18 @@ class MDP(Problem):
         gamma: float | None = None,
         *,
         max_states: int = functions.DEFAULT_MAX_STATES,
+        minimize: bool = False,
+        rescale: bool = False,
     ) -> "MDP":
         """An MDP of all that is reachable from `start`: a state, or a dict of states and probabilities.
 
         `actions` is a sequence, or a function of the state. `outcomes(state, action)` yields
         `(probability, next_state, reward, terminated)`, where the last may be left out.
+        `minimize` and `rescale` are as for `from_arrays`.
         """
-        space, dynamics = functions.explore(start, actions, outcomes, max_states)
-        weights = functions.start_weights(start)
-        return cls(space=space, dynamics=dynamics, start=start_distribution(space.states, weights), own_gamma=gamma)
+        space, dynamics = functions.explore(start, actions, outcomes, max_states, check_flag("rescale", rescale))
+        weights = start_distribution(space.states, functions.start_weights(start))
+        return cls(space=space, dynamics=dynamics, start=weights, own_gamma=gamma).with_minimize(minimize)
 
     @functools.cached_property
     def table(self) -> Table:
@@ -153,7 +172,7 @@ class MDP(Problem):
             Outcome(
                 float(table.probability[outcome]),
                 self.states[self.dynamics.landing[outcome]],
-                float(self.outcome_reward[outcome]),
+                oriented(self, float(self.outcome_reward[outcome])),
                 bool(table.successor[outcome] == len(self.states)),
             )
             for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1])
@@ -165,6 +184,14 @@ class MDP(Problem):
             check_number("step", step)
         return self.change[1].at(step) if self.change and step >= self.change[0] else self
 
+    def stages(self) -> list[tuple[int, "MDP"]]:
+        """Each world that comes into force, and the step at which it does."""
+        stages, step = [], 0
+        while (world := self.at(step)).change:
+            stages.append((step, world))
+            step = world.change[0]
+        return [*stages, (step, world)]
+
     def still(self) -> "MDP":
         """This world as it is, with no change to come."""
         return dataclasses.replace(self, change=None) if self.change else self
@@ -175,6 +202,10 @@ class MDP(Problem):
             raise InputError(f"a world can only change into an MDP, not into {world!r}. tabplan.load makes one.")
         if not self.space.matches(world.space):
             raise InputError("a world can only change into one with the same states and actions.")
+        if world.minimize != self.minimize:
+            raise InputError(
+                "a world of costs cannot change into one of rewards, or back. Give both the same minimize."
+            )
         step = check_count("the step of the change", step)
         if self.change and step > self.change[0]:
             step, world = self.change[0], self.change[1].then(step, world)
@@ -185,6 +216,10 @@ class MDP(Problem):
             return self
         change = self.change and (self.change[0], self.change[1].with_gamma(gamma))
         return dataclasses.replace(self, own_gamma=gamma, change=change)
+
+    def _opposite(self) -> Self:
+        change = self.change and (self.change[0], self.change[1]._opposite())
+        return dataclasses.replace(self, minimize=not self.minimize, dynamics=self.dynamics.negated(), change=change)
 
     def with_start(self, start: Any) -> Self:
         """This MDP from another start: a state, a dict of states and probabilities, or an array of them."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .costs import oriented
 from .jit import kernel
 from .space import Space, members
 from .types import NONE, Floats, Indices, Label, signed
@@ -16,7 +17,7 @@ class _ByState(Mapping[Any, Any]):
 
     def __init__(self, space: Space, has_entry: Indices) -> None:
         self.space = space
-        self._has_entry = has_entry
+        self.has_entry = has_entry
 
     def _entry(self, state: int) -> Any:
         raise NotImplementedError
@@ -26,26 +27,26 @@ class _ByState(Mapping[Any, Any]):
 
     def to_dict(self) -> dict[Any, Any]:
         """A plain dict, which can be changed."""
-        states = np.flatnonzero(self._has_entry)
+        states = np.flatnonzero(self.has_entry)
         return dict(zip(self.space.states.take(states), self._entries(states)))
 
     def items(self) -> ItemsView[Any, Any]:
         return self.to_dict().items()
 
     def values(self) -> ValuesView[Any]:
-        return dict(enumerate(self._entries(np.flatnonzero(self._has_entry)))).values()
+        return dict(enumerate(self._entries(np.flatnonzero(self.has_entry)))).values()
 
     def __getitem__(self, state: Label) -> Any:
         index = self.space.states.find(state)
-        if index is None or not self._has_entry[index]:
+        if index is None or not self.has_entry[index]:
             raise KeyError(state)
         return self._entry(index)
 
     def __iter__(self) -> Iterator[Any]:
-        return itertools.compress(self.space.states, self._has_entry)
+        return itertools.compress(self.space.states, self.has_entry)
 
     def __len__(self) -> int:
-        return int(np.count_nonzero(self._has_entry))
+        return int(np.count_nonzero(self.has_entry))
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{state!r}: {self[state]!r}" for state, _ in zip(self, range(12)))
@@ -56,13 +57,13 @@ class Policy(_ByState):
     """`policy[state]` is an action. A state that ends the episode has no entry."""
 
     def __init__(self, space: Space, pairs: Indices) -> None:
-        super().__init__(space, pairs != NONE)
+        super().__init__(space, (pairs != NONE) & space.decides)
         self.pairs = pairs  # (states,) the chosen pair, or NONE
 
     @property
     def action_indices(self) -> Indices:
         """(states,) each state's action, as a position in `actions`, or -1."""
-        return np.where(self.pairs == NONE, NONE, self.space.pair_action[self.pairs].astype(np.int64))
+        return np.where(self.has_entry, self.space.pair_action[self.pairs].astype(np.int64), NONE)
 
     def _entry(self, state: int) -> Any:
         return self.space.actions[self.space.pair_action[self.pairs[state]]]
@@ -82,9 +83,15 @@ class Policy(_ByState):
 class ActionValues(_ByState):
     """`q[state][action]` is a value, and so is `q[state, action]`. `numpy.asarray(q)` is (states, actions)."""
 
-    def __init__(self, space: Space, by_pair: Floats) -> None:
-        super().__init__(space, space.action_counts > 0)
-        self.by_pair = by_pair
+    def __init__(self, space: Space, by_pair: Floats, minimize: bool = False) -> None:
+        """With `minimize`, `by_pair` holds negated costs, as the methods do, and is turned back here."""
+        super().__init__(space, space.decides)
+        self.minimize = minimize
+        self.by_pair = oriented(self, by_pair)
+
+    def best(self) -> Floats:
+        """(states,) the value of each state's best action."""
+        return oriented(self, best_by_state(self.space.first_pair, oriented(self, self.by_pair)))
 
     def _entry(self, state: int) -> dict[Label, float]:
         return dict(zip(self.space.actions_of(state), self.by_pair[self.space.pairs_of(state)].tolist()))
@@ -100,8 +107,8 @@ class ActionValues(_ByState):
         return super().__getitem__(key)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        """An action that a state lacks is worth minus infinity."""
-        dense = np.full((len(self.space.states), len(self.space.actions)), -np.inf, dtype)
+        """An action that a state lacks is worth minus infinity, or costs infinity."""
+        dense = np.full((len(self.space.states), len(self.space.actions)), oriented(self, -np.inf), dtype)
         dense[self.space.pair_state, self.space.pair_action] = self.by_pair
         return dense
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .errors import LARGEST_REWARD, InputError, check_size
-from .jit import kernel
+from .jit import inlined, kernel
 from .labels import Labels
 from .space import Space, offsets, owners
 from .threads import cores, in_slices
 from .types import INDEX, NONE, Flags, Floats, Indices, unsigned
 
-ROUNDING = 0.01 + 1e-9
-"""How far from 1 a pair's probabilities may add up: 0.33 three times passes, and is rescaled."""
+ROUNDING = 0.01 + 1e-6
+"""The furthest from 1 that rounded probabilities may add up, as 0.33 three times does."""
 
 Locate = Callable[[int, int], str]
 """Says where outcomes `begin` up to `end` came from, such as "stock.csv, rows 14-16: "."""
@@ -31,6 +31,43 @@ class Checked(NamedTuple):
     landing: Indices  # the next state, also of an outcome that ends the episode
     reward_noise: float = 0.0  # the most that gains and losses cancel within a pair, which rounding feeds on
 
+    def negated(self) -> "Checked":
+        by_outcome = None if self.outcome_reward is None else 0.0 - self.outcome_reward
+        return self._replace(reward=0.0 - self.reward, outcome_reward=by_outcome)
+
+
+@inlined
+def adds_up(chances: Any, begin: int, end: int, total: float, rescale: bool) -> bool:
+    """Whether the chances from `begin` to `end`, whose sum is `total`, stand for a distribution.
+
+    A sum that is short by more than rounding explains may be meant as a chance to stop, and must not be rescaled.
+    """
+    gap = abs(total - 1)
+    if gap <= 1e-4 + 1e-12 or rescale:
+        return 0 < total < np.inf
+    if not gap <= ROUNDING:
+        return False
+    for places in range(2, 9):
+        scale, count, is_rounded = 10.0**places, 0, True
+        for outcome in range(begin, end):
+            units = chances[outcome] * scale
+            count += units != 0
+            is_rounded = is_rounded and abs(units - np.rint(units)) <= 2e-7 * units  # float32 has no more digits
+        if is_rounded:
+            # Each is off by half a unit at most. Halves are rounded up or to even, so they cannot all go down.
+            return bool(np.rint(gap * scale) * 2 + (total < 1) <= count)
+    return False
+
+
+def sum_fault(total: float) -> str:
+    """The end of a sentence about probabilities that `adds_up` refuses."""
+    fault = f"add up to {total:.6g}, not 1."
+    if 0 < total < 1:
+        fault += " If the rest is a chance to stop, give it an outcome that ends the episode."
+    if 0 < total < np.inf:
+        fault += " To divide them by their sum, pass rescale=True (on the command line, --rescale)."
+    return fault
+
 
 @kernel
 def _take_in(
@@ -40,6 +77,7 @@ def _take_in(
     probability: Floats,
     next_state: Indices,
     states: int,
+    rescale: bool,
     begin: int,
     end: int,
 ) -> tuple[int, float]:
@@ -51,9 +89,11 @@ def _take_in(
             chance, to = given_probability[outcome], given_next_state[outcome]
             probability[outcome], next_state[outcome] = chance, to
             total, least, furthest = total + chance, min(least, chance), max(furthest, to)
-        if not (least >= 0 and abs(total - 1) <= ROUNDING and furthest < states):
+        if not (least >= 0 and furthest < states):
             return pair, least
-        if abs(total - 1) > 2.0**-50:
+        if not abs(total - 1) <= 2.0**-50:
+            if not adds_up(probability, first_outcome[pair], first_outcome[pair + 1], total, rescale):
+                return pair, least
             for outcome in range(first_outcome[pair], first_outcome[pair + 1]):
                 probability[outcome] /= total
     return NONE, least
@@ -68,10 +108,12 @@ def check(
     terminated: Flags | None = None,
     locate: Locate = lambda begin, end: "",
     borrowed: bool = False,
+    rescale: bool = False,
 ) -> Checked:
     """Check outcomes that are grouped by pair, and take the arrays over, or copy them if they are `borrowed`.
 
     `reward` has an entry for each outcome, or for each pair. Outcomes that cannot happen are dropped.
+    With `rescale`, a pair's probabilities may have any sum above 0.
     """
     check_size(len(space.states), space.pairs, len(probability))
     if space.pairs == 0:
@@ -89,7 +131,7 @@ def check(
         next_state.view(INDEX) if next_state.dtype == np.int32 else next_state.astype(INDEX, copy=False),
     )
     probability, next_state = map(np.empty_like, given) if borrowed else given
-    work = functools.partial(_take_in, first_outcome, *given, probability, next_state, len(space.states))
+    work = functools.partial(_take_in, first_outcome, *given, probability, next_state, len(space.states), rescale)
     faults, least = zip(*in_slices(work, space.pairs, len(probability), cores()))
     if (pair := next((pair for pair in faults if pair != NONE), None)) is not None:
         begin, end = first_outcome[pair : pair + 2]
@@ -97,9 +139,9 @@ def check(
         if not (chances >= 0).all():
             bad = int(np.argmin(chances >= 0))
             raise refusal(pair, f"{{}} has a probability of {chances[bad]:g}.", begin + bad)
-        if abs(chances.sum() - 1) > ROUNDING:
-            raise refusal(pair, f"the probabilities of {{}} add up to {chances.sum():.6g}, not 1.")
-        raise refusal(pair, "{} leads to a state that is out of range.")
+        if (given[1][begin:end] >= len(space.states)).any():
+            raise refusal(pair, "{} leads to a state that is out of range.")
+        raise refusal(pair, f"the probabilities of {{}} {sum_fault(chances.sum())}")
     by_outcome = len(reward) == len(probability)
     if not -LARGEST_REWARD <= reward.min() <= reward.max() <= LARGEST_REWARD:
         bad = int(np.argmin(np.abs(reward) <= LARGEST_REWARD))
@@ -143,6 +185,7 @@ def from_rows(
     reward: Floats,
     terminated: Flags | None = None,
     locate_rows: Callable[[Indices], str] = lambda rows: "",
+    rescale: bool = False,
 ) -> tuple[Space, Checked]:
     """Group one row per outcome, in any order, by pair, and check them."""
     key = state.astype(np.int64) * len(actions) + action
@@ -160,6 +203,7 @@ def from_rows(
         reward[order].astype(float, copy=False),
         None if terminated is None else terminated[order],
         lambda begin, end: locate_rows(order[begin:end]),
+        rescale=rescale,
     )
 
 

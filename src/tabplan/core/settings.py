@@ -20,6 +20,10 @@ class Frozen:
     def names(self) -> list[str]:
         return [field.name for field in dataclasses.fields(self)]
 
+    def ignored(self) -> dict[str, str]:
+        """The settings that have no effect beside the others, each with the reason."""
+        return {}
+
     def replace(self, **settings: Any) -> Self:
         """These settings, with some changed."""
         for name in settings.keys() - self.names():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from .errors import InputError, check_count, check_number
+from .errors import InputError, check_count, check_flag, check_number
 from .functions import DEFAULT_GAMMA, Actions, action_function
 from .types import Label
 
@@ -17,6 +17,7 @@ class Simulator:
     `numba.njit`, states are numbers or tuples of numbers, and the whole search runs compiled.
     With `players=2`, two players take turns: a reward goes to the one who moved, and the other loses as much.
     `deterministic` lets heuristic search try each action once, where it would otherwise sample.
+    With `minimize`, a step gives a cost in place of the reward, and values are costs.
     """
 
     step: Callable[[Any, Any, Any], tuple[Any, float, bool]]
@@ -26,6 +27,7 @@ class Simulator:
     start: Label = None
     players: int = 1
     deterministic: bool = False
+    minimize: bool = False
     name: str = "the simulator"
 
     def __post_init__(self) -> None:
@@ -34,6 +36,7 @@ class Simulator:
         action_function(self.actions)
         check_number("gamma", self.gamma, 0, 1)
         check_count("players", self.players, 1, 2)
+        object.__setattr__(self, "minimize", check_flag("minimize", self.minimize))
 
     @property
     def discount(self) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .errors import InputError, check_size
 from .labels import Labels
-from .types import INDEX, NONE, Indices, Label
+from .types import INDEX, NONE, Flags, Indices, Label
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,8 @@ class Space:
     actions: Labels
     first_pair: Indices  # (states + 1,)
     pair_action: Indices  # (pairs,)
+    # (states,) terminal states with a reward of their own. Each has one pair, which pays it and ends the episode.
+    paying_ends: Flags | None = None
 
     @classmethod
     def full(cls, states: Labels, actions: Labels) -> "Space":
@@ -33,6 +35,11 @@ class Space:
     @functools.cached_property
     def action_counts(self) -> Indices:
         return np.diff(self.first_pair)
+
+    @functools.cached_property
+    def decides(self) -> Flags:
+        """The states in which a policy has something to say."""
+        return self.action_counts > 0 if self.paying_ends is None else (self.action_counts > 0) & ~self.paying_ends
 
     @functools.cached_property
     def even_width(self) -> int:

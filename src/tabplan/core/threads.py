@@ -1,10 +1,13 @@
-"""Running a kernel on slices of its work, in threads. Kernels release the GIL."""
+"""Threads: running a kernel on slices of its work, which releases the GIL; and keeping BLAS to one."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -20,6 +23,37 @@ def cores() -> int:
 def _pool(process: int) -> ThreadPoolExecutor:
     # One for each process, since threads do not survive a fork.
     return ThreadPoolExecutor(thread_name_prefix="tabplan")
+
+
+@functools.cache
+def _blas(has_scipy: bool) -> Any:
+    """The libraries that are loaded. SciPy brings one of its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_limits_lock, _limits, _limit_holders = threading.Lock(), dict[Any, Any](), 0
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS threads spin while they wait for each other. On a busy machine, that makes a solve many times slower.
+
+    The limit holds for the whole process, so the last of our threads to leave lifts it.
+    """
+    global _limit_holders
+    with _limits_lock:
+        if (libraries := _blas("scipy.linalg" in sys.modules)) not in _limits:
+            _limits[libraries] = libraries.limit(limits=1)
+        _limit_holders += 1
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            _limit_holders -= 1
+            while _limits and _limit_holders == 0:
+                _limits.popitem()[1].restore_original_limits()
 
 
 def in_slices(work: Callable[[int, int], T], count: int, cost: int, threads: int) -> list[T]:

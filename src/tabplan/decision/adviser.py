@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.choices import choices, state_values
 from ..core.errors import InputError, cause
+from ..core.jit_copies import index_checked
 from ..core.mdp import MDP
 from ..core.policy import Policy
 from ..core.types import INDEX, NONE, Floats
@@ -19,7 +20,9 @@ from .python_steps import draw
 class Adviser:
     """It must live as long as its advice does, which holds its functions only by their addresses."""
 
-    def __init__(self, binding: Binding, policy: Any, leaf: Any) -> None:
+    def __init__(self, binding: Binding, sign: float, policy: Any, leaf: Any) -> None:
+        """`sign` is -1 where leaf values are costs."""
+        policy, leaf, self._sign = index_checked(policy), index_checked(leaf), sign
         self._binding, self._mdp = binding, binding.mdp if isinstance(binding, TableBinding) else None
         self._advice = Advice(np.zeros(0, INDEX), np.zeros(0), 0, np.zeros(0), 0, np.zeros(1))
         self._guides = policy, leaf
@@ -45,12 +48,14 @@ class Adviser:
     def _take_leaf(self, leaf: Any) -> None:
         leaf = state_values(leaf, self._mdp.states if self._mdp else None)
         if self._mdp and not (callable(leaf) or isinstance(leaf, Mapping)):
-            values = np.array(leaf, float)
+            values = self._sign * np.array(leaf, float)
             if values.shape != (len(self._mdp.states),) or np.isnan(values).any():
                 raise InputError(f"leaf values must be {len(self._mdp.states):,} numbers, one for each state.")
             self._advice = self._advice._replace(leaf_values=values.clip(-LARGEST_VALUE, LARGEST_VALUE))
         else:
-            self._ask_value = _value_asker(self._binding, _function(leaf, "leaf value"), self._advice.answer)
+            self._ask_value = _value_asker(
+                self._binding, _function(leaf, "leaf value"), self._sign, self._advice.answer
+            )
             self._advice = self._advice._replace(ask_value=id(self._ask_value))
 
 
@@ -93,14 +98,16 @@ def _policy_asker(binding: Binding, policy: Callable[[Any], Any]) -> Callable[[i
     return ask
 
 
-def _value_asker(binding: Binding, values: Callable[[Any], Any], answer: Floats) -> Callable[[int, int], int]:
+def _value_asker(
+    binding: Binding, values: Callable[[Any], Any], sign: float, answer: Floats
+) -> Callable[[int, int], int]:
     def ask(number: int, _: int) -> int:
         value = values(state := binding.label(number))
         if value is None:
             raise InputError(f"the leaf has no value for state {state!r}. Give a function that values every state.")
         if not isinstance(value, int | float | np.number) or value != value:
             raise InputError(f"the leaf value of state {state!r} is {value!r}, which is not a number.")
-        answer[0] = min(max(float(value), -LARGEST_VALUE), LARGEST_VALUE)
+        answer[0] = min(max(sign * float(value), -LARGEST_VALUE), LARGEST_VALUE)
         return 0
 
     return ask

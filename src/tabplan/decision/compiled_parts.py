@@ -1,13 +1,13 @@
 """The parts that are built around a user's compiled functions, and the pool of states that they share."""
 
 import functools
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.errors import LARGEST_REWARD
 from ..core.jit import around_users_code, fetch, is_compiled, kernel, part, store
+from ..core.jit_copies import with_checked_callees
 from ..core.rng import Rng
 from ..core.types import NONE, Indices, signed
 from .advice import LARGEST_VALUE, Advice
@@ -54,15 +54,12 @@ def keep_latest(pool: Pool) -> int:
 def _compiled_actions(actions: Any) -> Any:
     if is_compiled(actions):
         return actions
-    return around_users_code(actions if callable(actions) else lambda state: actions)
+    return around_users_code(with_checked_callees(actions) if callable(actions) else lambda state: actions)
 
 
 @functools.lru_cache(maxsize=64)
-def simulator_class(step: Any, actions: Any, is_range: bool, *codes: Hashable) -> Any:
-    """A part around one step function. Its code is compiled once in each process, and is never cached on disk.
-
-    `codes` tell a function from what it was before it was compiled again.
-    """
+def simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
+    """A part around one step function. Its code is compiled once in each process, and is never cached on disk."""
     actions_of = _compiled_actions(actions)
 
     @around_users_code
@@ -86,6 +83,7 @@ def simulator_class(step: Any, actions: Any, is_range: bool, *codes: Hashable) -
         generator_state: Indices
         asked: Indices  # (2,) the latest step's state and choice, for the message if it fails
         deterministic: bool
+        sign: float  # -1 where a step gives a cost
 
         branches, branch = Sampled.branches, Sampled.branch  # type: ignore[misc]
 
@@ -94,7 +92,7 @@ def simulator_class(step: Any, actions: Any, is_range: bool, *codes: Hashable) -
             before = fetch(self.pool.words, state * self.pool.width, self.like)
             after, reward, choices = advance(before, choice, self.generator)
             store(self.pool.words, LATEST, after, self.like)
-            return LATEST, reward, choices
+            return LATEST, self.sign * reward, choices
 
         def keep(self, state: int, add: bool) -> int:
             return self.pool.keep(state, add)
@@ -106,7 +104,7 @@ def simulator_class(step: Any, actions: Any, is_range: bool, *codes: Hashable) -
 
 
 @functools.lru_cache(maxsize=64)
-def advice_class(actions: Any, policy: Any, leaf: Any, *codes: Hashable) -> Any:
+def advice_class(actions: Any, policy: Any, leaf: Any) -> Any:
     """A part around a compiled base policy, a compiled leaf value, or both.
 
     What they cannot settle goes to the ordinary advice, which has the words for a bad answer.
@@ -138,6 +136,7 @@ def advice_class(actions: Any, policy: Any, leaf: Any, *codes: Hashable) -> Any:
         like: Any
         pool: Pool
         ordinary: Advice
+        sign: float
 
         def choose(self, state: int, count: int, rng: Rng) -> int:
             choice = position(fetch(self.pool.words, state * self.pool.width, self.like))
@@ -151,6 +150,6 @@ def advice_class(actions: Any, policy: Any, leaf: Any, *codes: Hashable) -> Any:
 
         def value(self, state: int) -> float:
             value = worth(fetch(self.pool.words, state * self.pool.width, self.like))
-            return value if abs(value) <= LARGEST_VALUE else self.ordinary.value(state)
+            return self.sign * value if abs(value) <= LARGEST_VALUE else self.ordinary.value(state)
 
     return CompiledAdvice

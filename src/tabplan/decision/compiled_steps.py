@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.costs import oriented
 from ..core.errors import InputError, check_ending
 from ..core.functions import action_function
-from ..core.jit import CompileError, check_indices, compile_fault, is_compiled, machine_code
+from ..core.jit import CompileError, compile_fault, is_compiled, is_native
+from ..core.jit_copies import index_checked
 from ..core.simulator import Simulator
 from ..core.types import NONE, Label
 from .advice import Advice
@@ -31,9 +33,8 @@ class CompiledBinding(Binding):
     def __init__(self, simulator: Simulator, capacity: int) -> None:
         self._simulator, self._capacity, self.start = simulator, capacity, simulator.start
         self.discount = simulator.discount
-        check_indices(simulator.step)
-        check_indices(simulator.actions)
-        self._actions_of = action_function(simulator.actions)
+        self._step = index_checked(simulator.step)
+        self._actions_of = action_function(index_checked(simulator.actions))
         self._actions = self._actions_of if callable(simulator.actions) else tuple(self._actions_of(None))
         self.compiled = None
 
@@ -51,7 +52,7 @@ class CompiledBinding(Binding):
         return keep_latest(pool)
 
     def _assemble(self, state: Any) -> Any:
-        step = self._simulator.step
+        step = self._step
         generator, generator_state = open_generator()
         like = _shaped(state, (float(n) if isinstance(n, float | np.floating) else int(n) for n in _numbers(state)))
         # A start of 0 may become 0.5, so try steps until the types stand still.
@@ -72,26 +73,26 @@ class CompiledBinding(Binding):
         slots = np.zeros(2 << self._capacity.bit_length(), np.int32)
         pool = Pool(np.zeros((self._capacity + 1) * width, np.int64), width, slots, np.zeros(1, np.int64))
         is_range = callable(self._actions) and isinstance(self._actions(like), range)
-        cls = simulator_class(step, self._actions, is_range, machine_code(step))
-        return cls(like, pool, generator, generator_state, np.full(2, NONE), bool(self._simulator.deterministic))
+        cls = simulator_class(step, self._actions, is_range)
+        is_deterministic, sign = bool(self._simulator.deterministic), oriented(self._simulator, 1.0)
+        return cls(like, pool, generator, generator_state, np.full(2, NONE), is_deterministic, sign)
 
     def advised(self, advice: Advice, policy: Any, leaf: Any) -> Any:
         """`advice`, with a compiled base policy and leaf value called from compiled code."""
         policy, leaf = map(self._if_compiled, (policy, leaf))
         if not (policy or leaf):
             return advice
-        cls = advice_class(self._actions, policy, leaf, machine_code(policy), machine_code(leaf))
-        return cls(self.compiled.like, self.compiled.pool, advice)
+        cls = advice_class(self._actions, policy, leaf)
+        return cls(self.compiled.like, self.compiled.pool, advice, self.compiled.sign)
 
     def _if_compiled(self, guide: Any) -> Any:
         """A trial call compiles it. One that gives chances is left to Python, which draws from them."""
         if not is_compiled(guide):
             return None
-        check_indices(guide)
         with contextlib.suppress(Exception):  # the search will meet that again, and say where
             if isinstance(guide(self.compiled.like), Mapping):
                 return None
-        return guide if machine_code(guide) else None
+        return guide if is_native(guide) else None
 
     def label(self, state: int) -> Any:
         like, pool = self.compiled.like, self.compiled.pool

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.backup import bisect
 from ..core.choices import regular
 from ..core.chunks import Timer
+from ..core.costs import oriented
 from ..core.environment import Environment
 from ..core.errors import InputError, check_count, check_number, choose
 from ..core.functions import ImplicitMDP
@@ -50,7 +51,7 @@ def _bind(problem: Any, capacity: int) -> Binding:
         return EnvironmentBinding(problem, capacity)
     if isinstance(problem, ImplicitMDP):
         problem = sampling(problem)
-    if isinstance(board := getattr(problem.step, "__self__", None), Board):
+    if isinstance(board := getattr(problem.step, "__self__", None), Board) and not problem.minimize:
         return GameBinding(problem, board)
     return (CompiledBinding if is_compiled(problem.step) else PythonBinding)(problem, capacity)
 
@@ -67,6 +68,7 @@ class Controller:
 
     `problem` is anything that `load` takes, a `Simulator`, or a result with a learned model: a `Run`, a `Learner`
     or a `Fit`. Each decision takes `simulations` or `seconds`, whichever runs out first.
+    With `minimize`, the problem's rewards are taken as costs, and so are values, a planner's `leaf` among them.
     """
 
     def __init__(
@@ -78,16 +80,18 @@ class Controller:
         seconds: float | None = None,
         seed: int | None = 0,
         gamma: float | None = None,
+        minimize: bool | None = None,
     ) -> None:
         self.planner, self._source = planner_of(planner), problem
         has_learned = hasattr(problem, "q") and hasattr(problem, "model")
-        self.problem = load(problem.model if has_learned else problem, gamma=gamma)
+        self.problem = load(problem.model if has_learned else problem, gamma, minimize)
         self._seconds = math.inf if seconds is None else check_number("seconds", seconds, 0, above=True)
         if simulations is None:
             simulations = self.planner.simulations or (ENDLESS if seconds else self.planner.default_simulations())
         self._simulations = check_count("simulations", simulations, 1)
         self._binding = _bind(self.problem, int(self.planner.max_nodes))
-        self._adviser = Adviser(self._binding, *(getattr(self.planner, name, None) for name in ("policy", "leaf")))
+        guides = (getattr(self.planner, name, None) for name in ("policy", "leaf"))
+        self._adviser = Adviser(self._binding, oriented(self.problem, 1.0), *guides)
         self._searcher = self.planner.searcher(self._binding.discount)
         self._rng, self._world_rng = streams(seed, 2)
 
@@ -121,6 +125,8 @@ class Controller:
                 f"state {binding.label(root)!r} has no legal action: it ends the episode, or nothing is known of it."
             )
 
+        if action_mask is not None and isinstance(self.problem, Environment):
+            action_mask = self.problem.stepper.flat_mask(action_mask)
         open_choices = _open(binding, actions, action_mask)
         actions = [actions[choice] for choice in open_choices.tolist()]
 
@@ -131,9 +137,10 @@ class Controller:
             search = Search(binding.compiled, advice, binding.discount, self._rng, timer.clock, open_choices)
             found = self._searcher.search(search, root, self._simulations)
 
-        values, visits, errors = unclipped(found.values).tolist(), found.visits.tolist(), found.standard_errors
+        values = oriented(self.problem, unclipped(found.values)).tolist()
+        visits, errors = found.visits.tolist(), found.standard_errors
         top = sorted(np.argsort(-found.visits, kind="stable")[:10].tolist())
-        below = [self._searcher.below(choice, binding) if draw else [] for choice in top]
+        below = [self._oriented(self._searcher.below(choice, binding)) if draw else [] for choice in top]
         branches = [Branch(actions[k], visits[k], values[k], under) for k, under in zip(top, below)]
         return Decision(
             state=binding.label(root),
@@ -143,9 +150,15 @@ class Controller:
             simulations=found.simulations,
             standard_errors=None if errors is None else dict(zip(actions, errors.tolist())),
             depth=found.depth,
+            minimize=self.problem.minimize,
             tree=Branch(binding.label(root), sum(visits), values[found.choice], branches),
             seconds=time.perf_counter() - began,
         )
+
+    def _oriented(self, branches: list[Branch]) -> list[Branch]:
+        if not self.problem.minimize:
+            return branches
+        return [Branch(label, visits, -value, self._oriented(below)) for label, visits, value, below in branches]
 
     def play(self, episodes: int = 1, state: Label = None, max_steps: int | None = None) -> Floats:
         """Play whole episodes, and return the sum of the rewards in each. In a game that is the first player's.
@@ -173,7 +186,7 @@ class Controller:
             world.forget()
             choice = world.actions(here := world.enter(state)).index(decision.action)
             after, reward, count = _take(world.compiled, self._world_rng, here, choice)
-            yield sign * reward, decision.simulations
+            yield oriented(self.problem, sign * reward), decision.simulations
             state, sign = count and world.label(after), math.copysign(1, sign * world.discount)
 
     def _in_environment(self) -> Iterator[tuple[float, int]]:
@@ -213,6 +226,7 @@ def decide(
     seconds: float | None = None,
     seed: int | None = 0,
     gamma: float | None = None,
+    minimize: bool | None = None,
     action_mask: Any = None,
 ) -> Decision:
     """The best action in `state` that `planner` (by default `MCTS()`) finds within `simulations` or `seconds`.
@@ -222,5 +236,6 @@ def decide(
     `action_mask`, such as that of its `info`, marks the actions that may be taken now.
     """
     began = time.perf_counter()
-    controller = Controller(problem, planner, simulations=simulations, seconds=seconds, seed=seed, gamma=gamma)
+    budget: Any = {"simulations": simulations, "seconds": seconds}
+    controller = Controller(problem, planner, seed=seed, gamma=gamma, minimize=minimize, **budget)
     return controller._decide(state, action_mask, began, draw=True)

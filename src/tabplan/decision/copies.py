@@ -40,7 +40,9 @@ class EnvironmentBinding(PythonBinding):
     def __init__(self, environment: Environment, capacity: int) -> None:
         self._environment = environment
         self._shared: dict[int, Any] = {}
-        super().__init__(Simulator(self._step, self._open_actions, environment.gamma), capacity)
+        super().__init__(
+            Simulator(self._step, self._open_actions, environment.gamma, minimize=environment.minimize), capacity
+        )
         bits = self.generator.bit_generator
         self._stand_ins = {np.random.Generator: self.generator, np.random.RandomState: np.random.RandomState(bits)}
         self._python_generator = random.Random()
@@ -59,7 +61,7 @@ class EnvironmentBinding(PythonBinding):
                 raise InputError(f"say which state {self._environment.name} is in: pass its observation as state=.")
             index, mask = situation
             return super().enter(_Situation(stepper.states[index], mask, frozen=self._freeze(copy)))
-        return super().enter(_Situation(stepper.locate(state), None, frozen=self._freeze(stepper)))
+        return super().enter(_Situation(stepper.locate(state), stepper.mask(state, {}), frozen=self._freeze(stepper)))
 
     def label(self, state: int) -> Any:
         return self._states[state].observation

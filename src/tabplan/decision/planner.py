@@ -33,6 +33,7 @@ class Decision(Shown):
     seconds: float
     standard_errors: dict[Any, float] | None = None  # the rollout planner's
     depth: int | None = None  # heuristic search's: the deepest search that it completed
+    minimize: bool = dataclasses.field(default=False, repr=False)  # whether values are costs
     tree: Branch = dataclasses.field(repr=False)  # the most visited part
 
 

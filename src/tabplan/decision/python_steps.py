@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.costs import oriented
 from ..core.errors import LARGEST_REWARD, InputError, cause, check_ending, unhashable
 from ..core.functions import ImplicitMDP, action_function, start_weights
 from ..core.jit import call_python, inlined, part
+from ..core.jit_copies import index_checked
 from ..core.rng import Rng
-from ..core.rows import ROUNDING
+from ..core.rows import adds_up, sum_fault
 from ..core.simulator import Simulator
 from ..core.types import NONE, Floats, Indices, Label
 from .contract import Binding, Sampled, failure
@@ -63,17 +65,17 @@ class PythonBinding(Binding):
     def __init__(self, simulator: Simulator, capacity: int) -> None:
         self.start, self._capacity = simulator.start, capacity
         self.discount = simulator.discount
-        self._actions_of = action_function(simulator.actions)
+        self._actions_of = action_function(index_checked(simulator.actions))
         self._states: list[Any] = [None]
         self._legal: list[Sequence[Label]] = [()]
         self._numbers: dict[Label, int] = {}
         self.generator, generator_state = open_generator()
         reward = np.zeros(1)
-        self._callbacks = self._stepper(simulator.step, reward.data), self._keeper()
+        self._callbacks = self._stepper(simulator.step, reward.data, oriented(simulator, 1.0)), self._keeper()
         on_step, on_keep = map(id, self._callbacks)
         self.compiled = PythonSimulator(on_step, on_keep, reward, generator_state, bool(simulator.deterministic))
 
-    def _stepper(self, step: Any, reward_out: Any) -> Any:
+    def _stepper(self, step: Any, reward_out: Any, sign: float) -> Any:
         # A closure over locals: this runs for every step of every rollout.
         states, legal, actions_of, generator = self._states, self._legal, self._actions_of, self.generator
 
@@ -81,7 +83,7 @@ class PythonBinding(Binding):
             state, action, result = states[number], legal[number][choice], None
             try:
                 result = after, reward, terminated = step(state, action, generator)
-                reward_out[0] = reward
+                reward_out[0] = sign * reward
                 if not -LARGEST_REWARD <= reward <= LARGEST_REWARD:
                     raise ValueError("the reward is not finite")
                 if terminated:
@@ -167,10 +169,14 @@ def sampling(model: ImplicitMDP) -> Simulator:
     def step(state: Label, action: Label, rng: np.random.Generator) -> tuple[Any, float, bool]:
         outcomes = list(model.outcomes(state, action))
         chances = [outcome[0] for outcome in outcomes]
-        if not (abs(sum(chances) - 1) <= ROUNDING and min(chances) >= 0):
+        if not adds_up(chances, 0, len(chances), total := float(sum(chances)), model.rescale):
+            raise ValueError(f"its probabilities {sum_fault(total).removesuffix('.')}")
+        if min(chances) < 0:
             raise ValueError(f"its probabilities are {chances}")
         _, after, reward, *ends = outcomes[draw(chances, rng.random())]
         return after, reward, any(ends) or not list(actions_of(after))
 
     starts = start_weights(model.start)
-    return Simulator(step, model.actions, model.gamma, start=max(starts, key=starts.__getitem__))
+    return Simulator(
+        step, model.actions, model.gamma, start=max(starts, key=starts.__getitem__), minimize=model.minimize
+    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.backup import largest
 from ..core.jit import part, usually
+from ..core.jit_setters import written_by_set
 from ..core.mdp import MDP
 from ..core.memory import sparse_zeros
 from ..core.rng import Rng
@@ -13,6 +14,7 @@ from ..core.space import Space
 from ..core.types import INDEX, Flags, Floats, Indices, Records, unsigned
 
 
+@written_by_set("q")
 @part
 class Values(NamedTuple):
     """Action values, with the largest of each state kept current."""
@@ -31,8 +33,9 @@ class Values(NamedTuple):
         return cls(q, best, space.first_pair, space.pair_state, space.even_width == 4)
 
     def set(self, pair: int, value: float) -> None:
+        """Change an action value, and its state's best. A pair that a mask has closed stays at minus infinity."""
         q = self.q
-        if q[pair] == value:  # most replays, once values have settled
+        if (q[pair] == value) | (q[pair] == -np.inf):  # the first holds for most replays, once values have settled
             return
         q[pair] = value
         if usually(self.four_actions):  # mazes are common enough to deserve a maximum with no loop and no look-up

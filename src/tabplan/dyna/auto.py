@@ -25,7 +25,7 @@ from ..core.space import members
 from ..core.types import NONE, Floats, Indices, signed
 from ..solvers.job import MAX_SECONDS, Budget
 from ..solvers.sweeps import action_values
-from ..solvers.totals import solve_learned
+from ..solvers.undiscounted import solve_learned
 from . import beliefs
 from .acting import EpsilonGreedy
 from .agent import Agent, Experience, Values
@@ -145,7 +145,7 @@ class Auto(Settings):
         space, agent = learner.problem.space, learner.parts
         guesses = greedy(space.first_pair, agent.values.q)[1]
         if agent.seen.pair_count() == 0:
-            return np.zeros(space.pairs), guesses
+            return np.where(agent.seen.closed, -np.inf, 0.0), guesses
         model, pairs = beliefs.learned_mdp(learner.problem, agent)
         tol = 1e-9 * agent.seen.reward_scale() or 1e-9
         answer, table = solve_learned(model.table, tol, Budget(max_seconds=MAX_SECONDS), _NEARLY_ONE)
@@ -153,5 +153,6 @@ class Auto(Settings):
         q, acted = sparse_zeros(space.pairs), np.flatnonzero(model.space.action_counts)
         worst = 0.0 - best_by_state(model.space.first_pair, -tried)
         q[members(space.first_pair, acted)[0]] = np.repeat(worst[acted], space.action_counts[acted])
-        q[pairs] = tried
-        return q, np.where(answer.policy == NONE, guesses, pairs[answer.policy])
+        q[pairs], q[agent.seen.closed] = tried, -np.inf
+        chosen = pairs[answer.policy]
+        return q, np.where((answer.policy == NONE) | agent.seen.closed[chosen], guesses, chosen)

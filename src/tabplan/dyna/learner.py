@@ -7,21 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from ..core.choices import regular
 from ..core.chunks import budgets
+from ..core.costs import oriented
 from ..core.environment import Environment
 from ..core.errors import LARGEST_REWARD, InputError, check_count, check_number
 from ..core.jit import CompileError, Kernel
 from ..core.labels import labelled
 from ..core.mdp import MDP, Problem
 from ..core.memory import sparse_copy
-from ..core.policy import ActionValues, Policy, best_by_state
+from ..core.policy import ActionValues, Policy
 from ..core.rng import streams
 from ..core.settings import Frozen
 from ..core.space import Space
-from ..core.types import ENDLESS, NONE, Floats, Indices, Label, Records
+from ..core.types import ENDLESS, NONE, Flags, Floats, Indices, Label, Records
 from ..problems.loader import load_listed
 from . import beliefs, loop
 from .agent import Agent
+from .discount import next_review
+from .masking import Masking
 from .parts import explain
 from .world import SteppedWorld, TableWorld, bridge
 
@@ -43,6 +47,10 @@ class Settings(Frozen):
         """Fresh parts for one run."""
         raise NotImplementedError
 
+    def planning_discount(self, learner: "Learner") -> float:
+        """The discount to plan with from now on, on a problem that has none."""
+        return learner.parts.gamma
+
     def report(self, learner: "Learner") -> tuple[Floats, Indices]:
         """The action values that the agent stands by, and the pair that it would choose in each state."""
         q = sparse_copy(getattr(learner.parts.update, "reported", learner.parts.values).q)
@@ -54,16 +62,20 @@ class Settings(Frozen):
         *,
         seed: int | None = 0,
         gamma: float | None = None,
+        minimize: bool | None = None,
         states: int | Sequence[Label] | None = None,
         actions: int | Sequence[Label] | None = None,
         track_updates: bool = False,
     ) -> "Learner":
-        """A `Learner` that knows nothing yet, for a problem or for bare `states` and `actions`."""
+        """A `Learner` that knows nothing yet, for a problem or for bare `states` and `actions`.
+
+        With `minimize`, what it is told as rewards are costs, and so are its values.
+        """
         if problem is None:
             if states is None or actions is None:
                 raise InputError("start needs a problem, or both states= and actions=.")
             problem = Problem(space=Space.full(labelled("state", states), labelled("action", actions)))
-        return Learner(self, load_listed(problem, gamma=gamma), seed, track_updates)
+        return Learner(self, load_listed(problem, gamma=gamma, minimize=minimize), seed, track_updates)
 
 
 class Learner:
@@ -84,11 +96,12 @@ class Learner:
             updates=np.zeros(problem.space.pairs if track_updates else 0, np.int64),
         )
         self.life.progress["state"] = NONE
-        self._masks: dict[int, bytes] = {}
+        self.masking = Masking()
         self._code: dict[Any, Callable[..., Any]] = {}
         self._bridge: Callable[[int, int], int] | None = None
         self._stepped_reward = np.zeros(1)
         self.between_episodes = True
+        self.reviewed_at = 0  # the count of steps at which the discount was last reviewed
         self._report: tuple[tuple[int, int], Floats, Indices] | None = None
         self._model: tuple[int, MDP] | None = None
 
@@ -105,7 +118,7 @@ class Learner:
         if space.action_counts[index] == 0:
             raise InputError(f"state {state!r} ends the episode, and has no actions.")
         if action_mask is not None:
-            self._apply_mask(index, action_mask)
+            self._apply_mask(index, self._flat_mask(action_mask))
         return space.actions[space.pair_action[self._call(loop.act_once, index, self.life.acting_rng)]]
 
     def observe(
@@ -126,19 +139,23 @@ class Learner:
             reward = check_number(f"the reward for {space.describe(pair)}", reward, -LARGEST_REWARD, LARGEST_REWARD)
         if isinstance(terminated, str) or isinstance(truncated, str):
             raise InputError(f"terminated and truncated must be true or false, not {terminated!r} and {truncated!r}.")
-        if self.parts.values.q[pair] == -np.inf:
+        if self.parts.values.q[pair] == -np.inf and pair not in self.masking.shelved:
             raise InputError(f"{space.describe(pair)} is ruled out by the action mask.")
         if self.between_episodes:
             self.parts.seen.began(space.pair_state[pair])
         self.between_episodes = bool(terminated or truncated)
         self._make_room()
-        self._call(loop.observe_once, self.life.direct, pair, successor, float(reward))
+        if self.problem.gamma == 1:
+            self._review_discount(self.real_steps)
+        self._call(loop.observe_once, self.life.direct, pair, successor, oriented(self.problem, float(reward)))
 
     def plan(self, updates: int | None = None) -> int:
         """Make up to `updates` planning updates, by default `planning_steps`. Return how many were made."""
         wanted = self.life.planning_steps if updates is None else check_count("updates", updates)
         done = 0
         for budget in budgets():
+            if self.problem.gamma == 1 and self.real_steps == 0:  # it only plans, so updates are its clock
+                budget = min(budget, self._review_discount(self.planning_updates) - self.planning_updates)
             made: int = self._call(
                 loop.plan_once, self.life.planning_rng, min(budget, wanted - done), self.life.updates
             )
@@ -158,10 +175,12 @@ class Learner:
             self.parts.seen.began(start)
         # Shuffled, since a log that is sorted would look like a world that changes.
         rows = np.random.default_rng(0).permutation(len(pairs))
-        while len(rows):
+        # In a problem of costs, a log's numbers are costs, whatever their column is called.
+        rewards, done = log.reward if log.minimize else oriented(self.problem, log.reward), 0
+        while done < len(rows):
             self._make_room()
-            some = rows[:5_000]
-            rows = rows[self._call(loop.replay, self.life, pairs[some], successors[some], log.reward[some]) :]
+            some = rows[done : min(done + 5_000, self._review_discount(done))]
+            done += self._call(loop.replay, self.life, pairs[some], successors[some], rewards[some])
         self._report = self._model = None
 
     def live(self, steps: int = ENDLESS, episodes: int = ENDLESS, cut_at: int = 0) -> Iterator[Records]:
@@ -170,10 +189,11 @@ class Learner:
         while True:
             world, changes_at = self._world()
             self._make_room()
+            # Planning that is still owed comes before a review, so that chunks change no result.
+            review_at = self._review_discount(self.real_steps, is_idle=now["owed"] == 0)
             try:
-                reached = self._call(
-                    loop.live, world, self.life, min(steps, changes_at), episodes, cut_at, next(chunks)
-                )
+                until = min(steps, changes_at, review_at)
+                reached = self._call(loop.live, world, self.life, until, episodes, cut_at, next(chunks))
             except BaseException:
                 if isinstance(world, SteppedWorld):  # it may have moved without our hearing of it
                     now["state"] = NONE
@@ -186,6 +206,8 @@ class Learner:
         """The episodes that have ended since this was last asked."""
         now = self.life.progress[0]
         ended, now["logged"] = self.life.log[: now["logged"]].copy(), 0
+        if self.problem.minimize:
+            ended["return"] = oriented(self.problem, ended["return"])
         return ended
 
     def move_to(self, problem: Problem) -> None:
@@ -195,6 +217,8 @@ class Learner:
                 raise InputError(f"the agent's states and actions are not those of {problem.name}.")
             if problem.gamma != self.problem.gamma:
                 raise InputError(f"the agent learned with gamma {self.problem.gamma}, not {problem.gamma}.")
+            if problem.minimize != self.problem.minimize:
+                raise InputError(f"the agent learned with minimize={self.problem.minimize}, unlike {problem.name}.")
             if not isinstance(problem, MDP):
                 self.life.progress["state"] = NONE
             self.problem, self._bridge, self._model = problem, None, None
@@ -212,6 +236,11 @@ class Learner:
         return int(self.life.progress[0]["updates"])
 
     @property
+    def total_reward(self) -> float:
+        """Over all of its real steps in a world. It is a cost, if the problem minimises."""
+        return oriented(self.problem, float(self.life.progress[0]["total_reward"]))
+
+    @property
     def updates_by_state(self) -> Floats:
         """How many planning updates each state has had. It needs `track_updates`."""
         if len(self.life.updates) == 0:
@@ -220,11 +249,11 @@ class Learner:
 
     @property
     def q(self) -> ActionValues:
-        return ActionValues(self.problem.space, self._reported()[0])
+        return ActionValues(self.problem.space, self._reported()[0], self.problem.minimize)
 
     @property
     def values(self) -> Floats:
-        return best_by_state(self.problem.space.first_pair, self._reported()[0])
+        return self.q.best()
 
     @property
     def policy(self) -> Policy:
@@ -254,7 +283,7 @@ class Learner:
         return self._report[1:]
 
     def _call(self, kernel: Kernel[..., Any], *args: Any) -> Any:
-        key = kernel, type(args[0])
+        key = kernel, type(args[0]) if args else None
         if key not in self._code:
             try:
                 self._code[key] = kernel.specialised(self.parts, *args)
@@ -275,6 +304,19 @@ class Learner:
         while self.parts.model.is_full():
             self.parts = self.parts._replace(model=self.parts.model.grown())
 
+    def _review_discount(self, done: int, is_idle: bool = True) -> int:
+        """Review the discount, if that is due after `done` steps. Return the count at which it is next due."""
+        if self.problem.gamma < 1:
+            return ENDLESS
+        if done != next_review(done) or not is_idle:
+            return next_review(done)
+        is_due, self.reviewed_at = done != self.reviewed_at, done
+        if is_due and (gamma := self.settings.planning_discount(self)) != self.parts.gamma:
+            self.parts = self.parts._replace(gamma=gamma)
+            if not self.life.direct:  # its queue holds the errors under the old discount
+                self._call(loop.announce_all)
+        return next_review(done + 1)
+
     def _world(self) -> tuple[Any, int]:
         """The world in force, and the real step at which it changes."""
         if isinstance(self.problem, MDP):
@@ -285,8 +327,13 @@ class Learner:
         self._bridge = self._bridge or bridge(self.problem, self._stepped_reward, self._apply_mask)
         return SteppedWorld(id(self._bridge), self._stepped_reward), ENDLESS
 
-    def _apply_mask(self, state: int, mask: Any) -> None:
-        mask = np.asarray(mask)
-        if self._masks.get(state) != (key := mask.tobytes()):
-            beliefs.apply_mask(self.problem.space, self.parts, state, mask)
-            self._masks[state], self._report = key, None
+    def _flat_mask(self, mask: Any) -> Flags:
+        if isinstance(self.problem, Environment):
+            return self.problem.stepper.flat_mask(mask)
+        if (flags := regular(mask)).dtype.kind not in "biuf" or flags.ndim != 1:
+            raise InputError(f"action_mask needs a 0 or a 1 for each action, and is {mask!r}.")
+        return flags.astype(bool)
+
+    def _apply_mask(self, state: int, mask: Flags) -> None:
+        if self.masking.apply(self.problem.space, self.parts, state, mask):
+            self._report = self._model = None

@@ -152,6 +152,8 @@ def explain(error: Exception) -> InputError:
         cause = f"{missing[2]} has no field or method {missing[1]!r}"
     elif untyped := re.match(r"(?:Untyped global name|NameError: name) '(\w+)'", cause):
         cause = f"compiled code cannot use {untyped[1]!r}. Make it a method of the part, or a number"
+    elif re.search("(?i)setitem.*(readonly|owned) array|modify readonly|immutable", str(error)):
+        cause = "action values are written one at a time, as in agent.values.q[pair] = value, so that best keeps up"
     elif re.search("NRT|function (zeros|ones|empty|full|array|arange)", str(error)):
         cause = "compiled code cannot make arrays or lists. Keep them as fields of the part"
     if not place and not missing:

@@ -1,15 +1,18 @@
 """An agent's settings, and the chapter's algorithms as presets of them."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..core.costs import oriented
 from ..core.errors import LARGEST_REWARD, InputError, check_number, one_of
 from ..core.mdp import MDP, Problem
 from .acting import EpsilonGreedy, Softmax
 from .agent import Agent, Experience, Values
-from .learner import Settings
+from .discount import reviewed_discount
+from .learner import Learner, Settings
 from .loop import announce_all
 from .model import COUNTS, KNOWN, LAST, Counts
 from .parts import complete, own_part
@@ -41,7 +44,7 @@ class Dyna(Settings):
         with the count for others. Where the model has no counts ("last", "known"), sample updates take 0.1.
     epsilon: The chance of a random action.
     temperature: The softmax's, in units of value.
-    initial_value: Where every value starts. A high one is an optimistic start.
+    initial_value: Where every value starts. A high one is an optimistic start, or with costs a low one.
     kappa: The size of the bonus for pairs that have not been tried for long.
     bonus: Where that bonus counts: in "planning", as in Dyna-Q+, or in "acting", as in Exercise 8.4.
     threshold: The smallest error that "prioritized" queues, as a share of the largest reward seen.
@@ -92,9 +95,25 @@ class Dyna(Settings):
     def learns_directly(self) -> bool:
         return bool(self.search != "prioritized")
 
+    def ignored(self) -> dict[str, str]:
+        readers = {
+            "alpha": (isinstance(self.update, str), "the built-in update rules"),
+            "epsilon": (self.acting == "epsilon-greedy" or self.search == "trajectories", "epsilon-greedy choices"),
+            "temperature": (self.acting == "softmax", "acting='softmax'"),
+            "threshold": (self.search == "prioritized", "search='prioritized'"),
+            "bonus": (self.kappa > 0, "agents with a kappa above 0"),
+        }
+        return {name: f"it is read only by {reader}" for name, (is_read, reader) in readers.items() if not is_read}
+
+    def planning_discount(self, learner: Learner) -> float:
+        return reviewed_discount(learner.problem, learner.parts)
+
     def assemble(self, problem: Problem) -> Agent:
-        space = problem.space
-        values, seen = Values.initial(space, self.initial_value), Experience.none(space)
+        space, changes = problem.space, self.changes()
+        for name, reason in self.ignored().items():
+            if name in changes and not isinstance(self.update if name == "alpha" else self.acting, str):
+                warnings.warn(f"{name} has no effect: {reason}, and not by a part of your own.", stacklevel=2)
+        values, seen = Values.initial(space, oriented(problem, self.initial_value)), Experience.none(space)
         makers = {"model": self._model, "search": self._search, "update": self._update, "acting": self._acting}
         parts = {
             role: complete(make(problem, values), role)
@@ -139,7 +158,9 @@ class Dyna(Settings):
             return ExpectedUpdate(float(self.alpha or 1))
         alpha = float(self.alpha or (0.1 if self.model in ("last", "known") else BY_COUNT))
         if self._plans_with_bonus:
-            return BonusUpdate(alpha, float(self.kappa), Values.initial(problem.space, self.initial_value))
+            return BonusUpdate(
+                alpha, float(self.kappa), Values.initial(problem.space, oriented(problem, self.initial_value))
+            )
         return SampleUpdate(alpha)
 
     def _acting(self, problem: Problem, values: Values) -> Any:

@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from ..core.choices import choices
 from ..core.display import Shown
 from ..core.errors import InputError, check_count, choose
 from ..core.mdp import MDP, Problem
-from ..core.policy import ActionValues, Policy, best_by_state
+from ..core.policy import ActionValues, Policy
 from ..core.settings import given
+from ..core.signals import sigterm_as_interrupt
 from ..core.types import ENDLESS, Flags, Floats, Records
 from ..problems.loader import load_listed, python_object
 from ..solvers.episodes import can_finish, has_traps
 from ..solvers.evaluation import optimal_start_value, start_value
+from ..solvers.horizon import time_limited_value
 from .auto import Auto
 from .learner import Learner, Settings
 from .presets import DynaQ, DynaQPlus, PrioritizedSweeping, QLearning
@@ -51,7 +54,7 @@ class Run(Shown):
     @property
     def values(self) -> Floats:
         """The agent's own estimate of each state's value."""
-        return best_by_state(self.problem.space.first_pair, self.q.by_pair)
+        return self.q.best()
 
     @property
     def visited(self) -> Flags:
@@ -74,8 +77,13 @@ class Run(Shown):
         return start_value(self.world, self.policy.pairs) if self.world else None
 
     @functools.cached_property
+    def time_limited_value(self) -> float | None:
+        """What the policy earns before the time limit cuts the episode, or None without a table and a limit."""
+        return time_limited_value(self.world, *choices(self.world.space, self.policy)) if self.world else None
+
+    @functools.cached_property
     def optimal_value(self) -> float | None:
-        """The most that any policy earns from the start, or None without a table."""
+        """The best that any policy earns from the start, or None without a table."""
         return optimal_start_value(self.world) if self.world else None
 
     def __repr__(self) -> str:
@@ -112,15 +120,18 @@ def episode_cut(problem: Problem, by_episodes_alone: bool) -> int:
 
 
 def _moved(learner: Learner, source: Any, gamma: float | None, options: dict[str, Any]) -> Learner:
-    """An agent goes on with its own discount, whatever the problem's."""
+    """An agent goes on with its own discount, whatever the problem's. One that minimised still does."""
+    options = given(minimize=learner.problem.minimize or None) | options
     own = learner.problem.gamma
     is_new = isinstance(source, Problem) and source.space is not learner.problem.space
     if gamma is None and is_new and source.own_gamma not in (None, own):
         warnings.warn(f"the agent goes on with its own gamma, {own}, and not {source.own_gamma}.", stacklevel=3)
-    learner.move_to(load_listed(source, gamma=own if gamma is None else gamma, **options))
+    problem = load_listed(source, gamma=gamma, **options)
+    learner.move_to(problem.with_gamma(own) if gamma is None and problem.gamma != own else problem)
     return learner
 
 
+@sigterm_as_interrupt()
 def learn(
     problem: Any,
     agent: Settings | Learner | Run | str | None = None,
@@ -129,6 +140,7 @@ def learn(
     episodes: int | None = None,
     seed: int | None = 0,
     gamma: float | None = None,
+    minimize: bool | None = None,
     max_episode_steps: int | None = None,
     warm_start: Any = None,
     track_updates: bool = False,
@@ -140,13 +152,14 @@ def learn(
     Episodes are cut, which is not an ending, at `max_episode_steps`. `progress` hears of the share done.
     `warm_start` is a log to learn from first: a path, a data frame or a `Fit`.
     `track_updates` counts where planning updates fall, for `run.plot("updates")`.
-    Ctrl-C stops the run and returns it, with `interrupted` set.
+    With `minimize`, the problem's rewards are taken as costs, and values and returns are costs.
+    Ctrl-C or SIGTERM stops the run and returns it, with `interrupted` set.
     """
-    cut = given(max_episode_steps=max_episode_steps)
+    options = given(max_episode_steps=max_episode_steps, minimize=minimize)
     if isinstance(agent, Learner | Run):
-        learner = _moved(agent.agent if isinstance(agent, Run) else agent, problem, gamma, cut)
+        learner = _moved(agent.agent if isinstance(agent, Run) else agent, problem, gamma, options)
     else:
-        problem = load_listed(problem, gamma=gamma, **cut)
+        problem = load_listed(problem, gamma=gamma, **options)
         learner = settings_of(agent).start(problem, seed=seed, track_updates=track_updates)
     problem = learner.problem
     if steps is None and episodes is None:
@@ -174,7 +187,7 @@ def learn(
                 if progress:
                     by_steps = (learner.real_steps - first_step) / max(step_count, 1)
                     progress(max(by_steps, (now["episodes"] - first_episode) / max(episode_count, 1)))
-            rewards.append((learner.real_steps, now["total_reward"]))
+            rewards.append((learner.real_steps, learner.total_reward))
     except KeyboardInterrupt:
         interrupted = True
         warnings.warn(f"interrupted after {learner.real_steps:,} real steps", stacklevel=2)
@@ -186,7 +199,7 @@ def learn(
         learner.q,
         learner.real_steps,
         learner.planning_updates,
-        float(now["total_reward"]),
+        learner.total_reward,
         np.concatenate(ended, dtype=ended[0].dtype),
         np.array(rewards, [("real_steps", np.int64), ("total_reward", float)]),
         interrupted,

@@ -1,6 +1,7 @@
 """Agents on disk: a NumPy archive of every array and number, with a JSON header. Nothing is pickled."""
 
 import ast
+import contextlib
 import functools
 import json
 import zipfile
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError, cause
-from ..core.files import replacing
+from ..core.files import check_replaceable, replacing
 from ..core.labels import Labels
 from ..core.mdp import Problem
 from ..core.space import Space
@@ -43,6 +44,9 @@ def save_agent(learner: Learner, path: Path) -> None:
         "states": space.states.literals(),
         "actions": space.actions.literals(),
         "between_episodes": learner.between_episodes,
+        "minimize": learner.problem.minimize,
+        "reviewed_at": learner.reviewed_at,
+        "shelved": list(learner.masking.shelved.items()),
     }
     arrays = {
         name: value
@@ -51,11 +55,24 @@ def save_agent(learner: Learner, path: Path) -> None:
     }
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
     arrays |= {"header": text, "first_pair": space.first_pair, "pair_action": space.pair_action}
+    arrays |= {} if space.paying_ends is None else {"paying_ends": space.paying_ends}
+    check_agent_path(path)
     # As `numpy.savez_compressed`, whose level cannot be set, and takes longer than the learning did.
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
+
+
+def check_agent_path(path: Path) -> None:
+    """An agent replaces only another agent."""
+
+    def is_agent(path: Path) -> bool:
+        with contextlib.suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
+            return {"header.npy", "first_pair.npy", "agent.values.q.npy"} <= set(archive.namelist())
+        return False
+
+    check_replaceable(path, is_agent, "a saved agent")
 
 
 def _plain(value: Any) -> Any:
@@ -113,14 +130,18 @@ def _settings(header: dict[str, Any]) -> Settings:
 
 def _restore(header: dict[str, Any], arrays: dict[str, Any], source: Any, settings: Settings) -> Learner:
     states, actions = _SavedLabels("state", list(header["states"])), _SavedLabels("action", list(header["actions"]))
-    space = Space(states, actions, arrays["first_pair"].astype(INDEX), arrays["pair_action"].astype(INDEX))
+    ends, minimize = arrays.get("paying_ends"), bool(header.get("minimize"))
+    _require("the space", ends is None or (ends.dtype, ends.shape) == (bool, (len(states),)))
+    space = Space(states, actions, arrays["first_pair"].astype(INDEX), arrays["pair_action"].astype(INDEX), ends)
     first_pair = space.first_pair.astype(np.int64)
     _require("the space", first_pair.shape == (len(states) + 1,) and (np.diff(first_pair) >= 0).all())
     _require("the space", (first_pair[0], first_pair[-1]) == (0, space.pairs))
     _within("the space", space.pair_action, len(actions) - 1)
-    problem = Problem(space=space, own_gamma=header["gamma"], name=header["problem"])
+    problem = Problem(space=space, own_gamma=header["gamma"], name=header["problem"], minimize=minimize)
     if source is not None:
-        problem = load_listed(source, gamma=header["gamma"])
+        problem = load_listed(source, gamma=header["gamma"], minimize=minimize or None)
+        if problem.minimize and not minimize:
+            raise InputError(f"the agent learned to maximise rewards, and {problem.name} has costs.")
         if not (space.is_written_as(problem.space) or space.matches(problem.space)):
             raise InputError(f"the agent's states and actions are not those of {problem.name}.")
 
@@ -141,6 +162,8 @@ def _restore(header: dict[str, Any], arrays: dict[str, Any], source: Any, settin
     learner.parts = replace_leaves(learner.parts, "agent", saved)
     learner.life = replace_leaves(learner.life, "life", saved)
     learner.settings, learner.between_episodes = settings, bool(header["between_episodes"])
+    learner.reviewed_at = int(header.get("reviewed_at", 0))
+    learner.masking.shelved = {int(pair): list(map(float, kept)) for pair, kept in header.get("shelved", ())}
     _check_indices(learner)
     return learner
 

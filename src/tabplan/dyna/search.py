@@ -131,6 +131,8 @@ class Prioritized(NamedTuple):
                 self._score(agent, predecessor, self.errors[predecessor] + probability * change)
 
     def _score(self, agent: Agent, pair: int, error: float) -> None:
+        if agent.values.q[pair] == -np.inf:  # a mask has closed it. Its next real try finds its error anew
+            return
         self.errors[pair] = error
         if abs(error) > self.threshold * (abs(agent.values.q[pair]) if self.by_value else agent.seen.reward_scale()):
             self.queue.push(pair, abs(error))

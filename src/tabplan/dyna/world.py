@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.backup import bisect
+from ..core.costs import oriented
 from ..core.environment import Environment
 from ..core.errors import LARGEST_REWARD, InputError, cause
 from ..core.jit import call_python, part
@@ -58,7 +59,7 @@ def bridge(
     """The Python side of a `SteppedWorld`."""
     space, stepper = environment.space, environment.stepper
     end, action_count = len(space.states), len(space.actions)
-    seeded = False
+    seeded, sign = False, oriented(environment, 1.0)
 
     def failure(place: str, error: Exception) -> InputError:
         return InputError(f"{environment.name} failed at {place}, with {cause(error)}")
@@ -81,7 +82,7 @@ def bridge(
             raise failure(space.describe(argument), error) from error
         if not -LARGEST_REWARD <= earned <= LARGEST_REWARD:
             raise InputError(f"{environment.name} gave a reward of {earned} for {space.describe(argument)}.")
-        reward[0] = earned
+        reward[0] = sign * earned
         if terminated:
             return end << 1
         if mask is not None:

@@ -12,12 +12,14 @@ import pyarrow as pa
 from ..core.display import Shown
 from ..core.errors import InputError, check_count, choose, one_of, unknown
 from ..core.files import staged
+from ..core.folders import check_folder, file_names
 from ..core.types import Floats
 from .statistics import mean_interval, median_interval
 from .store import Store, read, read_columns
 
 MEASURES = ("episode_steps", "episode_return", "total_reward", "policy_value", "optimal_value")
 AXES = ("episodes", "real_steps", "planning_updates", "seconds")
+REPORT_FILES = ("summary", "results", "report.html", *(f"over_{axis}.png" for axis in AXES))
 
 
 class Curve(NamedTuple):
@@ -125,6 +127,7 @@ class Comparison(Shown):
     def save(self, folder: str | Path, format: str = "csv") -> list[Path]:
         """Write the summary, the curves and an HTML report, beside the runs."""
         if Path(folder).resolve() != self.store.folder.resolve():
+            check_folder(Path(folder), file_names(REPORT_FILES, format), holds_runs=True)
             with Store.opened(Path(folder), self.design) as there:
                 if any(there.files().values()):
                     raise InputError(f"{folder} holds runs already. Use another folder.")

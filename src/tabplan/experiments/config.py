@@ -10,6 +10,7 @@ from ..dyna.run import AGENTS, settings_of
 from ..problems.text import read_text
 
 _KINDS: dict[str, Any] = {"problem": str, "set": dict, "agents": dict | list, "vary": dict, "gamma": int | float}
+_KINDS["minimize"] = bool
 _KINDS |= dict.fromkeys(["runs", "steps", "episodes", "seed", "points", "max_episode_steps", "workers"], int | float)
 
 
@@ -22,6 +23,7 @@ def read_config(path: Path) -> dict[str, Any]:
                 raise unknown("key", key, _KINDS)
             if not isinstance(value, _KINDS[key]):
                 wanted = {"problem": "text", "set": "a table", "vary": "a table", "agents": "a list or a table"}
+                wanted["minimize"] = "true or false, without quotes"
                 raise InputError(f"{key} must be {wanted.get(key, 'a number, without quotes')}, not {value!r}.")
         if "problem" not in config:
             raise InputError('it needs a problem, such as problem = "dyna-maze".')

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from ..core.errors import InputError, check_count, choose, unknown
 from ..core.labels import plain
 from ..core.mdp import MDP
+from ..core.settings import given
 from ..decision import PLANNERS, Controller
 from ..decision.planner import Planner
 from ..dyna.learner import Settings
@@ -60,7 +61,7 @@ class Design:
             "budget": self.marks[-1],
             "checks": self.checks,
             "max_episode_steps": self.cut_at,
-        }
+        } | given(minimize=problem.minimize or None)
 
 
 def design(
@@ -156,16 +157,29 @@ def _grid(
         raise InputError(
             f"that is {total:,} runs of {total // runs:,} settings. The limits are {MAX_RUNS:,} and 10,000."
         )
-    named, varied = {}, {}
+    named, varied, reasons = {}, {}, dict[str, str]()
     for name, agent in agents.items():
         # With planning steps, Q-learning would be Dyna-Q under the wrong name.
         fixed = ["planning_steps"] if isinstance(agent, QLearning) and len(agents) > 1 else []
         keys = [key for key in axes if key in agent.names() and key not in fixed]
-        for values in itertools.product(*map(axes.__getitem__, keys)):
-            place = dict(zip(keys, values))
-            title = " ".join([name, *(f"{key}={value}" for key, value in place.items())])
-            try:
-                named[title], varied[title] = agent.replace(**place), place
-            except InputError as error:
-                raise InputError(f"{title}: {error}") from None
+        ignored = [settings.ignored() for _, settings, _ in _combinations(name, agent, keys, axes)]
+        reasons |= {key: ignored[0][key] for key in keys if all(key in each for each in ignored)}
+        keys = [key for key in keys if not all(key in each for each in ignored)]
+        for title, settings, place in _combinations(name, agent, keys, axes):
+            named[title], varied[title] = settings, place
+    for key in reasons.keys() - {key for place in varied.values() for key in place}:
+        raise InputError(f"varying {key} would change nothing: {reasons[key]}.")
     return named, varied
+
+
+def _combinations(
+    name: str, agent: Any, keys: list[str], axes: dict[str, list[Any]]
+) -> Iterator[tuple[str, Any, dict[str, Any]]]:
+    """The title, the settings and the place in the grid of each."""
+    for values in itertools.product(*map(axes.__getitem__, keys)):
+        place = dict(zip(keys, values))
+        title = " ".join([name, *(f"{key}={value}" for key, value in place.items())])
+        try:
+            yield title, agent.replace(**place), place
+        except InputError as error:
+            raise InputError(f"{title}: {error}") from None

@@ -61,7 +61,8 @@ def _contents(item: Any) -> Iterable[Any]:
         return sorted(map(repr, item))
     if isinstance(item, list | tuple):
         return [type(item), *item]
-    fields = getattr(item, "__dataclass_fields__", ())
+    # Neither changes the numbers that a problem gives, and a design records `minimize` by itself.
+    fields = [name for name in getattr(item, "__dataclass_fields__", ()) if name not in ("minimize", "rescale")]
     return [type(item).__name__, *(getattr(item, name) for name in fields)]
 
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +20,14 @@ from ..core.threads import cores
 from .design import Design
 from .worker import Batch, run_batch
 
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+_PING_SECONDS = 3.0
+_PATIENCE_SECONDS = 25.0
+
+
+class LostWorkers(Exception):
+    """The processes that runs were sent to will never answer."""
+
 
 @dataclass(eq=False)
 class Lane:
@@ -26,6 +36,7 @@ class Lane:
     submit: Callable[[str, range], Future[Batch]]
     depth: int
     is_ready: Callable[[], bool] = lambda: True
+    check: Callable[[], None] = lambda: None  # raises `LostWorkers`
 
 
 def open_lanes(
@@ -33,8 +44,7 @@ def open_lanes(
 ) -> list[Lane]:
     packed = functools.cache(lambda: _pack(plan))
     if cluster is not None:
-        client = stack.enter_context(_connect(cluster))
-        executor, workers = client.get_executor(pure=False), workers or max(sum(client.nthreads().values()), 1)
+        return [_cluster_lane(stack, cluster, workers, packed)]
     if executor is not None:
         given, depth = executor, 2 * (workers or getattr(executor, "_max_workers", None) or cores())
         return [Lane(lambda agent, seeds: given.submit(run_batch, packed(), agent, seeds), depth)]
@@ -49,9 +59,7 @@ def open_lanes(
     def pool() -> tuple[Any, Future[Batch]]:
         from loky import ProcessPoolExecutor
 
-        processes = ProcessPoolExecutor(
-            helpers, timeout=20, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-        )
+        processes = ProcessPoolExecutor(helpers, timeout=20, initializer=_follow_parent, initargs=(os.getpid(),))
         stack.callback(processes.shutdown, kill_workers=True)
         with _deaf_children():
             return processes, processes.submit(run_batch, packed(), next(iter(plan.agents)), range(0))
@@ -69,13 +77,30 @@ def open_lanes(
     return lanes
 
 
+def _follow_parent(parent: int) -> None:
+    """In a worker: leave Ctrl-C and SIGTERM to the parent, which saves first; and end when it does, however it does."""
+    import psutil
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+    def watch() -> None:
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextlib.contextmanager
 def _deaf_children() -> Iterator[None]:
-    """Processes that start in this block do not hear Ctrl-C, even before their initializer has run."""
+    """Processes that start in this block hear neither signal, even before their initializer has run."""
     with contextlib.ExitStack() as stack:
         if hasattr(signal, "pthread_sigmask"):
             resource_tracker.ensure_running()  # starting it later would lift the mask
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
 
@@ -85,6 +110,44 @@ def _pack(plan: Design) -> bytes:
         return bytes(cloudpickle.dumps(plan))
     except Exception as error:
         raise InputError(f"the problem and the agents cannot be sent to another process: {error}.") from error
+
+
+def _cluster_lane(stack: contextlib.ExitStack, address: str, workers: int | None, packed: Callable[[], bytes]) -> Lane:
+    """Dask waits for ever on a scheduler that has frozen or left the network, so we ask for signs of life."""
+    client, asked = _connect(address), time.monotonic()
+    lost = LostWorkers(f"the Dask scheduler at {address} was lost")
+
+    @stack.callback
+    def close() -> None:
+        with contextlib.suppress(OSError):
+            client.close(timeout=5)
+
+    def ask() -> dict[str, int]:
+        try:
+            return dict(client.sync(client.scheduler.ncores, callback_timeout=_PATIENCE_SECONDS))
+        except (OSError, RuntimeError, AttributeError) as error:  # a client that has given up has no scheduler
+            raise lost from error
+
+    def check() -> None:
+        nonlocal asked
+        if client.status != "running":
+            raise lost
+        if time.monotonic() - asked > _PING_SECONDS:
+            ask()
+            asked = time.monotonic()
+
+    def submit(agent: str, seeds: range) -> Future[Batch]:
+        try:
+            future: Future[Batch] = executor.submit(run_batch, packed(), agent, seeds)
+        except Exception:
+            check()
+            raise
+        return future
+
+    executor, threads = client.get_executor(pure=False), sum(ask().values())
+    if threads == 0:
+        warnings.warn(f"the Dask scheduler at {address} has no workers yet. Waiting for some.", stacklevel=2)
+    return Lane(submit, 2 * (workers or max(threads, 1)), check=check)
 
 
 def _connect(address: str) -> Any:

@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ import numpy as np
 
 from ..core.errors import InputError, cause, check_count
 from ..core.settings import given
+from ..core.signals import sigterm_as_interrupt
 from ..problems import load
 from .comparison import Comparison, Failure
 from .design import Design, design
-from .lanes import Lane, open_lanes
+from .lanes import Lane, LostWorkers, open_lanes
 from .rerun import check_unchanged
 from .store import Store
 from .worker import Batch
@@ -24,6 +25,7 @@ _BATCH_SECONDS = 0.4
 _BATCH_ROWS = 25_000
 
 
+@sigterm_as_interrupt()
 def compare(
     problem: Any,
     agents: Any = None,
@@ -35,6 +37,7 @@ def compare(
     seed: int = 0,
     points: int | None = None,
     gamma: float | None = None,
+    minimize: bool | None = None,
     max_episode_steps: int | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
@@ -46,7 +49,8 @@ def compare(
 
     `agents` is a dict by name, a list, or one of them. `vary` maps settings to their values, and makes a grid.
     The policy is evaluated exactly at `points` moments of each run: by default 20 for steps, and 10 for episodes.
-    With `out`, runs are kept there as they finish, and the same call resumes. Ctrl-C returns what has finished.
+    With `out`, runs are kept there as they finish, and the same call resumes. Ctrl-C or SIGTERM returns what has
+    finished. With `minimize`, the problem's rewards are taken as costs, and values and returns are costs.
     The work goes to `workers` processes (by default, one for each core), an `executor`, or a Dask `cluster`.
     """
     if executor is not None and cluster is not None:
@@ -54,7 +58,7 @@ def compare(
     if not (executor is None or hasattr(executor, "submit")):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}. A number goes in workers.")
     workers = None if workers is None else check_count("workers", workers, 1, 1024)
-    problem = load(problem, gamma=gamma, **given(max_episode_steps=max_episode_steps))
+    problem = load(problem, gamma, minimize, **given(max_episode_steps=max_episode_steps))
     plan = design(problem, agents, vary or {}, runs, seed, steps, episodes, points)
     scratch = tempfile.TemporaryDirectory(prefix="tabplan-") if out is None else None
     with contextlib.ExitStack() as stack:
@@ -64,6 +68,13 @@ def compare(
         comparison.scratch = scratch
         try:
             _run_all(plan, store, lanes, comparison.failures, progress or (lambda share: None))
+        except LostWorkers as error:
+            kept = (
+                f"Finished runs are kept in {out}, and the same job resumes"
+                if out
+                else "With a folder for out, finished runs would be kept"
+            )
+            raise InputError(f"{error}. {kept}.") from error
         except KeyboardInterrupt:
             comparison.interrupted = True
             warnings.warn("interrupted: only the runs that finished are counted", stacklevel=2)
@@ -102,10 +113,12 @@ def _run_all(
     try:
         while left:
             for lane in lanes:
+                lane.check()
                 free = lane.depth - sum(owner is lane for owner, _, _ in pending.values()) if lane.is_ready() else 0
                 for _, (agent, seeds) in zip(range(free), source):
                     pending[lane.submit(agent, seeds)] = lane, agent, seeds
-            for future in wait(pending, 0.1, FIRST_COMPLETED).done:
+            wait(pending, 0.1, FIRST_COMPLETED)
+            for future in [future for future in pending if future.done()]:  # `wait` leaves out the cancelled ones
                 _, agent, seeds = pending.pop(future)
                 batch = _outcome(future, seeds)
                 if len(batch.rows):
@@ -115,9 +128,7 @@ def _run_all(
                 slowest = pace[agent] if len(pace) == 1 else max(slowest, pace[agent])
                 progress(1 - left / total)
     except BrokenExecutor as error:
-        raise InputError(
-            f"a worker process died, perhaps for lack of memory. Finished runs are kept in {store.folder}."
-        ) from error
+        raise LostWorkers("a worker process died, perhaps for lack of memory") from error
     finally:
         for future in pending:
             future.cancel()
@@ -128,5 +139,7 @@ def _outcome(future: Future[Batch], seeds: range) -> Batch:
         return future.result()
     except BrokenExecutor:
         raise
+    except CancelledError as error:
+        raise LostWorkers("the executor cancelled its work, as Dask does when its scheduler is lost") from error
     except Exception as error:
         return Batch(np.zeros(0), [(seed, cause(error)) for seed in seeds], _BATCH_SECONDS)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.errors import InputError, check_number
+from ..core.threads import one_blas_thread
 from ..core.types import Flags, Floats
 
 RESAMPLES = 2_000
@@ -73,6 +74,7 @@ def _mean_interval(sample: Floats, level: float) -> Estimate:
     return Estimate(np.clip(mean, least, most), low, high)
 
 
+@one_blas_thread()
 def _studentised(standard: Floats, present: Flags, level: float) -> Floats:
     """The two quantiles of a resample's mean over its spread, for columns with a mean of 0 and a spread of 1."""
     moments, statistics = np.hstack([standard, standard**2, present]).astype(np.float32), []

@@ -59,7 +59,7 @@ class Store:
                 with replacing(folder / "manifest.json") as path:
                     path.write_text(json.dumps(manifest, indent=1), "utf-8")
             store = cls(folder)
-            for key, value in design.items():
+            for key, value in ({"minimize": None} | design).items():  # that one is left out where it is false
                 if json.dumps(store.design.get(key)) != json.dumps(value):
                     difference = _difference(key, store.design.get(key), value)
                     raise InputError(f"{folder} holds a comparison with other {difference}. Use another folder.")

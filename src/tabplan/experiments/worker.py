@@ -126,7 +126,7 @@ def _learn(
                 raise InterruptedError
         policy = learner.chosen_pairs() if goal in checks else None
         episodes = ended[0] if len(ended) == 1 else np.concatenate(ended, dtype=EPISODE)
-        yield Stop(learner.real_steps, now["updates"], now["total_reward"], episodes, policy)
+        yield Stop(learner.real_steps, now["updates"], learner.total_reward, episodes, policy)
 
 
 def _play(

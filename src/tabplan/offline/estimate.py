@@ -13,14 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.mdp import MDP
 from ..core.space import offsets, owners
 from ..core.table import Table
-from ..core.types import INDEX, NONE, Floats, Indices
+from ..core.types import INDEX, Floats, Indices
 from ..solvers.bounds import Answer
 from ..solvers.job import Budget
 from ..solvers.linear import LinearSolver
 from ..solvers.methods import auto
-from ..solvers.tables import mixed_chain, select
+from ..solvers.tables import mixed_chain, policy_chain
 from ..solvers.totals import UndefinedValueError, solve_table
 from .evidence import Evidence
 
@@ -33,6 +34,12 @@ class Estimate(NamedTuple):
     value: float | None
     interval: tuple[float, float] | None
     why_none: str = ""
+
+    def oriented(self, mdp: MDP) -> "Estimate":
+        """In the user's terms."""
+        if not mdp.minimize or self.value is None or self.interval is None:
+            return self
+        return Estimate(0.0 - self.value, (0.0 - self.interval[1], 0.0 - self.interval[0]))
 
 
 class Visits(NamedTuple):
@@ -91,8 +98,7 @@ def resample(
         for noise in draw, -draw:  # in opposite pairs, so that what any fixed policy earns of it cancels
             agreed += optimal(table._replace(reward=table.reward + noise), tol).policy == policy
             chosen = optimal(table._replace(reward=table.reward + _NUDGE * noise), tol).policy
-            pairs = chosen[chosen != NONE]
-            chain = select(table._replace(reward=noise), pairs, offsets(chosen != NONE))
+            chain = policy_chain(table._replace(reward=noise), chosen)
             flattery.append(np.sum(start * optimal(chain, tol).values[:-1]) / _NUDGE)
     return max(float(np.mean(flattery)), 0.0), agreed / len(flattery)
 

@@ -51,7 +51,7 @@ class Evidence:
         tries = np.bincount(pair, counts)
         columns = *np.divmod(pair_key, actions), counts / tries[pair], next_state, rewards, ended
         space, dynamics = from_rows(log.states, log.actions, *columns)
-        mdp = MDP(space=space, dynamics=dynamics, start=start, own_gamma=gamma, name=log.name)
+        mdp = MDP(space=space, dynamics=dynamics, start=start, own_gamma=gamma, name=log.name, minimize=log.minimize)
         into_unknown = ~ended & (space.action_counts == 0)[next_state]
         return cls(mdp, tries.astype(float), np.bincount(pair, scatter).astype(float), into_unknown)
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from ..core.costs import oriented
 from ..core.errors import InputError, check_count, counted, some_of
 from ..core.mdp import MDP
 from ..core.policy import Policy, best_by_state
 from ..core.rows import start_distribution
 from ..core.space import Space
 from ..core.table import Table
-from ..core.threads import cores
+from ..core.threads import cores, one_blas_thread
 from ..core.types import NONE, Floats, Label
 from ..problems.logs import Log, read_log
 from ..solvers.bounds import Answer
 from ..solvers.job import Budget
 from ..solvers.sweeps import action_values
-from ..solvers.totals import solve_learned
+from ..solvers.undiscounted import solve_learned
 from .estimate import Estimate, Unknown, Visits, estimate, resample, visits_of
 from .evidence import Evidence
 from .result import Fit, Need
@@ -27,14 +28,16 @@ _NEARLY_ONE = 0.9999  # with no discount, noise in a cycle's rewards would be in
 _RESAMPLING_WORK = 1e8  # outcomes backed up
 
 
+@one_blas_thread()
 def fit(
     log: Any,
     gamma: float | None = None,
     *,
     start: Any = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | None] | None = None,
     sheet: str | None = None,
     terminal: Iterable[Label] = (),
+    minimize: bool | None = None,
     resamples: int | None = None,
     seed: int | None = 0,
 ) -> Fit:
@@ -43,8 +46,9 @@ def fit(
     The estimate is from `start`, or else the starts of the log's episodes, or else its first state. `columns`
     maps our names to the log's, as in {"state": "band"}, and `sheet` picks one of a workbook's. `terminal` lists
     states that end an episode, for a log with no `terminated` column. `resamples` is 100, or fewer for a large model.
+    With `minimize`, which a `cost` column implies, the log's numbers are costs, and so are all estimates.
     """
-    rows = read_log(log, columns, terminal, sheet)
+    rows = read_log(log, columns, terminal, sheet, minimize)
     seed = seed if seed is None else check_count("seed", seed)
     starts = np.bincount(rows.starts, minlength=len(rows.states)) / len(rows.starts)
     evidence = Evidence.of(rows, starts if start is None else start_distribution(rows.states, start), gamma)
@@ -73,25 +77,25 @@ def fit(
     shares = tries / np.bincount(space.pair_state, tries)[space.pair_state]
     ours = visits_of(evidence, pairs, np.ones(len(pairs)), unknown, tol)
     logged = visits_of(evidence, np.arange(space.pairs), shares, unknown, tol)
-    for_policy = estimate(evidence, ours, episodes, optimism, unknown)
-    for_behaviour = estimate(evidence, logged, episodes, 0.0, unknown)
+    for_policy = estimate(evidence, ours, episodes, optimism, unknown).oriented(mdp)
+    for_behaviour = estimate(evidence, logged, episodes, 0.0, unknown).oriented(mdp)
 
     q = action_values(cautious, answer.values)
     is_unknown = np.bincount(mdp.dynamics.landing[evidence.into_unknown], minlength=len(mdp.states)) > 0
     unknown_states = mdp.states.take(np.flatnonzero(is_unknown))
-    notes = _notes(rows, start, unknown_states, worst, count, for_policy, for_behaviour)
+    notes = _notes(rows, start, unknown_states, oriented(mdp, worst), count, for_policy, for_behaviour)
     return Fit(
         log=rows,
         mdp=dataclasses.replace(evidence.model(worst), notes=tuple(notes[1:2]) if unknown_states else ()),
         policy=Policy(space, answer.policy),
-        values=np.where(is_unknown, np.nan, ours.values),
+        values=np.where(is_unknown, np.nan, oriented(mdp, ours.values)),
         estimate=for_policy.value,
         interval=for_policy.interval,
         behaviour_estimate=for_behaviour.value,
         behaviour_interval=for_behaviour.interval,
-        plain_estimate=float(mdp.start @ plain.values[:-1]),
+        plain_estimate=oriented(mdp, float(mdp.start @ plain.values[:-1])),
         unknown_states=unknown_states,
-        unknown_value=worst,
+        unknown_value=oriented(mdp, worst),
         needs=_needs(evidence, ours, answer.values[space.pair_state] - q, np.sqrt(variances / tries)),
         notes=notes,
         tries=tries.astype(np.int64),
@@ -151,9 +155,10 @@ def _notes(log: Log, start: Any, unknown: list[Any], worst: float, resamples: in
     origin = f"{source}. {log.doubt}".strip() if start is None else "the start that was given."
     notes = [f"Estimates are from {origin}"]
     if unknown:
-        listed = some_of(unknown, 10)
+        listed, worth = some_of(unknown, 10), "costing" if log.minimize else "worth"
         hint = "" if log.terminated.any() else " If episodes end there, name them as terminal."
-        notes.append(f"Entered but never acted from, and so avoided as if worth {worst + 0.0:.6g}: {listed}.{hint}")
+        notes.append(f"Entered but never acted from, and so avoided as if {worth} {worst + 0.0:.6g}: {listed}.{hint}")
+    notes += log.notes
     if resamples < 100:
         notes.append(f"Stability comes from {resamples // 2 * 2} resamples. Ask for more to refine it.")
     for whose, found in zip(("policy", "logged behaviour"), estimates):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.costs import oriented
 from ..core.display import Shown
 from ..core.errors import InputError
 from ..core.mdp import MDP
@@ -60,7 +61,8 @@ class Fit(Shown):
 
     @functools.cached_property
     def q(self) -> ActionValues:
-        return ActionValues(self.mdp.space, action_values(self.mdp.table, np.append(np.nan_to_num(self.values), 0)))
+        values = np.append(np.nan_to_num(oriented(self.mdp, self.values)), 0)
+        return ActionValues(self.mdp.space, action_values(self.mdp.table, values), self.mdp.minimize)
 
     @functools.cached_property
     def unseen(self) -> list[tuple[Any, Any]]:

@@ -5,7 +5,7 @@ Each distinct cell is read once, so ten million rows cost little more than their
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ NUMERIC = {"probability", "reward"}
 # With the words that Excel saves in German, French, Spanish, Italian, Portuguese and Dutch.
 _YES = {"true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "", "falsch", "faux", "falso", "onwaar"}
+_FLAGS = _YES | _NO
 
 
 class Encoded(NamedTuple):
@@ -28,6 +29,18 @@ class Encoded(NamedTuple):
 
     codes: Indices
     distinct: Any
+
+
+class Layout(NamedTuple):
+    """Where a table's columns are."""
+
+    places: dict[str, int]  # by our name for each
+    others: list[int]  # the columns that have none of our names, and may hold flags that matter
+    titles: list[str]  # every header, as the table has it
+
+    @property
+    def wanted(self) -> list[int]:
+        return list(dict.fromkeys([*self.places.values(), *self.others]))
 
 
 def _clean(cell: Any) -> Any:
@@ -41,6 +54,19 @@ def _clean(cell: Any) -> Any:
     if isinstance(cell, list | dict | np.ndarray):
         return tuple(map(_clean, cell.values() if isinstance(cell, dict) else plain(cell)))
     return "" if cell is None else cell
+
+
+def could_be_flags(cells: Iterable[Any]) -> bool:
+    return all(str(_clean(cell)).lower() in _FLAGS for cell in cells)
+
+
+def _as_flags(cells: Any) -> Flags | None:
+    """None, unless every cell is a flag and some are true. A column of nothing but 1 is a count or a weight."""
+    codes, distinct = _encode(cells)
+    words = [str(_clean(cell)).lower() for cell in (distinct if isinstance(distinct, list) else distinct.to_pylist())]
+    if not _FLAGS.issuperset(words) or _YES.isdisjoint(words) or {"1", "1.0"}.issuperset(words):
+        return None
+    return np.array([word in _YES for word in words])[codes]
 
 
 def _encode(cells: Any) -> Encoded:
@@ -74,7 +100,15 @@ def _first_rows(codes: Indices, count: int) -> Indices:
 class Sheet:
     """Columns of cells, without the rows that are wholly empty."""
 
-    def __init__(self, source: str, columns: dict[str, Any], first_row: int, separator: str = ",") -> None:
+    def __init__(
+        self, source: str, layout: Layout, cells: dict[int, Any], first_row: int, separator: str = ","
+    ) -> None:
+        """`cells` has the columns that `layout` wants, by place. It is emptied, so that their memory is let go."""
+        columns = {name: cells[place] for name, place in layout.places.items()}
+        others = {layout.titles[place]: _as_flags(cells[place]) for place in layout.others}
+        cells.clear()
+        self.all_titles = layout.titles
+        self.titles = {name: layout.titles[place] for name, place in layout.places.items()}
         self.source, self._first_row, self._numerals = source, first_row, Numerals(separator)
         # A column of numbers is NaN where a cell needs a second thought, and those cells are encoded.
         self._numbers: dict[str, Floats] = {}
@@ -92,6 +126,8 @@ class Sheet:
             kept = self._kept = np.flatnonzero(np.any([*filled, *(~np.isnan(n) for n in self._numbers.values())], 0))
             self._encoded = {name: Encoded(codes[kept], distinct) for name, (codes, distinct) in self._encoded.items()}
             self._numbers = {name: numbers[kept] for name, numbers in self._numbers.items()}
+        rows = slice(None) if self._kept is None else self._kept
+        self.other_flags = {title: flags[rows] for title, flags in others.items() if flags is not None}
         if len(self) == 0:
             raise InputError(f"{source} has a header, but no rows.")
 
@@ -141,7 +177,7 @@ class Sheet:
         """False throughout, if there is no such column."""
 
         def read(cell: Any) -> bool:
-            if str(cell).lower() not in _YES | _NO:
+            if str(cell).lower() not in _FLAGS:
                 raise ValueError("is neither true nor false. Write true or false, yes or no, 1 or 0")
             return str(cell).lower() in _YES
 
@@ -158,8 +194,11 @@ class Sheet:
         if (bad := ~np.isfinite(numbers)).any():
             row = int(bad.argmax())
             cause = "empty or not a number (NaN)" if np.isnan(numbers[row]) else "not finite"
-            raise InputError(f"{self.where(row)}the {column} is {cause}.")
+            raise InputError(f"{self.where(row)}the {self._name(column)} is {cause}.")
         return numbers
+
+    def _name(self, column: str) -> str:
+        return self.titles[column] if column == "reward" and "cost" in self.titles[column].lower() else column
 
     def _read(self, column: str, read: Callable[[Any], Any], kind: type, rows: Flags | bool = True) -> Any:
         """Each row's cell, through `read`. One of `rows` that it refuses is an error."""
@@ -173,5 +212,5 @@ class Sheet:
                 faults[code] = "is empty" if cell == "" else f"{cell!r} {error}"
         if faults and (bad := np.isin(codes, list(faults)) & rows).any():
             row = int(bad.argmax())
-            raise InputError(f"{self.where(row)}the {column} {faults[codes[row]]}.")
+            raise InputError(f"{self.where(row)}the {self._name(column)} {faults[codes[row]]}.")
         return values[codes]

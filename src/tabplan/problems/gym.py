@@ -3,6 +3,7 @@
 import itertools
 import math
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -17,7 +18,8 @@ from ..core.labels import Labels
 from ..core.mdp import MDP, Problem
 from ..core.rows import from_rows, start_distribution
 from ..core.space import Space
-from ..core.types import Label
+from ..core.types import Flags, Label
+from . import masks
 
 MAX_LABELS = 5_000_000
 
@@ -29,7 +31,7 @@ _CHANGING_NOTHING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.Passi
 def make(name: str, options: dict[str, Any]) -> Problem:
     """Takes out of `options` all but those that `load` handles."""
     stepped = options.pop("stepped", False)
-    own = {key: as_flag(options.pop(key)) for key in list(options) if key != "start"}
+    own = {key: as_flag(options.pop(key)) for key in list(options) if key not in ("start", "minimize")}
     if own.get("max_episode_steps") == 0:
         own["max_episode_steps"] = -1
     try:
@@ -57,6 +59,8 @@ def adapt(env: Any, stepped: bool = False) -> Problem:
         table = _tabulate(base, name, layers)  # also when it is stepped, since this checks its options
         if foreign:
             reason = f"its table does not show the wrapper {foreign[0]}"
+        elif env.has_wrapper_attr("action_masks"):
+            reason = "its table does not show its action masks"
         elif getattr(base, "fickle_passenger", False):
             reason = "its table does not show the fickle passenger"
         elif as_flag(stepped):
@@ -152,6 +156,7 @@ class GymStepper:
         self.actions = Labels("action", _members(env.action_space, "action", name))
         self._actions = [_from_label(env.action_space, label) for label in self.actions]
         self._observations = env.observation_space
+        self._has_mask_method = env.has_wrapper_attr("action_masks")  # as sb3-contrib asks for
 
     def constants(self) -> list[Any]:
         base = self.env.unwrapped
@@ -185,12 +190,35 @@ class GymStepper:
 
     def reset(self, seed: int | None) -> tuple[int, Any]:
         observation, info = self.env.reset(seed=seed)
-        return self._index(observation), info.get("action_mask")
+        return self._index(observation), self.mask(observation, info)
 
     def step(self, action: int) -> tuple[int, float, bool, bool, Any]:
         observation, reward, terminated, truncated, info = self.env.step(self._actions[action])
-        state = 0 if terminated else self._index(observation)
-        return state, float(reward), bool(terminated), bool(truncated), info.get("action_mask")
+        if terminated:
+            return 0, float(reward), True, bool(truncated), None
+        return self._index(observation), float(reward), False, bool(truncated), self.mask(observation, info)
+
+    def mask(self, observation: Any, info: Mapping[str, Any]) -> Flags | None:
+        mask = info.get("action_mask", info.get("action_masks"))
+        if mask is None and isinstance(observation, dict):
+            mask = observation.get("action_mask")
+        if not self._has_mask_method:
+            return None if mask is None else self.flat_mask(mask)
+        method = self.env.get_wrapper_attr("action_masks")
+        own = self.flat_mask(method() if callable(method) else method)
+        return own if mask is None else own & self.flat_mask(mask)
+
+    def flat_mask(self, mask: Any) -> Flags:
+        space = self.env.action_space
+        if type(space) is spaces.Discrete and isinstance(mask, np.ndarray) and mask.shape == (len(self._actions),):
+            return mask.astype(bool)  # the usual case comes at every step
+        try:
+            return masks.flatten(space, mask, by_dimension=self._has_mask_method)
+        except ValueError as error:
+            raise InputError(
+                f"the action mask of {self._name} is {mask!r}, which does not fit {space}. Give a 0 or a 1 for "
+                "each action, or for each choice in each dimension, or a mask that the space's sample takes."
+            ) from error
 
     def _index(self, observation: Any) -> int:
         try:

@@ -10,13 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, as_flag, cause, unknown
+from ..core.errors import InputError, as_flag, cause, check_flag, unknown
 from ..core.files import protect
 from ..core.functions import ImplicitMDP
 from ..core.mdp import MDP, Problem
+from ..core.settings import given
 from ..core.simulator import Simulator
 from . import classics, games, mazes, movingai, racetrack, rod
-from .text import COMPRESSED, WORKBOOKS, check_file, read_text
+from .packed import COMPRESSED
+from .text import WORKBOOKS, check_file, read_text
 
 BUILT_IN: dict[str, Callable[..., Any]] = {
     "dyna-maze": mazes.dyna_maze,
@@ -37,18 +39,21 @@ BUILT_IN: dict[str, Callable[..., Any]] = {
 _ALIASES = {"jacks-car-rental": "car-rental", "river-swim": "riverswim"}
 
 
-def load(source: Any, /, gamma: float | None = None, **options: Any) -> Any:
+def load(source: Any, /, gamma: float | None = None, minimize: bool | None = None, **options: Any) -> Any:
     """A problem from a built-in's name, a path, "gym:ID", "file.py:name", or a Gymnasium environment.
 
-    The result is an `MDP` where the table is known, and otherwise an `Environment`. Every problem takes `gamma`
-    and `max_episode_steps`, and every MDP takes `start`. Other options go to the problem: `slip` to a maze,
-    `map_name` to FrozenLake.
+    The result is an `MDP` where the table is known, and otherwise an `Environment`. Every problem takes `gamma`,
+    `max_episode_steps` and `minimize`, which takes its rewards as costs. Every MDP takes `start`. Other options go to
+    the problem: `slip` to a maze, `rescale` to a table, `map_name` to FrozenLake.
     """
+    if minimize is not None:
+        options["minimize"] = check_flag("minimize", minimize)
     problem = _resolve(source, options)
+    minimize = options.pop("minimize", None)
     if not isinstance(problem, Problem):
-        for option in options.keys() - {"start"}:
+        for option in options.keys() - {"start", *["rescale"] * isinstance(problem, ImplicitMDP)}:
             raise InputError(f"{problem.name} takes no option {option!r}.")
-        changes = options | ({} if gamma is None else {"gamma": gamma})
+        changes = options | given(gamma=gamma, minimize=minimize)
         return dataclasses.replace(problem, **changes) if changes else problem
     if "start" in options and isinstance(problem, MDP):
         problem = problem.with_start(options.pop("start"))
@@ -56,16 +61,15 @@ def load(source: Any, /, gamma: float | None = None, **options: Any) -> Any:
         problem = dataclasses.replace(problem, max_episode_steps=options.pop("max_episode_steps"))
     if options:
         raise InputError(f"{problem.name} takes no option {next(iter(options))!r}.")
-    return problem.with_gamma(gamma)
+    return problem.with_gamma(gamma).with_minimize(minimize)
 
 
-def load_mdp(source: Any, gamma: float | None = None) -> MDP:
+def load_mdp(source: Any, gamma: float | None = None, minimize: bool | None = None) -> MDP:
     """As `load`, for work that needs the table."""
-    problem = load(source, gamma=gamma)
+    problem = load(source, gamma, minimize)
     if isinstance(problem, ImplicitMDP):
-        return MDP.from_function(
-            problem.start, problem.actions, problem.outcomes, problem.gamma, max_states=problem.max_states
-        )
+        options: Any = {name: getattr(problem, name) for name in ("gamma", "max_states", "minimize", "rescale")}
+        return MDP.from_function(problem.start, problem.actions, problem.outcomes, **options)
     if not isinstance(problem, MDP):
         reason = getattr(problem, "why_no_table", "it can only be stepped")
         others = "decide" if isinstance(problem, Simulator) else "decide, or learn"
@@ -142,17 +146,17 @@ def _read(path: Path, options: dict[str, Any]) -> Any:
     return _build(path.name, read_table, options, path)
 
 
-def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *given: Any) -> Any:
-    parameters = dict(list(inspect.signature(builder).parameters.items())[len(given) :])
-    common = ("start", "max_episode_steps", "stepped")
+def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *arguments: Any) -> Any:
+    parameters = dict(list(inspect.signature(builder).parameters.items())[len(arguments) :])
+    common = ("start", "max_episode_steps", "minimize", "stepped")
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     for option in options:
         if option not in parameters and option not in common and not takes_any:
-            raise unknown(f"{name} option", option, dict.fromkeys([*parameters, *common[:2]]))
+            raise unknown(f"{name} option", option, dict.fromkeys([*parameters, *common[:3]]))
     own = [option for option in options if option in parameters or option not in common]
     flags = {option for option, parameter in parameters.items() if isinstance(parameter.default, bool)}
     values = {option: options.pop(option) for option in own}
-    return builder(*given, **values | {option: as_flag(values[option]) for option in flags & values.keys()})
+    return builder(*arguments, **values | {option: as_flag(values[option]) for option in flags & values.keys()})
 
 
 def python_object(file: str, name: str) -> Any:

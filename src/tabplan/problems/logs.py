@@ -7,21 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from ..core.costs import oriented
 from ..core.errors import LARGEST_REWARD, InputError
 from ..core.labels import Labels, several
 from ..core.space import Space
 from ..core.types import Flags, Floats, Indices, Label
 from .episodes import Steps, first_states
-from .header import Header
 from .spellings import as_spelt
-from .transitions import COLUMNS, TERMINATED, read_input, read_steps
+from .transitions import read_rows, read_steps
 
-_OPTIONAL = {
-    "terminated": [name for name in TERMINATED["terminated"] if name != "done"],
-    "truncated": ["truncated"],
-    "done": ["done"],
-    "episode": ["episode", "episode_id", "trajectory"],
-}
+_EPISODE = ["episode", "episode_id", "trajectory", "eps_id", "episode_index", "trajectory_id", "traj_id", "traj_ids"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +27,13 @@ class Log:
     state: Indices  # (rows,), as are the next four
     action: Indices
     next_state: Indices
-    reward: Floats
+    reward: Floats  # costs are negated
     terminated: Flags
     starts: Indices  # the first state of each episode, or else of the log
     has_episodes: bool
     doubt: str  # about the starts, if there is any
+    minimize: bool
+    notes: tuple[str, ...]
 
     def numbered_as(self, space: Space) -> tuple[Indices, Indices, Indices]:
         """Each row's pair and successor, and the distinct starts, in the numbering of a problem."""
@@ -50,20 +47,25 @@ class Log:
 
 
 def read_log(
-    source: Any, columns: Mapping[str, str] | None = None, terminal: Iterable[Label] = (), sheet_name: str | None = None
+    source: Any,
+    columns: Mapping[str, str | None] | None = None,
+    terminal: Iterable[Label] = (),
+    sheet_name: str | None = None,
+    minimize: bool | None = None,
 ) -> Log:
     """`columns` maps our names to the log's own. Entering a `terminal` state ends an episode."""
-    sheet = read_input(source, Header(COLUMNS, _OPTIONAL, columns), sheet_name)
-    truncated = sheet.flags("truncated")
-    terminated = sheet.flags("terminated") if "terminated" in sheet else sheet.flags("done") & ~truncated
+    terminal = several(terminal)
+    rows = read_rows(source, {}, {"episode": _EPISODE}, columns, sheet_name, minimize, bool(terminal))
+    sheet, terminated = rows.sheet, rows.terminated
     states, actions, state, action, next_state = read_steps(sheet, terminated)
-    if len(ends := states.indices([as_spelt(label, states) for label in several(terminal)])):
+    if len(ends := states.indices([as_spelt(label, states) for label in terminal])):
         terminated = terminated | np.isin(next_state, ends)
-    reward = sheet.numbers("reward")
+    reward = oriented(rows, sheet.numbers("reward"))
     if max(reward.max(), -reward.min()) > LARGEST_REWARD:
         raise InputError(f"{sheet.where(np.abs(reward).argmax())}the reward is more than {LARGEST_REWARD:g} in size.")
 
     episode = sheet.labels("episode", {}) if "episode" in sheet else None
-    starts, doubt = first_states(Steps(state, next_state, terminated | truncated), episode)
+    starts, doubt = first_states(Steps(state, next_state, terminated | rows.over), episode)
     name, has_episodes = os.path.basename(sheet.source), episode is not None or len(starts) > 1
-    return Log(name, states, actions, state, action, next_state, reward, terminated, starts, has_episodes, doubt)
+    steps = state, action, next_state, reward, terminated
+    return Log(name, states, actions, *steps, starts, has_episodes, doubt, rows.minimize, rows.notes)

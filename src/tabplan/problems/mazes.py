@@ -44,13 +44,15 @@ def maze(
     goal_reward: float = 1.0,
     start: Any = None,
     goal: Any = None,
+    minimize: bool = False,
 ) -> MDP:
     """An MDP from a drawing: `.` is free, `#` a wall, `S` a start and `G` a goal.
 
     With probability `slip` a move goes to one side or the other. The move that reaches a goal earns
     `goal_reward`, and every other move `step_reward`. `start` and `goal` replace those of the drawing.
+    With `minimize`, those two rewards are costs.
     """
-    return _build(_parse(text, source), source, slip, step_reward, goal_reward, start, goal)
+    return _build(_parse(text, source), source, slip, step_reward, goal_reward, start, goal).with_minimize(minimize)
 
 
 def dyna_maze(slip: float = 0.0, doublings: int = 0, start: Any = None, goal: Any = None) -> MDP:

@@ -1,9 +1,11 @@
 """Policies saved as tables."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
+from ..core.files import spare
 from ..core.guards import unguard
 from .header import Header
 from .sheet import read_sheet
@@ -12,6 +14,8 @@ from .sheet import read_sheet
 def read_policy(path: str | Path) -> dict[Any, Any]:
     """A policy from a table with the columns state and action, such as one that `save` wrote."""
     sheet = read_sheet(path, Header({"state": ["state"], "action": ["action"]}, {}), guarded=True)
+    if isinstance(path, str | os.PathLike):
+        spare(path)
     columns = []
     for column in "state", "action":
         known: dict[Any, int] = {}

@@ -2,11 +2,13 @@
 
 import contextlib
 import csv
+import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..core.errors import InputError
@@ -14,8 +16,11 @@ from ..core.guards import guard
 from .cells import Encoded, Sheet
 from .delimited import read_delimited
 from .header import Header
+from .packed import DAMAGED
 from .text import WORKBOOKS, check_file
 from .workbooks import read_workbook
+
+_SAMPLE = 50  # cells
 
 
 def read_sheet(source: Any, header: Header, sheet: str | None = None, guarded: bool = False) -> Sheet:
@@ -34,7 +39,7 @@ def read_sheet(source: Any, header: Header, sheet: str | None = None, guarded: b
         if path.suffix.lower() in WORKBOOKS:
             return read_workbook(path, header, sheet)
         return _parquet(path, header, guarded) if path.suffix.lower() == ".parquet" else read_delimited(path, header)
-    except (pa.ArrowException, csv.Error, UnicodeError, OSError) as error:
+    except (pa.ArrowException, csv.Error, UnicodeError, OSError, *DAMAGED) as error:
         raise InputError(f"{path} cannot be read: {error}") from None
     finally:
         csv.field_size_limit(longest_field)
@@ -44,15 +49,21 @@ def _parquet(path: Path, header: Header, guarded: bool) -> Sheet:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
-        names = file.schema_arrow.names
-    wanted = {column: names[place] for column, place in header.places(names, str(path)).items()}
-    listed = list(dict.fromkeys(wanted.values()))
-    with parquet.ParquetFile(path, read_dictionary=listed) as file:
-        table = file.read(listed)
-    columns = {column: table[name] for column, name in wanted.items()}
-    for column, cells in columns.items() if guarded else ():
-        columns[column] = [guard(cell) if isinstance(cell, str) else cell for cell in cells.to_pylist()]
-    return Sheet(str(path), columns, 1)
+        schema = file.schema_arrow
+
+        def first_cells(place: int) -> list[Any]:
+            batches = itertools.islice(file.iter_batches(_SAMPLE, columns=[schema.names[place]]), 1)
+            return [cell for batch in batches for cell in batch[0].to_pylist()]
+
+        layout = header.layout(schema.names, str(path), first_cells)
+    names = [schema.names[place] for place in layout.wanted]
+    flat = [name for name in names if not pa.types.is_nested(schema.field(name).type)]
+    with parquet.ParquetFile(path, read_dictionary=flat) as file:
+        table = file.read(names)
+    columns = {place: table[name] for place, name in zip(layout.wanted, names)}
+    for place, cells in columns.items() if guarded else ():
+        columns[place] = [guard(cell) if isinstance(cell, str) else cell for cell in cells.to_pylist()]
+    return Sheet(str(path), layout, columns, 1)
 
 
 def _frame(frame: Any, header: Header) -> Sheet:
@@ -60,18 +71,36 @@ def _frame(frame: Any, header: Header) -> Sheet:
         frame = frame.collect()
     if not (hasattr(frame, "columns") or isinstance(frame, Mapping)):
         raise InputError(f"a {type(frame).__name__} is not a table. Give a path or a data frame.")
-    if hasattr(type(frame), "reset_index") and header.score(frame.columns) < len(header.required):
-        named = [level for level, name in enumerate(frame.index.names) if name is not None]
-        frame = frame.reset_index(named, allow_duplicates=True) if named else frame
     names = list(frame if isinstance(frame, Mapping) else getattr(frame, "column_names", frame.columns))
-    places = header.places(names, "the data frame")
-    if len({len(frame[names[place]]) for place in places.values()}) > 1:
+    index = _index_columns(frame, names) if hasattr(type(frame), "reset_index") else {}
+
+    def column(place: int) -> Any:
+        return frame[names[place]] if place < len(names) else list(index.values())[place - len(names)]
+
+    def first_cells(place: int) -> list[Any]:
+        cells = column(place)
+        first = _column(list(itertools.islice(cells, _SAMPLE))) if isinstance(cells, Iterable) else [cells]
+        return first if isinstance(first, list) else first.to_pylist()
+
+    layout = header.layout([*names, *index], "the data frame", first_cells)
+    if len({len(column(place)) for place in layout.wanted}) > 1:
         raise InputError("the columns of the data frame differ in length.")
-    return Sheet("the data frame", {column: _column(frame[names[place]]) for column, place in places.items()}, 0)
+    return Sheet("the data frame", layout, {place: _column(column(place)) for place in layout.wanted}, 0)
+
+
+def _index_columns(frame: Any, names: list[Any]) -> dict[Any, Any]:
+    """The levels of a pandas index that have a name of their own, or hold truth values."""
+    levels = (frame.index.get_level_values(level) for level in range(frame.index.nlevels))
+    named = {"index" if level.name is None and level.dtype == bool else level.name: level for level in levels}
+    return {name: level for name, level in named.items() if name is not None and name not in names}
 
 
 def _column(cells: Any) -> Any:
     """In Arrow's form, unless only Python can hold its cells as they are."""
+    if hasattr(cells, "to_arrow"):  # Polars, whose objects Arrow would see as their addresses
+        cells = cells.to_list() if str(cells.dtype) == "Object" else pa.chunked_array([cells.to_arrow()])
+    elif isinstance(cells, np.ndarray) and cells.ndim > 1:  # a row of numbers is a tuple, and a row of one that number
+        cells = cells.ravel() if cells.size == len(cells) else cells.tolist()
     try:
         array = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError):

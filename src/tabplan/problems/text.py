@@ -10,7 +10,6 @@ from ..core.files import protect
 from ..core.types import Indices
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 MAX_FILE_BYTES = 4 * 2**30
 MAX_CELLS = 25_000_000
 

@@ -26,7 +26,9 @@ def read_workbook(path: Path, header: Header, name: str | None) -> Sheet:
             sheet = _sheet(book, path, header, name)
             rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True) or [[]]
             top = max(range(min(len(rows), TITLE_ROWS)), key=lambda index: header.score(rows[index]))
-            places = header.places(rows[top], str(path))
+            body = rows[top + 1 :]
+            layout = header.layout(rows[top], str(path), lambda place: (row[place] for row in body))
+            places = layout.places
             if any(row[place] == "" for row in rows[top + 1 :] for place in places.values()):
                 _unmerge(rows, book.get_sheet_by_name(sheet.name, load_merged_cells=True).merged_cell_ranges or [], top)
                 _refuse_unsaved_formulas(path, sheet.name, rows, places, top)
@@ -41,11 +43,11 @@ def read_workbook(path: Path, header: Header, name: str | None) -> Sheet:
         # With an exponent, 1.234 cannot be taken for a thousand and more.
         return str(int(cell)) if cell.is_integer() else f"{cell:.17e}" if column in NUMERIC else str(cell)
 
-    columns = {}
+    columns: dict[int, Any] = {place: [row[place] for row in body] for place in layout.others}
     for column, place in places.items():
         cells = [text(row[place], column, number) for number, row in enumerate(rows[top + 1 :], top + 2)]
-        columns[column] = pa.array(cells, pa.string())
-    return Sheet(str(path), columns, top + 2)
+        columns[place] = pa.array(cells, pa.string())
+    return Sheet(str(path), layout, columns, top + 2)
 
 
 def _sheet(book: Any, path: Path, header: Header, name: str | None) -> Any:

@@ -1,5 +1,6 @@
 """An animation of value spreading through a maze, for several agents side by side."""
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,21 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from ..core.errors import InputError, check_count
-from ..core.files import replacing
+from ..core.files import check_replaceable, replacing
 from ..dyna.presets import DynaQ, PrioritizedSweeping
 from ..dyna.run import learn
 from ..problems.loader import load_mdp
 from ..solvers import solve
 from .maps import by_cell, draw_map, map_figure
 from .style import literal
+
+_MARK = b"tabplan"
+
+
+def _is_animation(path: Path) -> bool:
+    with contextlib.suppress(OSError), Image.open(path) as image:
+        return bool(image.info.get("comment") == _MARK)
+    return False
 
 
 def animate(
@@ -32,6 +41,7 @@ def animate(
     By default the agents are Dyna-Q and prioritized sweeping, each with five planning steps.
     """
     mdp = load_mdp(problem)
+    check_replaceable(Path(path), _is_animation, "an animation of tabplan's")
     if mdp.grid is None:
         raise InputError(f"{mdp.name} has no map to animate.")
     agents = agents or {
@@ -58,5 +68,5 @@ def animate(
         figure.set_layout_engine("none")
         runs = [learn(mdp, run.agent, steps=steps) for run in runs]
     with replacing(Path(path)) as scratch:
-        pictures[0].save(scratch, "GIF", save_all=True, append_images=pictures[1:], duration=150, loop=0)
+        pictures[0].save(scratch, "GIF", save_all=True, append_images=pictures[1:], duration=150, loop=0, comment=_MARK)
     return Path(path)

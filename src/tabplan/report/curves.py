@@ -1,5 +1,6 @@
 """Curves over time."""
 
+import re
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..core.errors import counted
 from ..core.types import Floats
-from .style import COLOURS, DASHES, literal, new_figure, pen
+from .style import COLOURS, DASHES, literal, mark_infinite, new_figure, pen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,12 +20,16 @@ _POINTS = 200  # on a curve
 _LEGEND_WIDTH = 110  # in letters
 
 
+def _in_terms(title: str, minimize: bool) -> str:
+    return re.sub("reward|return|value", "cost", title) if minimize else title
+
+
 def learning_figure(run: "Run") -> "Figure":
-    title = literal(f"{run.agent.settings!r} on {run.problem.name}", 90)
+    heading = literal(f"{run.agent.settings!r} on {run.problem.name}", 90)
     if len(run.episodes) == 0:
         figure, (axis,) = new_figure()
         axis.plot(*(np.append(0, run.rewards[column]) for column in ("real_steps", "total_reward")), **pen(0))
-        axis.set(xlabel="real steps", ylabel="total reward", title=title)
+        axis.set(xlabel="real steps", ylabel=_in_terms("total reward", run.problem.minimize), title=heading)
         return figure
     columns = [name for name in ("steps", "return") if np.ptp(run.episodes[name])] or ["return"]
     figure, axes = new_figure(2 + 4 * len(columns), 3.8, columns=len(columns))
@@ -34,15 +39,16 @@ def learning_figure(run: "Run") -> "Figure":
     sizes = np.diff(begins, append=count)
     for axis, column in zip(axes, columns):
         means = np.add.reduceat(run.episodes[column], begins) / sizes
+        title = _in_terms(f"{column} per episode", run.problem.minimize)
         axis.plot(begins + (sizes + 1) / 2, means, marker=".", **pen(0))
-        axis.set(xlabel="episode", ylabel=f"{column} per episode" + ", averaged" * (count > 100))
+        axis.set(xlabel="episode", ylabel=title + ", averaged" * (count > 100))
         if count > 100:
             _logarithmic(axis, "x", 1, count)
         else:
             axis.locator_params("x", nbins=6, integer=True)
         if column == "steps" and means.max() > 10 * means.min():
             _logarithmic(axis, "y", means.min(), means.max())
-    figure.suptitle(f"{title}\nEpisodes include exploring, which the final policy leaves out.", size=10)
+    figure.suptitle(f"{heading}\nEpisodes include exploring, which the final policy leaves out.", size=10)
     return figure
 
 
@@ -57,7 +63,14 @@ def _logarithmic(axis: Any, name: str, low: float, high: float) -> None:
 
 
 def _draw_line(axis: Any, index: int, name: str, x: Floats, middle: Floats) -> None:
-    axis.plot(x, middle, label=literal(name, _LEGEND_WIDTH), marker="o" if len(x) == 1 else "", **pen(index))
+    x, middle = np.asarray(x), np.asarray(middle, float)
+    # A point with no finite neighbour has no line to show it.
+    finite = np.pad(np.isfinite(middle), 1)
+    alone = finite[1:-1] & ~finite[:-2] & ~finite[2:]
+    dots = {"marker": "o", "markevery": alone.tolist()} if alone.any() else {}
+    (line,) = axis.plot(x, middle, **dots, **pen(index))
+    key = mark_infinite(axis, x, middle, index, color=line.get_color(), markersize=5)
+    line.set_label(literal(name, _LEGEND_WIDTH) + (f" ({key})" if key else ""))
 
 
 def draw_band(axis: Any, index: int, name: str, x: Floats, middle: Floats, low: Floats, high: Floats) -> None:
@@ -86,14 +99,17 @@ def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str
     if measure == "policy_value" and judged:
         best = comparison.curve(judged, "optimal_value", over, points=_POINTS)
         look = {"color": "black", "linestyle": ":", "label": "optimum"}
-        if len(set(best.value)) == 1:
+        if key := mark_infinite(axis, best.x, best.value, len(comparison.agents), color="black", markersize=3):
+            look["label"] += f" ({key})"
+        if len(set(best.value)) == 1 and not key:
             axis.axhline(best.value[0], **look)
         else:
             axis.step(best.x, best.value, **look)
     if measure == "episode_steps" and top and max(top) > 10 * min(top):
         _logarithmic(axis, "y", 0.8 * min(top), 1.2 * max(top))
     axis.locator_params("x", nbins=5, integer=over != "seconds")
-    axis.set(xlabel=over.replace("_", " "), ylabel=TITLES.get(measure, measure.replace("_", " ")))
+    title = TITLES.get(measure, measure.replace("_", " "))
+    axis.set(xlabel=over.replace("_", " "), ylabel=_in_terms(title, comparison.design.get("minimize", False)))
 
 
 def comparison_figure(comparison: "Comparison", over: str | None = None) -> "Figure":

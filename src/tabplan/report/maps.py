@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.costs import oriented
 from ..core.errors import InputError
 from ..core.grid import Grid
 from ..core.mdp import MDP, Problem
 from ..core.policy import Policy
 from ..core.types import NONE, Floats, Indices
-from .style import COLOURS, literal, new_figure
+from .style import COLOURS, literal, mark_infinite, new_figure, value_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +42,8 @@ def draw_map(axis: Any, problem: Problem, by_state: Floats, **colours: Any) -> A
         raise InputError(f"{problem.name} has no map to draw on.")
     shades = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.25, 0.92, 256)))  # light enough for arrows, not white
     origin = "lower" if grid.axes else "upper"
-    image = axis.imshow(by_cell(grid, by_state), origin=origin, interpolation="nearest", **{"cmap": shades} | colours)
+    shown = oriented(problem, by_cell(grid, oriented(problem, by_state)))
+    image = axis.imshow(shown, origin=origin, interpolation="nearest", **{"cmap": shades} | colours)
     hazards = np.zeros_like(grid.walls) if grid.hazards is None else grid.hazards
     kinds = np.select([grid.walls, hazards, grid.goals], [0.0, 1.0, 2.0], np.nan)
     palette = ListedColormap(["#444444", "#B2182B", "#F5B700"])
@@ -63,7 +65,7 @@ def draw_map(axis: Any, problem: Problem, by_state: Floats, **colours: Any) -> A
 
 def draw_arrows(axis: Any, policy: Policy, grid: Grid, shown: Indices) -> None:
     hidden = grid.walls | grid.goals | (False if grid.hazards is None else grid.hazards)
-    states = np.flatnonzero(shown & (policy.pairs != NONE) & ~hidden.flat[grid.cells])
+    states = np.flatnonzero(shown & policy.has_entry & ~hidden.flat[grid.cells])
     moves = np.array([grid.moves[action] for action in policy.space.actions], float)
     down, right = (0.55 * moves / np.hypot(*moves.T)[:, None])[policy.action_indices[states]].T
     rows, columns = np.divmod(grid.cells[states], grid.walls.shape[1])
@@ -91,14 +93,14 @@ def policy_figure(problem: Problem, values: Floats, policy: Policy | None, shown
     shown = problem.space.action_counts > 0 if shown is None else shown
     values, grid = np.where(shown, values, np.nan), problem.grid
     if grid is None:
-        is_named = 0 < np.count_nonzero(np.isfinite(values)) <= _MOST_BARS and not isinstance(problem.states[0], int)
+        is_named = 0 < np.count_nonzero(~np.isnan(values)) <= _MOST_BARS and not isinstance(problem.states[0], int)
         return (_bars if is_named else _by_state)(problem, values, policy)
     by_number = policy is not None and grid.axes is not None
     figure, axes = map_figure(grid, 2 if by_number else 1)
     shared = len(grid.cells) > np.count_nonzero(grid.state_at != NONE)
-    figure.colorbar(
-        draw_map(axes[0], problem, values), label="best value in the cell" if shared else "value", shrink=0.8
-    )
+    label = f"best {value_name(problem.minimize)} in the cell" if shared else value_name(problem.minimize)
+    label += " (white: infinite)" if np.isinf(values).any() else ""
+    figure.colorbar(draw_map(axes[0], problem, values), label=label, shrink=0.8)
     figure.suptitle(literal(problem.name))
     if policy is None:
         return figure
@@ -138,13 +140,18 @@ def updates_figure(problem: Problem, counts: dict[str, Floats]) -> "Figure":
 
 def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
     """A bar for each state, with its action written beside it."""
-    states = np.flatnonzero(np.isfinite(values))
+    states = np.flatnonzero(~np.isnan(values))
     figure, (axis,) = new_figure(6.4, 1.2 + 0.26 * len(states))
     actions = np.zeros(len(states), int) if policy is None else policy.action_indices[states]
     places, colours = np.arange(len(states)), np.unique(actions, return_inverse=True)[1] % len(COLOURS)
-    axis.barh(places, values[states], color=np.take(COLOURS, colours))
+    bars = axis.barh(places, np.nan_to_num(values[states], posinf=0, neginf=0), color=np.take(COLOURS, colours))
+    axis.bar_label(
+        bars, [{np.inf: "+\u221e", -np.inf: "\u2212\u221e"}.get(value, "") for value in values[states]], padding=3
+    )
     axis.set_yticks(places, [literal(state, 24) for state in problem.states.take(states)])
-    axis.set(xlabel="value", ylabel="state", title=literal(problem.name), ylim=(len(states) - 0.4, -0.6))
+    axis.set(
+        xlabel=value_name(problem.minimize), ylabel="state", title=literal(problem.name), ylim=(len(states) - 0.4, -0.6)
+    )
     if policy is not None:
         names = ["" if action == NONE else literal(problem.actions[action], 24) for action in actions]
         right = axis.secondary_yaxis("right")
@@ -155,26 +162,31 @@ def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
 
 def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
     figure, (axis,) = new_figure()
-    states = np.flatnonzero(np.isfinite(values))
+    states = np.flatnonzero(~np.isnan(values))
     states = states[:: len(states) // 20_000 + 1]
     size = float(np.clip(2_000 / max(len(states), 1), 2, 50))
     actions = np.zeros(len(states), int) if policy is None else policy.action_indices[states]
     used = np.unique(actions)
+    names = {action: "(ends)" if action == NONE else problem.actions[action] for action in used.tolist()}
+    key = mark_infinite(axis, states, values[states], color="#999999", markersize=size**0.5)
     if policy is None or len(used) > len(COLOURS):
         dots = axis.scatter(states, values[states], size, actions)
         if policy is not None:
-            ticks = used[:: len(used) // 8 + 1]
-            bar = figure.colorbar(dots, label="action")
-            bar.set_ticks(ticks.tolist(), labels=[literal(problem.actions[tick], 16) for tick in ticks])
+            ticks = used[:: len(used) // 8 + 1].tolist()
+            figure.colorbar(dots, label="action").set_ticks(ticks, labels=[literal(names[tick], 16) for tick in ticks])
     else:
-        for colour, action in zip(COLOURS, used):
+        for colour, action in zip(COLOURS, names):
             chosen = states[actions == action]
-            axis.scatter(chosen, values[chosen], size, colour, label=literal(problem.actions[action], 24))
+            axis.scatter(chosen, values[chosen], size, colour, label=literal(names[action], 24))
+            mark_infinite(axis, chosen, values[chosen], color=colour, markersize=size**0.5)
         if len(used):
             axis.legend(title="action", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ticks = states[:: len(states) // 16 + 1]
-    names = [literal(problem.states[tick], 16) for tick in ticks]
-    tilt = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 50 else {}
-    axis.set_xticks(ticks, names, **tilt)
-    axis.set(xlabel="state", ylabel="value", title=literal(problem.name))
+    labels = [literal(problem.states[tick], 16) for tick in ticks]
+    tilt = {"rotation": 45, "ha": "right"} if sum(map(len, labels)) > 50 else {}
+    axis.set_xticks(ticks, labels, **tilt)
+    if not np.isfinite(values[states]).any():
+        axis.set_yticks([])
+    ylabel = value_name(problem.minimize) + (f" ({key})" if key else "")
+    axis.set(xlabel="state", ylabel=ylabel, title=literal(problem.name))
     return figure

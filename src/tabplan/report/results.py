@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError, choose
-from ..core.files import staged
+from ..core.folders import replacing_results
 from . import page, views
 from .tables import write_tables
 
@@ -43,10 +43,12 @@ def html(result: Any) -> str:
 
 def save(result: Any, folder: Path, format: str = "csv") -> list[Path]:
     view, suffix = view_of(result), choose("format", format, {"csv": ".csv", "parquet": ".parquet"})
-    with staged(folder) as scratch:
+    with replacing_results(folder, view.beside_runs, view.kept_files) as scratch:
         write_tables(view.tables, scratch, suffix)
         for name, png in (pictures := _rendered(view)).items():
             (scratch / f"{name}.png").write_bytes(png)
+        for name, write in view.more_files.items():
+            write(scratch / name)
         if view.has_page:
             (scratch / "report.html").write_text(page.document(view.title, _body(view, pictures, "h1", 500)), "utf-8")
         return [folder / file.name for file in sorted(scratch.iterdir())]

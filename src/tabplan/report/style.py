@@ -1,5 +1,6 @@
 """One look for every picture. Figures are made without pyplot, so they need no screen and leak no state."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -8,17 +9,35 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 DASHES = ["-", "--", "-.", ":"]
+_TRIANGLES = {"v": "\u25bc", "^": "\u25b2"}
 
 
 def new_figure(width: float = 6.4, height: float = 4.0, rows: int = 1, columns: int = 1) -> tuple["Figure", Any]:
     """A figure, and a flat array of its axes."""
-    from matplotlib.figure import Figure  # only now: it takes longer to import than most jobs take to run
+    from .figure import SelfShowingFigure  # only now: Matplotlib takes longer to import than most jobs take to run
 
-    figure = Figure((width, height), dpi=130, layout="constrained")
+    figure = SelfShowingFigure((width, height), dpi=130, layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False).ravel()
     for axis in axes:
         axis.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def value_name(minimize: bool) -> str:
+    return "cost" if minimize else "value"
+
+
+def mark_infinite(axis: Any, x: Any, y: Any, offset: int = 0, **look: Any) -> str:
+    """Put a triangle at the edge for each infinite `y`, which Matplotlib would drop. Return a key to them.
+
+    Each `offset` moves them a little inwards, so that those of several curves can all be seen.
+    """
+    found, inset = [], 0.02 + 0.035 * (offset % 8)
+    for name, value, marker, height in ("\u2212\u221e", -math.inf, "v", inset), ("+\u221e", math.inf, "^", 1 - inset):
+        if (here := y == value).any():
+            axis.plot(x[here], [height] * here.sum(), marker, transform=axis.get_xaxis_transform(), **look)
+            found.append(f"{_TRIANGLES[marker]} {name}")
+    return ", ".join(found)
 
 
 def shortened(text: str, longest: int) -> str:

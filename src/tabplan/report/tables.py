@@ -40,9 +40,14 @@ def write_tables(tables: Mapping[str, Callable[[], Columns]], folder: Path, suff
     for name, columns in tables.items():
         table = pa.table({title: array(column) for title, column in columns().items()})
         if as_csv:
-            from pyarrow import csv
+            from pyarrow import compute, csv
 
-            csv.write_csv(table, folder / f"{name}{suffix}", csv.WriteOptions(quoting_header="none"))
+            texts = (column for column in table.columns if pa.types.is_string(column.type))
+            is_ascii = not any(compute.all(compute.string_is_ascii(column)).as_py() is False for column in texts)
+            with (folder / f"{name}{suffix}").open("wb") as file:
+                # Excel needs a byte-order mark to read accents. Other readers are spared it where there are none.
+                file.write((",".join(table.column_names) + "\n").encode("utf-8" if is_ascii else "utf-8-sig"))
+                csv.write_csv(table, file, csv.WriteOptions(include_header=False))
         else:
             from pyarrow import parquet
 

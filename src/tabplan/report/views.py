@@ -3,9 +3,11 @@
 The command line, the files and the HTML are all made from a `View`.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from ..core.errors import counted
 from ..core.mdp import MDP, Problem
 from ..core.policy import ActionValues, Policy
-from ..core.types import NONE, Floats
+from ..core.types import Floats
 from ..solvers import Evaluation, Solution
 from ..solvers.episodes import can_finish
 from . import curves, maps, trees
@@ -31,6 +33,8 @@ Tables = dict[str, Callable[[], Columns]]
 Pictures = dict[str, Callable[[], "Figure"]]
 """Each is made only when it is asked for."""
 
+COSTS = " Values are costs, so lower is better."
+
 
 @dataclass
 class View:
@@ -40,18 +44,31 @@ class View:
     pictures: Pictures
     shown_tables: list[str] = field(default_factory=lambda: ["policy"])  # the others are only saved
     has_page: bool = False
+    more_files: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # by name, what writes each
+    kept_files: str = ""  # a pattern for the files of earlier jobs that stay beside these
+    beside_runs: bool = False  # whether these belong in the folder of a comparison
 
 
 def describe(problem: Problem) -> list[str]:
     gamma = f"discount {problem.gamma:.15g}" + (" (the default: it has none of its own)" * (problem.own_gamma is None))
-    lines = [f"{problem.name}: {problem.size()}, {gamma}.", *problem.notes]
+    lines = [f"{problem.name}: {problem.size()}, {gamma}.{COSTS * problem.minimize}", *problem.notes]
     if isinstance(problem, MDP) and problem.grid and problem.grid.goals.any() and not can_finish(problem):
         lines.append("No goal can be reached from the start.")
     return lines
 
 
+def time_limit_lines(result: "Evaluation | Run", world: MDP, unlimited: float) -> list[str]:
+    """Nothing, unless the time limit changes the figure by a thousandth or more."""
+    if (limited := result.time_limited_value) is None or math.isclose(limited, unlimited, rel_tol=1e-3, abs_tol=1e-9):
+        return []
+    verb = "costs" if world.minimize else "earns"
+    return [
+        f"Within the time limit of {counted(world.max_episode_steps or 0, 'step')}, the policy {verb} {limited:.6g}."
+    ]
+
+
 def policy_table(policy: Policy, values: Floats) -> Columns:
-    states = np.flatnonzero(policy.pairs != NONE)
+    states = np.flatnonzero(policy.has_entry)
     return {
         "state": Coded(policy.space.states, states),
         "action": Coded(policy.space.actions, policy.action_indices[states]),
@@ -61,19 +78,21 @@ def policy_table(policy: Policy, values: Floats) -> Columns:
 
 def value_tables(values: Floats, q: Callable[[], ActionValues], problem: Problem) -> Tables:
     space = problem.space
+    pairs = np.flatnonzero(space.decides[space.pair_state]) if space.paying_ends is not None else slice(None)
     return {
         "values": lambda: {"state": Coded(space.states, np.arange(len(values))), "value": values},
         "action_values": lambda: {
-            "state": Coded(space.states, space.pair_state),
-            "action": Coded(space.actions, space.pair_action),
-            "value": q().by_pair,
+            "state": Coded(space.states, space.pair_state[pairs]),
+            "action": Coded(space.actions, space.pair_action[pairs]),
+            "value": q().by_pair[pairs],
         },
     }
 
 
 def evaluation_view(result: Evaluation) -> View:
     policy = result.policy if isinstance(result, Solution) else None
-    lines = [*describe(result.mdp), f"Value at the start: {result.start_value + 0.0:.10g}", result.message]
+    start = f"{'Cost' if result.mdp.minimize else 'Value'} at the start: {result.start_value + 0.0:.10g}"
+    lines = [*describe(result.mdp), start, *time_limit_lines(result, result.mdp, result.start_value), result.message]
     view = View(
         f"{type(result).__name__} of {result.mdp.name}",
         lines,
@@ -93,7 +112,7 @@ def evaluation_view(result: Evaluation) -> View:
 
 
 def _schedule_table(solution: Solution, steps: int) -> Columns:
-    states = np.flatnonzero(solution.policy.pairs != NONE)
+    states = np.flatnonzero(solution.policy.has_entry)
     actions = np.concatenate([solution.policy_at(step).action_indices[states] for step in range(steps)])
     return {
         "step": np.repeat(np.arange(steps), len(states)),
@@ -108,9 +127,9 @@ def run_view(run: "Run") -> View:
     counts = ", ".join(map(counted, sizes, ["real step", "planning update", "episode"]))
     lines = [*describe(run.problem), f"{run.agent.settings!r}: {counts}."]
     if len(run.episodes):
-        last = run.episodes[-max(len(run.episodes) // 10, 1) :]
+        last, verb = run.episodes[-max(len(run.episodes) // 10, 1) :], "cost" if world.minimize else "earned"
         lines.append(
-            f"The last {len(last):,} took {last['steps'].mean():.4g} steps and earned {last['return'].mean():.4g} "
+            f"The last {len(last):,} took {last['steps'].mean():.4g} steps and {verb} {last['return'].mean():.4g} "
             "on average, while exploring."
         )
     curve = run.episodes if len(run.episodes) else run.rewards
@@ -140,6 +159,7 @@ def decision_view(decision: "Decision") -> View:
     columns["visits"] = list(decision.visits.values())
     depth = "" if decision.depth is None else f", to depth {decision.depth}"
     line = f"In state {decision.state}, take {decision.action}: {decision.simulations:,} simulations{depth}."
+    line += COSTS * decision.minimize
     return View(
         "Decision", [line], {"actions": lambda: columns}, {"tree": partial(trees.tree_figure, decision)}, ["actions"]
     )
@@ -149,6 +169,7 @@ def comparison_view(comparison: "Comparison") -> View:
     design, rows = comparison.design, comparison.results
     runs, budget = counted(design["runs"], "run"), counted(design["budget"], design["unit"][:-1].replace("_", " "))
     lines = [f"{design['problem']}, discount {design['gamma']:g}: {runs} of {budget} for each agent."]
+    lines[0] += " Values and rewards are costs, so lower is better." * design.get("minimize", False)
     lines.append(f"At the end of a run, with 95% intervals. Gaps are from {comparison.agents[0]}, seed by seed.")
     if len(comparison.agents) > 1:
         lines.append("A gap is real if it is clear of 0 after allowing for the number of agents, and of runs.")
@@ -179,19 +200,22 @@ def comparison_view(comparison: "Comparison") -> View:
     }
     axes = dict.fromkeys([design["unit"], "real_steps", "planning_updates", "seconds"])
     pictures: Pictures = {f"over_{axis}": partial(curves.comparison_figure, comparison, axis) for axis in axes}
-    return View(f"Comparison on {design['problem']}", lines, tables, pictures, ["summary"], has_page=True)
+    return View(
+        f"Comparison on {design['problem']}", lines, tables, pictures, ["summary"], has_page=True, beside_runs=True
+    )
 
 
 def fit_view(fit: "Fit") -> View:
     mdp, policy = fit.mdp, fit.policy
-    states, (unseen_states, unseen_actions) = np.flatnonzero(policy.pairs != NONE), fit.unseen_indices()
+    states, (unseen_states, unseen_actions) = np.flatnonzero(policy.has_entry), fit.unseen_indices()
     lines = [describe(mdp)[0], f"{counted(len(fit.log.reward), 'transition')}."]
     for whose, value, interval in [
         ("The policy", fit.estimate, fit.interval),
         ("The logged behaviour", fit.behaviour_estimate, fit.behaviour_interval),
     ]:
         if interval:
-            lines.append(f"{whose} should earn {value:.5g} (90% interval: {interval[0]:.5g} to {interval[1]:.5g}).")
+            verb = "cost" if mdp.minimize else "earn"
+            lines.append(f"{whose} should {verb} {value:.5g} (90% interval: {interval[0]:.5g} to {interval[1]:.5g}).")
     lines += fit.notes
     if len(unseen_states):
         forced = int(np.count_nonzero(mdp.space.action_counts == 1))

@@ -97,6 +97,6 @@ def _undiscounted(job: Job, sweep: Sweep, rounding: float, tol: float) -> Answer
         size = magnitude(check.before)
         if check.high + rough.rounding(size) < 1:
             return Answer(sweep.before, sweep.policy, size * error)
-        if allowance.spent() or job.budget.spent():
+        if allowance.spent() or job.budget.spent() or not size * error < magnitude(sweep.before) + tol:
             break
     return Answer(sweep.before, sweep.policy, math.inf)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..core.choices import regular
+from ..core.costs import oriented
 from ..core.errors import LARGEST_REWARD, InputError, cause, check_number
 from ..core.functions import ImplicitMDP, Listing, start_weights
 from ..core.labels import Labels
 from ..core.mdp import MDP
-from ..core.rows import ROUNDING, start_distribution
+from ..core.rows import adds_up, start_distribution, sum_fault
 from ..core.table import Table
 from ..core.types import INDEX, NONE, Floats, Indices
 from .trials import Trials
@@ -28,7 +29,7 @@ def _trials(
     )
 
 
-def _as_function(heuristic: Any) -> Callable[[Any], float]:
+def _as_function(problem: Any, heuristic: Any) -> Callable[[Any], float]:
     guess = heuristic.__getitem__ if isinstance(heuristic, Mapping) else heuristic
 
     def checked(state: Any) -> float:
@@ -36,27 +37,31 @@ def _as_function(heuristic: Any) -> Callable[[Any], float]:
             value = float(guess(state) if callable(guess) else guess)
         except Exception as error:
             raise InputError(f"the heuristic failed in state {state!r} with {cause(error)}.") from error
-        return value if value < 1e300 else check_number(f"the heuristic of state {state!r}", value)
+        return value if oriented(problem, value) < 1e300 else check_number(f"the heuristic of state {state!r}", value)
 
     return checked
 
 
 class WholeTable:
+    """Here and in a `GrowingTable`, the heuristic is in the user's terms."""
+
     def __init__(self, mdp: MDP, heuristic: Any) -> None:
         self._mdp, states = mdp, len(mdp.states)
         if regular(heuristic).ndim == 1 and len(heuristic) != states:
             raise InputError(f"the heuristic has {len(heuristic):,} entries, but there are {states:,} states.")
         if callable(heuristic) or isinstance(heuristic, Mapping):
-            guess = _as_function(heuristic)
-            heuristic = [guess(state) if count else 0 for state, count in zip(mdp.states, mdp.space.action_counts)]
+            guess = _as_function(mdp, heuristic)
+            heuristic = [guess(state) if decides else 0 for state, decides in zip(mdp.states, mdp.space.decides)]
         try:
-            values = np.append(np.where(mdp.space.action_counts > 0, np.asarray(heuristic, float), 0.0), 0.0)
+            values = np.append(np.where(mdp.space.decides, oriented(mdp, np.asarray(heuristic, float)), 0.0), 0.0)
         except (TypeError, ValueError):
             raise InputError(
                 "a heuristic is a number, an array, a dict, a function of the state or a result."
             ) from None
         if not (values < math.inf).all():
             raise InputError(f"the heuristic of state {mdp.states[np.argmin(values < math.inf)]!r} is not finite.")
+        if (ends := mdp.space.paying_ends) is not None:
+            values[:-1][ends] = mdp.table.reward[mdp.space.first_pair[:-1][ends]]
         starts = np.flatnonzero(mdp.start)
         self.trials = _trials(mdp.table, np.arange(states + 1), 0, states, starts, mdp.start[starts], values)
 
@@ -75,7 +80,7 @@ class GrowingTable:
     """State 0 is the end of the episode."""
 
     def __init__(self, model: ImplicitMDP, heuristic: Any) -> None:
-        self._model, self._guess = model, _as_function(heuristic)
+        self._model, self._guess = model, _as_function(model, heuristic)
         self._listing = Listing(model.actions, model.outcomes, model.max_states)
         self._listing.number(object())
         self._rewards: list[float] = []
@@ -108,7 +113,8 @@ class GrowingTable:
         listing, least, most = self._listing, self._model.min_reward, self._model.max_reward
         outcomes = range(listing.first_outcome[pair], listing.first_outcome[pair + 1])
         total, reward = math.fsum(listing.probability[outcomes.start : outcomes.stop]), 0.0
-        fault = "" if abs(total - 1) <= ROUNDING else f"probabilities that add up to {total:.6g}, not 1"
+        is_whole = adds_up(listing.probability, outcomes.start, outcomes.stop, total, self._model.rescale)
+        fault = "" if is_whole else f"probabilities that {sum_fault(total).removesuffix('.')}"
         low, high = -LARGEST_REWARD if least is None else least, LARGEST_REWARD if most is None else most
         for outcome in () if fault else outcomes:
             listing.probability[outcome] /= total
@@ -121,7 +127,7 @@ class GrowingTable:
             raise InputError(
                 f"action {list(listing.actions)[listing.pair_action[pair]]!r} in state {state!r} has {fault}."
             )
-        return reward
+        return oriented(self._model, reward)
 
     def _needs(self) -> list[int]:
         pairs, outcomes = len(self._rewards), len(self._listing.probability)
@@ -131,7 +137,7 @@ class GrowingTable:
         """Copy to the trials' arrays what has been listed since the last time."""
         listing, trials, table = self._listing, self.trials, self.trials.table
         for state in range(max(self._guessed, 1), len(listing.states)):
-            trials.values[state] = self._guess(listing.states[state])
+            trials.values[state] = oriented(self._model, self._guess(listing.states[state]))
         self._guessed = len(listing.states)
         if self._shown < len(listing.expanded):
             begin, end = listing.first_pair[-2:]
@@ -160,7 +166,8 @@ class GrowingTable:
     def listed(self) -> tuple[MDP, Indices]:
         """As for a `WholeTable`. States that were met but not expanded have no actions."""
         self.make_room()
-        space, dynamics, order = self._listing.checked(first=1)
+        space, dynamics, order = self._listing.checked(self._model.rescale, first=1)
         start = start_distribution(space.states, start_weights(self._model.start))
         name = f"the part of {self._model.name} that was reached"
-        return MDP(space=space, dynamics=dynamics, start=start, own_gamma=self._model.gamma, name=name), order
+        mdp = MDP(space=space, dynamics=dynamics, start=start, own_gamma=self._model.gamma, name=name)
+        return mdp.with_minimize(self._model.minimize), order

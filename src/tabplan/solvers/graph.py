@@ -1,7 +1,7 @@
 """Questions about what can follow what, whatever the probabilities: reachability and end components."""
 
 import functools
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -169,9 +169,9 @@ class Graph:
         ends = self.reaching(self.chosen(policy))
         return policy if ends.all() else np.where(ends, policy, self.attract(self.everything(), ends))
 
-    def surely_reaching(self, targets: Flags) -> tuple[Flags, Flags]:
+    def surely_reaching(self, targets: Flags, allowed: Flags | None = None) -> tuple[Flags, Flags]:
         """The states that can reach a target with probability 1, and the pairs that keep that so."""
-        allowed = self.everything()
+        allowed = self.everything() if allowed is None else allowed.copy()
         reaching = self.reaching(allowed, targets)
         while not reaching.all():
             before = np.count_nonzero(allowed)
@@ -192,7 +192,7 @@ class Graph:
                 return allowed, np.arange(self.states)
             outcomes, begins = members(self.table.first_outcome, pairs)
             source, target = self.pair_state[pairs][owners(begins)], self.table.successor[outcomes]
-            component = _strong_components(source, target, self.states)
+            component = components(source, target, self.states, "strong")
             leaves = np.logical_or.reduceat(component[source] != component[target], begins[:-1])
             if not leaves.any():
                 break
@@ -226,9 +226,10 @@ class Graph:
         return queue, count
 
 
-def _strong_components(source: Indices, target: Indices, states: int) -> Indices:
+def components(source: Indices, target: Indices, states: int, connection: Literal["strong", "weak"]) -> Indices:
+    """A number for each state, which those that these edges connect share."""
     from scipy import sparse
     from scipy.sparse import csgraph
 
     edges = sparse.csr_array((np.ones(len(source), bool), (source, target)), (states, states))
-    return np.asarray(csgraph.connected_components(edges, connection="strong")[1])
+    return np.asarray(csgraph.connected_components(edges, connection=connection)[1])

@@ -41,6 +41,10 @@ class Budget:
     def spent(self) -> bool:
         return self.updates >= self.max_updates or time.perf_counter() - self.began >= self.max_seconds
 
+    def same_deadline(self) -> "Budget":
+        """For side work, whose updates are not the method's."""
+        return Budget(max_seconds=self.max_seconds, threads=self.threads, began=self.began)
+
     def sweeps_left(self, states: int, wanted: int) -> int:
         return int(max(1, min(wanted, (self.max_updates - self.updates) / states)))
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..core.jit import kernel
 from ..core.space import owners
 from ..core.table import Table
+from ..core.threads import one_blas_thread
 from ..core.types import Floats, Indices, signed, unsigned
 
 _KRYLOV_STEPS = 150
@@ -90,23 +91,28 @@ class LinearSolver:
         states = len(reward)
         if len(weights) > states**2 / 20:
             dense = np.bincount(rows * states + columns, weights, states**2).reshape(states, states)
-            return np.linalg.solve(np.eye(states) + dense, reward)
+            with one_blas_thread():
+                return np.linalg.solve(np.eye(states) + dense, reward)
 
         from scipy import sparse
-        from scipy.sparse.linalg import bicgstab, splu
+        from scipy.sparse import linalg
 
         system = sparse.csr_array((weights, (rows, columns)), (states, states)) + sparse.eye_array(states)
-        if not self._krylov_stalls and states > 300:
+        with one_blas_thread():
+            return self._solve_sparse(linalg, system, reward, guess)
+
+    def _solve_sparse(self, linalg: Any, system: Any, reward: Floats, guess: Floats) -> Any:
+        if not self._krylov_stalls and (states := len(reward)) > 300:
             # Elimination fills in without limit where a chain mixes fast, and just there Krylov methods shine.
             residual = reward - system @ guess
             if (size := np.abs(residual).max()) == 0:
                 return guess
             # From zero, it breaks down at once where few states have a reward.
             anywhere = np.random.default_rng(0).random(states) / states
-            step = bicgstab(system, residual / size, anywhere, rtol=1e-9, maxiter=_KRYLOV_STEPS)[0] * size
+            step = linalg.bicgstab(system, residual / size, anywhere, rtol=1e-9, maxiter=_KRYLOV_STEPS)[0] * size
             if np.abs(residual - system @ step).max() < 1e-3 * size:
                 return guess + step
             self._krylov_stalls = True
-        factors = splu(system.tocsc(), diag_pivot_thresh=0.0, relax=1, panel_size=4)
+        factors = linalg.splu(system.tocsc(), diag_pivot_thresh=0.0, relax=1, panel_size=4)
         values = factors.solve(reward)
         return values + factors.solve(reward - system @ values)

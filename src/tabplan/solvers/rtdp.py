@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..core.choices import state_values
+from ..core.costs import oriented
 from ..core.errors import LARGEST_REWARD, InputError
 from ..core.functions import ImplicitMDP
 from ..core.mdp import MDP
@@ -28,9 +29,10 @@ from .job import Budget
 from .methods import auto
 from .solution import Solution
 from .sweeps import action_values
-from .tables import select
+from .tables import keep_pairs, select
 from .totals import UndefinedValueError, solve_table
 from .trials import Trials, envelope, run_trials
+from .undiscounted import soonest
 
 _PATIENCE = 200  # updates for each state seen, before a policy that never ends is taken to be stuck
 
@@ -51,17 +53,19 @@ TRIAL_METHODS = {"rtdp": rtdp, "lrtdp": lrtdp}
 def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None, method: str) -> Solution | None:
     """None where some value is plus infinity, which no trial can show."""
     model: WholeTable | GrowingTable
-    if 0 < (error := getattr(heuristic, "error_bound", 0)) < math.inf:  # a solution may be that far below the truth
-        heuristic = dataclasses.replace(heuristic, values=heuristic.values + error)
+    if 0 < (error := getattr(heuristic, "error_bound", 0)) < math.inf:  # a solution may be that far off
+        heuristic = dataclasses.replace(heuristic, values=heuristic.values + oriented(heuristic.mdp, error))
     heuristic = state_values(heuristic, getattr(problem, "states", None))
     if isinstance(problem, ImplicitMDP):
-        model = GrowingTable(problem, _ceiling_of_functions(problem) if heuristic is None else heuristic)
+        model = GrowingTable(
+            problem, oriented(problem, _ceiling_of_functions(problem)) if heuristic is None else heuristic
+        )
     else:
         mdp = load_mdp(problem).at(math.inf)
         if heuristic is not None:
             _check_heuristic(mdp, (model := WholeTable(mdp, heuristic)).trials.values)
         elif (ceiling := _ceiling_of_table(mdp)) < math.inf:
-            model = WholeTable(mdp, ceiling)
+            model = WholeTable(mdp, oriented(mdp, ceiling))
         else:
             return None
 
@@ -88,15 +92,19 @@ def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int |
             candidate = _earned(trials._replace(policy=_homing(trials)), tol / 10, -math.inf)
             policy, lower, noise, is_stuck = candidate if candidate[1] > lower else (policy, lower, noise, is_stuck)
         if lower > -math.inf and lower - noise - 1e-9 * abs(lower) > upper:
-            raise InputError(
-                f"the heuristic is too low: it allows {upper:.9g} at the start, but a policy earns {lower:.9g}."
-            )
+            raise _too_pessimistic(problem, "the start", upper, lower)
         bound = 0.0 if upper == -math.inf else max(upper - lower, 0) + noise
         at_floor = bound <= 4 * noise
+        if bound <= tol and isinstance(model, WholeTable) and trials.table.gamma == 1 and upper > -math.inf:
+            quicker, lower, noise, _ = _earned(
+                trials._replace(policy=_soonest(trials, policy, tol)), tol / 10, -math.inf
+            )
+            if max(upper - lower, 0) + noise <= tol:
+                policy, bound = quicker, max(upper - lower, 0) + noise
         if bound <= tol or at_floor or budget.spent():
             return _solution(model, policy, method, bound, bound <= tol or at_floor, budget)
         if is_stuck and (all_solved or budget.updates - rescued_at > _PATIENCE * seen):
-            _rescue(model, tol * 1e-4, budget)
+            _rescue(problem, model, tol * 1e-4, budget)
             rescued_at = budget.updates
         elif all_solved:
             residual *= min(tol / bound / 2, 0.5) if bound < math.inf else 0.5
@@ -112,10 +120,13 @@ def _check_heuristic(mdp: MDP, values: Floats) -> None:
         exact = solve_table(mdp.table, auto, 1e-9, Budget(), name=mdp.states.__getitem__)
         if (low := exact.values - exact.error_bound - slack > values).any():
             state = int(low.argmax())
-            raise InputError(
-                f"the heuristic is too low: it gives state {mdp.states[state]!r} {values[state]:.9g}, "
-                f"and that is worth {exact.values[state]:.9g}."
-            )
+            raise _too_pessimistic(mdp, f"state {mdp.states[state]!r}", values[state], exact.values[state])
+
+
+def _too_pessimistic(problem: Any, place: str, guess: float, earned: float) -> InputError:
+    side, verb = ("high", "costs") if problem.minimize else ("low", "earns")
+    guess, earned = oriented(problem, guess), oriented(problem, earned)
+    return InputError(f"the heuristic is too {side}: it gives {place} {guess:.9g}, and a policy {verb} {earned:.9g}.")
 
 
 def _ceiling_of_table(mdp: MDP) -> float:
@@ -132,17 +143,19 @@ def _ceiling_of_table(mdp: MDP) -> float:
 
 
 def _ceiling_of_functions(model: ImplicitMDP) -> float:
-    if model.max_reward is None or (model.max_reward > 0 and model.gamma == 1):
+    if (most := model.reward_range[1]) is None or (most > 0 and model.gamma == 1):
+        side, limit = ("above", "min_reward (at least") if model.minimize else ("below", "max_reward (at most")
         raise InputError(
-            "no safe start can be derived for states that have not been seen. Give a heuristic that is never below "
-            "a state's value, or give the model a max_reward (at most 0, if there is no discount)."
+            f"no safe start can be derived for states that have not been seen. Give a heuristic that is never {side} "
+            f"a state's value, or give the model a {limit} 0, if there is no discount)."
         )
-    return model.max_reward / (1 - model.gamma) if model.max_reward > 0 else 0.0
+    return most / (1 - model.gamma) if most > 0 else 0.0
 
 
 def _floor(problem: Any) -> float:
     """A number that no state which has not been seen is worth less than."""
-    if (least := getattr(problem, "min_reward", None)) is None or (least < 0 and problem.gamma == 1):
+    least = problem.reward_range[0] if isinstance(problem, ImplicitMDP) else None
+    if least is None or (least < 0 and problem.gamma == 1):
         return -math.inf
     return float(least / (1 - problem.gamma)) if least < 0 else 0.0
 
@@ -168,6 +181,8 @@ def _earned(trials: Trials, tol: float, floor: float) -> tuple[Indices, float, f
     policy = trials.policy.copy()
     states = trials.met[: envelope(trials, policy)].copy()
     acts = policy[states] != NONE
+    if not acts.any() and (trials.row[states] != NONE).all():  # every start has ended
+        return policy, 0.0, 0.0, False
     chain = _part(trials, states, policy[states][acts], offsets(acts))
     graph = Graph(chain)
     is_stuck = chain.gamma == 1 and not graph.reaching(graph.everything()).all()
@@ -194,17 +209,32 @@ def _homing(trials: Trials) -> Indices:
     return np.append(np.where(policy == NONE, trials.policy[:-1], policy), NONE)
 
 
-def _rescue(model: WholeTable | GrowingTable, tol: float, budget: Budget) -> None:
+def _soonest(trials: Trials, policy: Indices, tol: float) -> Indices:
+    """`policy`, made to end soonest where actions tie among the states that it or the trials have been to."""
+    table, graph = trials.table, Graph(trials.table)
+    if table.reward.min() == table.reward.max() != 0:  # equal totals are equal times
+        return policy
+    is_seen = np.append((policy[:-1] != NONE) & np.isfinite(trials.values[:-1]), True)
+    stays = np.logical_and.reduceat(is_seen[table.successor], table.first_outcome[:-1]) & is_seen[graph.pair_state]
+    part, pairs = keep_pairs(table, stays)
+    if len(pairs) == 0:
+        return policy
+    own = np.where((policy[:-1] != NONE) & stays[policy[:-1]], np.searchsorted(pairs, policy[:-1]), NONE)
+    quickest = soonest(part, np.where(is_seen, trials.values, 0.0), own, tol / 100, Budget())
+    return np.append(np.where(quickest == NONE, policy[:-1], pairs[quickest]), NONE)
+
+
+def _rescue(problem: Any, model: WholeTable | GrowingTable, tol: float, budget: Budget) -> None:
     trials = model.trials
     states = np.flatnonzero(((trials.updates > 0) | (trials.values == -math.inf)) & (trials.row != NONE))
     pairs, first_pair = members(trials.table.first_pair, trials.row[states])
     table = _part(trials, states, pairs.astype(np.int64), first_pair)
-    spent = Budget(max_seconds=budget.max_seconds, began=budget.began)
+    spent = budget.same_deadline()
     table.reward[table.reward == -math.inf] = -LARGEST_REWARD
     answer: Answer = solve_table(table, auto, tol, spent, name=lambda place: model.label(states[place]))
     if (answer.values == math.inf).any():
-        state = model.label(states[answer.values.argmax()])
-        raise InputError(f"the heuristic is too low: state {state!r} is worth plus infinity.")
+        state = states[answer.values.argmax()]
+        raise _too_pessimistic(problem, f"state {model.label(state)!r}", trials.values[state], math.inf)
     trials.values[states] = np.minimum(trials.values[states], answer.values[:-1] + answer.error_bound)
     trials.policy[states] = np.where(answer.policy == NONE, NONE, pairs[answer.policy].astype(np.int64))
     model.trials = trials._replace(margin=2 * float(answer.error_bound))  # or a cycle would win back by that much
@@ -221,14 +251,14 @@ def _solution(
     updates = model.trials.updates[order]
     within = f"the start's value is within {bound:.2g} of the truth" if bound < math.inf else "no bound is proved"
     verdict = f"Converged: {within}." if converged else f"Not converged: the budget ran out, and {within}."
-    touched = np.flatnonzero(updates)
+    touched, side = np.flatnonzero(updates), "lower" if mdp.minimize else "upper"
     return Solution(
         mdp=mdp,
-        values=model.trials.values[order],
+        values=oriented(mdp, model.trials.values[order]),
         policy=Policy(mdp.space, policy[order]),
         error_bound=float(bound),
         converged=bool(converged),
-        message=f"{verdict} Other values are upper bounds. {len(touched):,} states were updated.",
+        message=f"{verdict} Other values are {side} bounds. {len(touched):,} states were updated.",
         method=method,
         updates=int(updates.sum()),
         state_updates=dict(zip(mdp.states.take(touched), updates[touched].tolist())),

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..core.choices import choices
+from ..core.costs import oriented
 from ..core.display import Shown
 from ..core.errors import InputError, check_count
 from ..core.mdp import MDP
 from ..core.policy import ActionValues, Policy
 from ..core.types import Floats, Indices, Label
+from .horizon import time_limited_value
 from .sweeps import action_values
 from .totals import UndefinedValueError
 
@@ -34,11 +37,19 @@ class Evaluation(Shown):
     converged: bool
     message: str
     next_values: Floats | None = None  # one step nearer to the horizon, if there is one
+    policy_pairs: tuple[Indices, Floats] | None = None  # those that an evaluated policy takes, and their chances
 
     @property
     def start_value(self) -> float:
         starts = np.flatnonzero(self.mdp.start)
         return weighted(self.mdp.start[starts], self.values[starts])
+
+    @functools.cached_property
+    def time_limited_value(self) -> float | None:
+        """What the policy earns within the problem's time limit. It is None without one, and under a horizon."""
+        if self.next_values is not None or not self.mdp.max_episode_steps:
+            return None
+        return time_limited_value(self.mdp, *(self.policy_pairs or choices(self.mdp.space, self)))
 
     def value(self, state: Label) -> float:
         return float(self.values[self.mdp.states.index(state)])
@@ -46,8 +57,8 @@ class Evaluation(Shown):
     @functools.cached_property
     def q(self) -> ActionValues:
         """The value of taking each action, and going on as these values do."""
-        after = self.values if self.next_values is None else self.next_values
-        return ActionValues(self.mdp.space, action_values(self.mdp.table, np.append(after, 0.0)))
+        after = oriented(self.mdp, self.values if self.next_values is None else self.next_values)
+        return ActionValues(self.mdp.space, action_values(self.mdp.table, np.append(after, 0.0)), self.mdp.minimize)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.mdp.name}: start value {self.start_value:.9g}. {self.message}>"

@@ -9,7 +9,7 @@ from ..core.memory import sparse_zeros
 from ..core.space import offsets
 from ..core.table import Table
 from ..core.threads import in_slices
-from ..core.types import INDEX, NONE, Floats, Indices
+from ..core.types import INDEX, NONE, Flags, Floats, Indices
 from . import sweeps
 
 
@@ -23,6 +23,17 @@ def select(table: Table, pairs: Indices, first_pair: Indices, threads: int = 1, 
     into = Table(first_pair, first_outcome, np.empty(count), np.empty(count, INDEX), np.zeros(len(pairs)), table.gamma)
     _copy(table, pairs, np.full(len(pairs), NONE - 1, np.int32), into, threads)
     return into
+
+
+def keep_pairs(table: Table, kept: Flags) -> tuple[Table, Indices]:
+    """The table of the marked pairs, with the same states; and the original of each of its pairs."""
+    pairs = np.flatnonzero(kept)
+    return select(table, pairs, np.searchsorted(pairs, table.first_pair).astype(INDEX)), pairs
+
+
+def policy_chain(table: Table, policy: Indices) -> Table:
+    """The table of a policy's pairs. A state in which it is NONE ends the episode."""
+    return select(table, policy[policy != NONE], offsets(policy != NONE))
 
 
 def _copy(table: Table, pairs: Indices, copied: Indices, into: Table, threads: int) -> bool:

@@ -12,25 +12,22 @@ The total is not defined where a pump can only be sought at the risk of an endle
 plateau, whose sum never settles, could beat leaving it.
 """
 
-import contextlib
 from collections.abc import Callable
 
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.policy import first_by_state, greedy
+from ..core.policy import first_by_state
 from ..core.space import offsets
 from ..core.table import Table
 from ..core.types import INDEX, NONE, Flags, Floats, Indices
 from .bounds import Answer, optimise
+from .cycles import LEVEL, find_cycles
 from .graph import Graph
 from .job import Budget, magnitude
-from .linear import LinearSolver
-from .methods import Method, auto
+from .methods import Method
 from .sweeps import action_values
-from .tables import Chains, first_pairs, select
-
-_LEVEL = 1e-12  # a cycle whose rewards cancel to this share of their size counts as cancelling
+from .tables import first_pairs, select
 
 
 class UndefinedValueError(InputError):
@@ -53,22 +50,10 @@ def solve_table(
     return run(table, 0.0) if table.gamma < 1 else _solve_total(table, run, name)
 
 
-def solve_learned(table: Table, tol: float, budget: Budget, nearly_one: float) -> tuple[Answer, Table]:
-    """Solve a table that was estimated from data, and say which table that was in the end.
-
-    Where its values are infinite or not defined, that is likely for want of data, and the discount is `nearly_one`.
-    """
-    with contextlib.suppress(UndefinedValueError):
-        if np.isfinite((answer := solve_table(table, auto, tol, budget)).values).all():
-            return answer, table
-    table = table._replace(gamma=nearly_one)
-    return solve_table(table, auto, tol, budget), table
-
-
 def _solve_total(table: Table, solve: Callable[[Table, float], Answer], name: Callable[[int], object]) -> Answer:
     """`solve` takes what remains, given the extra noise in its rewards. `name` gives a state's label."""
     graph = Graph(table)
-    pumping, potential, level, plateau = _cycles(graph)
+    pumping, potential, level, plateau, blurred = find_cycles(graph)
     resting = graph.end_components(level & (table.reward == 0))[0] if potential.any() else level
     pumps, rests, on_plateau = pumping != NONE, graph.owning(resting), graph.owning(level)
     safe, allowed = graph.surely_reaching(pumps | rests)
@@ -86,6 +71,7 @@ def _solve_total(table: Table, solve: Callable[[Table, float], Answer], name: Ca
     endless = graph.reaching(allowed, pumps, to_end=False)
     tempted = graph.reaching(graph.everything(), pumps, to_end=False) & ~endless
     refuse(tempted, "it can gain without end, but only at the risk of losing without end")
+    refuse(blurred & ~endless, "floating point cannot tell whether its rewards gain or lose in the long run")
     swings = "its rewards can go up and down for ever without settling on a sum"
     refuse(on_plateau & ~safe, swings)
 
@@ -110,7 +96,7 @@ def _solve_total(table: Table, solve: Callable[[Table, float], Answer], name: Ca
     answer = solve(_merge(table, pairs, source, merged, potential), 4 * magnitude(potential))
 
     values[:-1][finite] = (answer.values[merged] + potential)[:-1][finite]
-    below_zero = values[:-1] < -answer.error_bound - _LEVEL * magnitude(potential)
+    below_zero = values[:-1] < -answer.error_bound - LEVEL * magnitude(potential)
     refuse(on_plateau & finite & below_zero, swings + ", and ending them could be worse")
     taken = answer.policy[answer.policy != NONE]
     decided = np.full(graph.states, NONE)
@@ -135,51 +121,3 @@ def _merge(table: Table, pairs: Indices, source: Indices, merged: Indices, poten
         successor=np.insert(merged[ways.successor], rest_at, merged[-1]),
         reward=ways.reward - potential[source],
     )
-
-
-def _cycles(graph: Graph) -> tuple[Indices, Floats, Flags, Indices]:
-    """A policy for the pumps; a potential; the pairs of the plateaus; and a number for each plateau."""
-    table = graph.table
-    pumping, potential = np.full(graph.states, NONE), np.zeros(graph.states + 1)
-    level = table.reward == 0
-    if table.reward.max() > 0:
-        gains = table.reward > 0
-        repeatable, component = graph.end_components(graph.everything())
-        if (repeatable & gains).any():
-            # Most pumps have no losing step, and those need no arithmetic.
-            lossless = graph.end_components(repeatable & (table.reward >= 0))[0]
-            earning = first_by_state(table.first_pair, lossless & gains)
-            pumping = np.where(earning != NONE, earning, graph.attract(lossless, earning != NONE, to_end=False))
-            mixed = np.isin(component, component[graph.pair_state[repeatable & gains]])
-            mixed &= ~np.isin(component, component[pumping != NONE])
-            inside = repeatable & mixed[graph.pair_state]
-            if inside.any():
-                potential, keeps_level = _best_with_stopping(graph, inside, component, pumping)
-                level = np.where(inside, keeps_level, level)
-        level &= repeatable & ~np.isin(component, component[pumping != NONE])[graph.pair_state]
-    return pumping, potential, *graph.end_components(level)
-
-
-def _best_with_stopping(graph: Graph, inside: Flags, component: Indices, pumping: Indices) -> tuple[Floats, Flags]:
-    """Policy iteration over the pairs `inside`, where any state may stop with 0.
-
-    A strict improvement can close a cycle only if that cycle gains, and those go into `pumping`. Elsewhere
-    the values are a potential, and a cycle that does not lose uses only the pairs that keep it level.
-    """
-    table, solver = graph.table, LinearSolver()
-    policy, potential = np.full(graph.states, NONE), np.zeros(graph.states + 1)
-    while True:
-        q = np.where(inside, action_values(table, potential), -np.inf)
-        sizes = np.zeros(graph.states)
-        np.maximum.at(sizes, component, np.abs(potential[:-1]))
-        margin = _LEVEL * sizes[component]
-        best, best_pair = greedy(table.first_pair, q, -np.inf)
-        better = best > potential[:-1] + margin
-        if not better.any():
-            return potential, inside & (q >= (potential[:-1] - margin)[graph.pair_state])
-        policy[better] = best_pair[better]
-        if (circling := graph.owning(graph.end_components(graph.chosen(policy))[0])).any():
-            pumping[circling] = policy[circling]
-            found = np.isin(component, component[circling])
-            inside, policy[found] = inside & ~found[graph.pair_state], NONE
-        potential = solver.values(Chains(table).of(policy), potential)

@@ -1,0 +1,40 @@
+"""SIGTERM, which is how schedulers and containers stop a job, heard as Ctrl-C is."""
+
+import contextlib
+import math
+import multiprocessing
+import signal
+import threading
+import time
+from collections.abc import Iterator
+
+_ECHO_SECONDS = 5.0  # `timeout` signals a process and then its group. The second must not cut the saving short
+_heard_at = -math.inf
+
+
+def _interrupt(*_: object) -> None:
+    global _heard_at
+    if time.monotonic() - _heard_at > _ECHO_SECONDS:
+        _heard_at = time.monotonic()
+        raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def sigterm_as_interrupt() -> Iterator[None]:
+    """Within this block, SIGTERM raises `KeyboardInterrupt`, unless the program has its own use for it.
+
+    The program can then save what it has. It starts no further job, since it was asked to stop.
+    """
+    # A pool stops its workers with SIGTERM, and waits until they are gone.
+    is_main = threading.current_thread() is threading.main_thread() and multiprocessing.parent_process() is None
+    if is_main and _heard_at > -math.inf:
+        raise SystemExit(128 + signal.SIGTERM)
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        yield
+    finally:
+        if _heard_at == -math.inf:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -1,0 +1,102 @@
+"""The ways of going on for ever without a discount: which of them gain, and which keep level."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.policy import first_by_state, greedy
+from ..core.space import offsets, owners
+from ..core.table import Table
+from ..core.types import NONE, Flags, Floats, Indices
+from .graph import Graph
+from .linear import LinearSolver
+from .sweeps import EPSILON, action_values
+from .tables import Chains
+
+LEVEL = 1e-12  # a cycle whose rewards cancel to this share of their size counts as cancelling
+
+
+class Cycles(NamedTuple):
+    pumping: Indices  # (states,) a policy that gains for ever, or NONE
+    potential: Floats  # (states + 1,) on a plateau, rewards are its differences
+    level: Flags  # (pairs,) those of the plateaus
+    plateau: Indices  # (states,) a number that the states of a plateau share
+    blurred: Flags  # (states,) on a plateau where rounding could hide a gain or a loss
+
+
+def find_cycles(graph: Graph) -> Cycles:
+    table = graph.table
+    pumping, potential = np.full(graph.states, NONE), np.zeros(graph.states + 1)
+    level, blurred = table.reward == 0, np.zeros(len(table.reward), bool)
+    if table.reward.max() > 0:
+        gains = table.reward > 0
+        repeatable, component = graph.end_components(graph.everything())
+        if (repeatable & gains).any():
+            # Most pumps have no losing step, and those need no arithmetic.
+            lossless = graph.end_components(repeatable & (table.reward >= 0))[0]
+            earning = first_by_state(table.first_pair, lossless & gains)
+            pumping = np.where(earning != NONE, earning, graph.attract(lossless, earning != NONE, to_end=False))
+            mixed = np.isin(component, component[graph.pair_state[repeatable & gains]])
+            mixed &= ~np.isin(component, component[pumping != NONE])
+            inside = repeatable & mixed[graph.pair_state]
+            if inside.any():
+                potential, keeps_level, blurred = _best_with_stopping(graph, inside, component, pumping)
+                level = np.where(inside, keeps_level, level)
+        level &= repeatable & ~np.isin(component, component[pumping != NONE])[graph.pair_state]
+    level, plateau = graph.end_components(level)
+    return Cycles(pumping, potential, level, plateau, graph.owning(level & blurred & (table.reward != 0)))
+
+
+def _best_with_stopping(
+    graph: Graph, inside: Flags, component: Indices, pumping: Indices
+) -> tuple[Floats, Flags, Flags]:
+    """Policy iteration over the pairs `inside`, where any state may stop with 0.
+
+    A strict improvement can close a cycle only if that cycle gains, and those go into `pumping`. Elsewhere
+    the values are a potential, and a cycle that does not lose uses only the pairs that keep it level.
+    Returns the potential, those pairs, and the pairs whose reward is lost in the rounding of the potential.
+    """
+    table, solver, pair_component = _jump_chain(graph), LinearSolver(), component[graph.pair_state]
+
+    def largest(by_pair: Floats) -> Floats:
+        """For each pair, over its component."""
+        sizes = np.zeros(graph.states)
+        np.maximum.at(sizes, pair_component[inside], by_pair[inside])
+        return sizes[pair_component]
+
+    # A rare outcome shrinks an improvement by its probability, so the margin shrinks with it.
+    rarity = np.maximum(1e-3 * largest(1 / np.minimum.reduceat(table.probability, table.first_outcome[:-1])), 1)
+    reward_size = largest(np.abs(table.reward))
+    policy, potential = np.full(graph.states, NONE), np.zeros(graph.states + 1)
+    while True:
+        own = potential[graph.pair_state]
+        advantage = np.where(inside, action_values(table, potential) - own, -np.inf)
+        rounding = 16 * EPSILON * action_values(table._replace(reward=np.abs(table.reward) + own), np.abs(potential))
+        margin = np.maximum(LEVEL * np.minimum(largest(own) / rarity, 1e3 * reward_size), np.abs(rounding))
+        excess, best_pair = greedy(table.first_pair, advantage - margin, -np.inf)
+        if not (better := excess > 0).any():
+            return potential, inside & (advantage >= -margin), margin > 1e-6 * reward_size
+        policy[better] = best_pair[better]
+        if (circling := graph.owning(graph.end_components(graph.chosen(policy))[0])).any():
+            pumping[circling] = policy[circling]
+            found = np.isin(component, component[circling])
+            inside, policy[found] = inside & ~found[graph.pair_state], NONE
+        potential = solver.values(Chains(table).of(policy), potential)
+
+
+def _jump_chain(graph: Graph) -> Table:
+    """The table in which a pair is repeated until it leaves its state. Its cycles gain and lose as the original's do.
+
+    A state that is left once in 1e12 steps is then left at once, and a comparison of its actions is not lost in
+    rounding. A pair that never leaves stays as it is.
+    """
+    table, pair = graph.table, owners(graph.table.first_outcome)
+    moves = table.successor != graph.pair_state[pair]
+    kept = moves | ~np.logical_or.reduceat(moves, table.first_outcome[:-1])[pair]
+    leaving = np.bincount(pair[kept], table.probability[kept]).clip(1e-150)
+    return table._replace(
+        first_outcome=offsets(np.bincount(pair[kept])),
+        probability=np.maximum(table.probability[kept], 1e-150) / leaving[pair[kept]],
+        successor=table.successor[kept],
+        reward=table.reward / leaving,
+    )
