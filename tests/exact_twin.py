@@ -57,3 +57,9 @@ def optimal_values(outcomes, gamma):
     ]
     best = {s: max((values[s] for values in every if values[s] != UNDEFINED), default=UNDEFINED) for s in outcomes}
     return best, any(UNDEFINED in values.values() for values in every)
+
+
+def average_rewards(outcomes, policy):
+    """By state: the long-run reward of a step, as the limit of (1 - gamma) times the value. Ended episodes earn 0."""
+    gap = Fraction(1, 10**40)
+    return {state: round(gap * value, 20) for state, value in policy_values(outcomes, policy, 1 - gap).items()}

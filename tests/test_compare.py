@@ -6,13 +6,12 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import CASES, ROOT, strict_json, tabplan
+from helpers import CASES, ROOT, strict_json, tabplan, wait_for
 from pyarrow import parquet
 
 import tabplan as tp
@@ -50,13 +49,6 @@ def test_workers_and_executors_change_nothing(alone):
     for other in others:
         assert timeless(other).equals(timeless(alone))
         assert repr(other.results) == repr(alone.results)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 240
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])

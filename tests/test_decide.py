@@ -3,6 +3,7 @@
 import copy
 import functools
 import random
+import types
 
 import gymnasium as gym
 import numba
@@ -378,3 +379,32 @@ def test_compiling_advice_changes_no_result():
     for worth[0] in 1, 5:
         leaf.recompile()
         assert tp.decide(ladder, tp.HeuristicSearch(leaf=leaf, depth=1)).values == {0: worth[0]}
+
+
+def test_a_step_that_was_compiled_already_checks_its_indices():
+    prizes, helpers = np.arange(5.0), types.ModuleType("helpers")
+    helpers.look_up = look_up = numba.njit(lambda place: prizes[place])
+    steps = [
+        numba.njit(lambda s, a, rng: (s + a, prizes[s + a], False)),
+        numba.njit(lambda s, a, rng: (s + a, look_up(s + a), False)),
+        numba.njit(lambda s, a, rng: (s + a, helpers.look_up(s + a), False)),
+        numba.njit((numba.int64, numba.int64, numba.typeof(np.random.default_rng())))(
+            lambda s, a, rng: (s + a, prizes[s + a], False)
+        ),
+    ]
+    for step in steps:
+        assert step(0, 1, np.random.default_rng()) == (1, 1, False)
+        with pytest.raises(tp.InputError, match="state 4 with action 1 failed with IndexError"):
+            tp.decide(tp.Simulator(step, [0, 1]), state=0, simulations=100)
+    with pytest.raises(tp.InputError, match="leaf value failed in state 7 with IndexError"):
+        tp.decide(tp.Simulator(lambda s, a, rng: (7, 0, False), [0]), tp.MCTS(leaf=look_up), state=0)
+
+
+def test_a_compiled_step_keeps_the_numbers_that_it_was_compiled_with():
+    prize = 1.0
+    step = numba.njit(lambda s, a, rng: (s, prize, True))
+    step(0, 0, np.random.default_rng())
+    prize = 2.0
+    assert tp.decide(tp.Simulator(step, [0]), state=0, simulations=1).values == {0: 1}
+    step.recompile()
+    assert tp.decide(tp.Simulator(step, [0]), state=0, simulations=1).values == {0: 2}

@@ -131,3 +131,52 @@ def test_a_value_of_nan_and_a_misspelt_method_are_named():
         tp.learn("dyna-maze", tp.Dyna(update=Broken(np.nan)), steps=200)
     with pytest.warns(UserWarning, match="Broken.directs is never called by the loop. Did you mean direct"):
         tp.check_part(Broken(1.0))
+
+
+@tp.part
+class WritesItsPair(NamedTuple):
+    def backup(self, agent, pair, rng):
+        agent.values.q[pair] = agent.model.expected(pair, agent.gamma, agent.values.best)
+        return agent.values.q[pair]
+
+
+@tp.part
+class WritesEveryPair(NamedTuple):
+    def choose(self, agent, rng):
+        for index in range(agent.seen.pair_count()):
+            pair = agent.seen.recall(index)
+            self.move(agent.values.q, pair, agent.model.expected(pair, agent.gamma, agent.values.best))
+        return tp.NONE
+
+    def move(self, q, pair, target):
+        q[pair] += target - q[pair] + 0 * (q[:2].sum() + np.sum(q) + len(q))
+
+
+@pytest.mark.parametrize("agent", [tp.Dyna(update=WritesItsPair()), tp.Dyna(search=WritesEveryPair())], ids=repr)
+def test_writing_an_action_value_keeps_the_best_current(agent):
+    run = tp.learn(tp.maze("S...G"), agent, steps=1000)
+    assert np.array_equal(run.agent.parts.values.best[:-1], run.values) and run.values[0] == pytest.approx(0.95**3)
+
+
+def test_writing_many_action_values_at_once_is_refused():
+    @tp.part
+    class Resets(NamedTuple):
+        def choose(self, agent, rng):
+            agent.values.q[:2] = 0.0
+            return tp.NONE
+
+    with pytest.raises(tp.InputError, match=r"line \d+.*written one at a time"):
+        tp.learn("forest", tp.Dyna(search=Resets()), steps=1)
+
+
+def test_a_setting_that_nothing_reads_cannot_be_varied():
+    own, options = tp.Dyna(update=WritesItsPair()), {"runs": 1, "steps": 5, "workers": 1}
+    for agent, setting in (own, "alpha"), ("dyna-q", "temperature"), ("dyna-q", "threshold"):
+        with pytest.raises(tp.InputError, match=f"varying {setting} would change nothing"):
+            tp.compare("forest", agent, vary={setting: [0.1, 0.5]}, **options)
+    mixed = tp.compare("forest", {"own": own, "q": "dyna-q"}, vary={"alpha": [0.1, 0.5]}, **options)
+    assert mixed.agents == ["own", "q alpha=0.1", "q alpha=0.5"]
+    both = tp.compare("forest", vary={"acting": ["softmax"], "temperature": [0.1, 0.5]}, **options)
+    assert len(both.agents) == 2
+    with pytest.warns(UserWarning, match="alpha has no effect"):
+        own.replace(alpha=0.5).start("forest")

@@ -71,8 +71,8 @@ def _best_with_stopping(
     while True:
         own = potential[graph.pair_state]
         advantage = np.where(inside, action_values(table, potential) - own, -np.inf)
-        rounding = 16 * EPSILON * action_values(table._replace(reward=np.abs(table.reward) + own), np.abs(potential))
-        margin = np.maximum(LEVEL * np.minimum(largest(own) / rarity, 1e3 * reward_size), np.abs(rounding))
+        size = largest(np.abs(own))
+        margin = np.maximum(LEVEL * np.minimum(size / rarity, 1e3 * reward_size), 16 * EPSILON * size)
         excess, best_pair = greedy(table.first_pair, advantage - margin, -np.inf)
         if not (better := excess > 0).any():
             return potential, inside & (advantage >= -margin), margin > 1e-6 * reward_size
@@ -81,7 +81,8 @@ def _best_with_stopping(
             pumping[circling] = policy[circling]
             found = np.isin(component, component[circling])
             inside, policy[found] = inside & ~found[graph.pair_state], NONE
-        potential = solver.values(Chains(table).of(policy), potential)
+        if not np.isfinite(potential := solver.values(Chains(table).of(policy), potential)).all():
+            return np.zeros_like(potential), inside, inside
 
 
 def _jump_chain(graph: Graph) -> Table:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -21,6 +22,7 @@ from .tables import Chains, Folded, first_pairs
 Method = Callable[[Job], Iterator[Sweep]]
 
 _CHUNK = 4_000_000  # outcomes between two looks at the clock
+_FIRST_HORIZON = 1e5
 
 
 def auto(job: Job, may_solve_exactly: bool = True) -> Iterator[Sweep]:
@@ -134,17 +136,38 @@ def _pessimistic(job: Job, order: Indices) -> Floats:
 
 
 def _exact(job: Job, folded: Folded, values: Floats, policy: Indices, solver: LinearSolver) -> Iterator[Sweep]:
-    """Policy iteration, with each policy's values solved for."""
+    """Policy iteration, with each policy's values solved for.
+
+    Without a discount, a tiny improvement can lead to a policy that lingers for 1e16 steps, whose linear system has
+    no correct digit. The residual then leaps. From the last good values on, each policy is followed only for a long
+    but finite time, which is modified policy iteration again.
+    """
     graph, chains = Graph(job.table), Chains(folded.table)
+    horizon, least, best = math.inf, math.inf, (values, policy)
     for rounds in itertools.count(1):
         if job.table.gamma == 1:
             policy = folded.policy_in(graph.ending(folded.policy_out(policy)))
-        solved = solver.values(chains.of(policy), values)
+        if chains.is_of(policy):  # it is slow in earnest
+            horizon *= 10
+        solved = _followed(chains.of(policy), values, horizon, solver)
         values = solved if np.isfinite(solved).all() else values
         low, high = sweeps.improve(folded.table, values, values, policy, sweeps.NO_CEILINGS, 0, job.states)
         job.budget.updates += 2 * job.states
+        if job.table.gamma == 1 and horizon == math.inf:
+            if (residual := max(-low, high)) < least:
+                least, best = residual, (values.copy(), policy.copy())
+            elif residual > 1e3 * least and least < 1e-6 * magnitude(best[0]):
+                horizon, (values, policy) = _FIRST_HORIZON, best
         if job.is_close(max(-low, high), values) or job.budget.spent() or rounds % 8 == 0:
             yield job.sweep(folded.values_out(values), folded.policy_out(policy))
+
+
+def _followed(chain: Table, values: Floats, steps: float, solver: LinearSolver) -> Floats:
+    """The values of following a chain for so many steps on average, and then being worth `values`."""
+    if steps == math.inf:
+        return solver.values(chain, values)
+    change = chain._replace(reward=sweeps.action_values(chain, values) - values[:-1], gamma=1 - 1 / steps)
+    return values + solver.values(change, np.zeros(len(values)))
 
 
 def policy_iteration(job: Job) -> Iterator[Sweep]:

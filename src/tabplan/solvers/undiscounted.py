@@ -130,13 +130,15 @@ def _ties(table: Table, values: Floats, policy: Indices, slack: float) -> Flags:
 def soonest(table: Table, values: Floats, policy: Indices, slack: float, budget: Budget) -> Indices:
     """Among the pairs that tie with `policy`, those with the fewest expected steps to the end.
 
-    A state that cannot end, and from which `policy` earns nothing more, counts as the end: absorbing states do.
+    Where no tie ends for sure, it will do to reach a state in which nothing more is earned, as in an absorbing one.
     """
     graph, ties = Graph(table), _ties(table, values, policy, slack)
     if not (ends := graph.reaching(ties)).all():
         own = graph.chosen(policy)
         is_over = ~ends & ~graph.reaching(own, graph.owning(own & (table.reward != 0)), to_end=False)
-        ties &= graph.surely_reaching(is_over, ties)[1] & ~is_over[graph.pair_state]
+        surely_ends, keeps_that = graph.surely_reaching(np.zeros_like(ends), ties)
+        otherwise = graph.surely_reaching(is_over, ties)[1] & ~is_over[graph.pair_state]
+        ties = np.where(surely_ends[graph.pair_state], keeps_that, otherwise)
     steps, pairs = keep_pairs(table, ties)
     if len(pairs) == 0:
         return policy
@@ -153,14 +155,22 @@ def _upper_bound(
     rounding of each step adds up. Merging such states lets a policy move among them at will, which can only raise
     values, and leaves nowhere to linger.
     """
-    graph, values = Graph(table), answer.values
-    source = graph.pair_state[owners(table.first_outcome)]
-    is_near = (np.abs(values[table.successor] - values[source]) <= closeness) & (table.successor < graph.states)
+    graph, values, pair = Graph(table), answer.values, owners(table.first_outcome)
+    source, is_live = graph.pair_state[pair], np.append(np.diff(table.first_pair) > 0, False)
+    is_near = (np.abs(values[table.successor] - values[source]) <= closeness) & is_live[table.successor]
     is_flat = np.logical_and.reduceat(is_near, table.first_outcome[:-1]) & (table.reward == 0)
-    links = is_flat[owners(table.first_outcome)] & (np.diff(table.first_pair, append=0) > 0)[table.successor]
+    resting = graph.end_components(table.reward == 0)[0]
+    links = (is_flat | resting)[pair]
     group = components(source[links], table.successor[links], graph.states, "weak")
     group = np.append(group, group.max() + 1).astype(INDEX)
+    # Staying in a merged group for ever would escape a loss that is sure to come. So the staying that is truly
+    # possible becomes an ending, and every ending gets a prize that outweighs any loss.
+    ends, prize = resting[pair] | ~is_live[table.successor], -2 * float(values.min())
+    table = table._replace(
+        successor=np.where(ends, group[-1], group[table.successor]),
+        reward=table.reward + prize * np.bincount(pair, table.probability * ends),
+    )
     pairs = np.argsort(group[graph.pair_state], kind="stable")
     merged = select(table, pairs, offsets(np.bincount(group[graph.pair_state], minlength=group[-1])))
-    found = solve_table(merged._replace(successor=group[merged.successor]), auto, tol, budget, reward_noise)
-    return found._replace(values=found.values[group])
+    found = solve_table(merged, auto, tol, budget, reward_noise)
+    return found._replace(values=np.where(is_live, found.values[group] - prize, 0.0))
