@@ -72,7 +72,7 @@ def _as_flags(cells: Any) -> Flags | None:
 def _encode(cells: Any) -> Encoded:
     if isinstance(cells, Encoded):
         return cells
-    if isinstance(cells, list) or pa.types.is_nested(cells.type) or len(cells) == 0:
+    if isinstance(cells, list) or cells.type.num_fields or len(cells) == 0:
         numbers: dict[Any, int] = {}
         listed = map(_clean, cells if isinstance(cells, list) else cells.to_pylist())
         return Encoded(np.array([numbers.setdefault(cell, len(numbers)) for cell in listed], np.int32), list(numbers))
@@ -142,7 +142,7 @@ class Sheet:
             is_odd = np.isnan(numbers)
             self._numbers[name] = numbers[codes]
             codes = (np.cumsum(is_odd, dtype=np.int32) * is_odd)[codes]  # plain cells all become the empty one
-            distinct = ["", *distinct.filter(is_odd).to_pylist()]
+            distinct = ["", *distinct.filter(pa.array(is_odd)).to_pylist()]
         listed = distinct if isinstance(distinct, list) else distinct.to_pylist()
         self._encoded[name] = Encoded(codes, list(map(_clean, listed)))
 

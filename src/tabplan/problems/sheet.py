@@ -57,7 +57,7 @@ def _parquet(path: Path, header: Header, guarded: bool) -> Sheet:
 
         layout = header.layout(schema.names, str(path), first_cells)
     names = [schema.names[place] for place in layout.wanted]
-    flat = [name for name in names if not pa.types.is_nested(schema.field(name).type)]
+    flat = [name for name in names if schema.field(name).type.num_fields == 0]
     with parquet.ParquetFile(path, read_dictionary=flat) as file:
         table = file.read(names)
     columns = {place: table[name] for place, name in zip(layout.wanted, names)}

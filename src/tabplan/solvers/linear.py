@@ -109,7 +109,7 @@ class LinearSolver:
                 return guess
             # From zero, it breaks down at once where few states have a reward.
             anywhere = np.random.default_rng(0).random(states) / states
-            step = linalg.bicgstab(system, residual / size, anywhere, rtol=1e-9, maxiter=_KRYLOV_STEPS)[0] * size
+            step = linalg.bicgstab(system, residual / size, x0=anywhere, rtol=1e-9, maxiter=_KRYLOV_STEPS)[0] * size
             if np.abs(residual - system @ step).max() < 1e-3 * size:
                 return guess + step
             self._krylov_stalls = True
