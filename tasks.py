@@ -28,7 +28,7 @@ TASKS = {
 def prepare(folder, extra, pins):
     """Make the environment if need be, install into it if the project has changed, and return its Python."""
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    if not python.exists():
+    if not python.with_stem("pip").exists():  # pip comes last, so a half-made one is finished
         venv.create(folder, with_pip=True)
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr((ROOT, pins)).encode()).hexdigest()
     stamp = folder / f".installed-{extra or 'base'}"
