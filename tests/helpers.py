@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
@@ -16,6 +17,8 @@ ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
 ANSWERS = {row["file"][:-4]: row for row in csv.DictReader((CASES / "answers.csv").open())}
 HEADER = "state,action,next_state,probability,reward,terminated"
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals or modes")
 
 
 def outside_data(name):
@@ -60,7 +63,7 @@ def random_outcomes(seed, states=6, most_actions=3, most_outcomes=3):
 def tabplan(*arguments, **options):
     """The command line, in a process of its own."""
     command = [sys.executable, "-m", "tabplan", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, **options)
 
 
 def strict_json(text):

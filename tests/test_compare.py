@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import CASES, ROOT, strict_json, tabplan, wait_for
+from helpers import CASES, ROOT, posix_only, strict_json, tabplan, wait_for
 from pyarrow import parquet
 
 import tabplan as tp
@@ -51,12 +51,13 @@ def test_workers_and_executors_change_nothing(alone):
         assert repr(other.results) == repr(alone.results)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
+@posix_only
+@pytest.mark.parametrize("blow", ["SIGKILL", "SIGINT", "SIGTERM"])
 def test_a_run_that_was_stopped_resumes(alone, tmp_path, blow):
     command = [sys.executable, "-m", "tabplan", *map(str, FLAGS), "--out", tmp_path]
     with subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True) as process:
         wait_for(lambda: len(list(tmp_path.glob("runs/*.parquet"))) >= 3)
-        os.killpg(process.pid, blow)
+        os.killpg(process.pid, getattr(signal, blow))
         assert "Traceback" not in process.communicate()[1]
     kept = {path: path.read_bytes() for path in tmp_path.glob("runs/*.parquet")}
     assert 0 < len(tp.load_comparison(tmp_path).table()) < len(alone.table())
@@ -80,7 +81,7 @@ def test_dask_survives_the_death_of_a_worker(alone):
             spread = tp.compare(
                 "dyna-maze", cluster=address, progress=lambda done: done > 0.3 and workers[0].kill(), **GRID
             )
-            assert workers[0].wait(10) == -signal.SIGKILL
+            assert workers[0].wait(10) != 0
         finally:
             for worker in workers:
                 worker.kill()

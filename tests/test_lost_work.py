@@ -15,12 +15,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, tabplan, wait_for
+from helpers import ROOT, posix_only, tabplan, wait_for
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tabplan as tp
-
-posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals or modes")
 
 
 def contents(folder):
