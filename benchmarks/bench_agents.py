@@ -62,11 +62,20 @@ def main():
             f"{optimal:.4g}",
             round(step_cost(mdp, budget) * rate),
         )
-    print(f"\nGeometric mean of the ratios: {np.exp(np.log(gains).mean()):.1f}")
+    means = (np.exp(np.log(some).mean()) for some in (gains, sorted(gains)[:-1]))
+    print("\nGeometric mean of the ratios: {:.1f}, and {:.1f} without the largest".format(*means))
 
     header("Slippery grid, states", "A step, in dyna.cpp updates")
     for size in 10, 30, 100, 300, 1000:
         row(f"{size**2:,}", round(step_cost(tp.load("open-grid", size=size), 300_000) * rate))
+    header("Lake, with no discount", "Optimum", "Dyna-Q: median and least of 20", "Prioritized sweeping")
+    for name in "4x4", "8x8":
+        lake = tp.load("gym:FrozenLake-v1", gamma=1, map_name=name)
+        earned = [
+            [tp.learn(lake, agent, steps=200_000, seed=seed).policy_value for seed in range(20)]
+            for agent in ("dyna-q", "prioritized-sweeping")
+        ]
+        row(name, tp.solve(lake).start_value, *(f"{np.median(each):.2f}, {min(each):.2f}" for each in earned))
     header("Task", "Steps", "Within 5% of the optimum, of 30")
     for name, (_, steps) in hard_tasks.TASKS.items():
         row(name, f"{steps:,}", hard_tasks.successes(name))

@@ -11,7 +11,7 @@ from timing import HERE, SCRATCH, best_of, header, in_fresh_process, row
 import tabplan as tp
 
 sys.path.append(str(HERE.parent / "tests"))
-from log_makers import gym_logs, random_logs, score
+from log_makers import bandit_logs, gym_logs, random_logs, score
 
 
 def write_log(path, rows, states, successors=10):
@@ -44,6 +44,12 @@ def main():
         "FrozenLake, 100 episodes, 30% random": gym_logs("FrozenLake-v1", 0.3, 100, 200, 0.99),
         "FrozenLake, 1,000 episodes, 30% random": gym_logs("FrozenLake-v1", 0.3, 1000, 200, 0.99),
         "slippery Cliff, 30 episodes, 30% random": gym_logs("CliffWalkingSlippery-v1", 0.3, 30),
+        "100 states where 5 actions all succeed 95% of the time, 5,000 rows": bandit_logs(
+            np.full((100, 5), 0.95), [0.2] * 5, 5000
+        ),
+        "one usual action that pays 10% of the time, and 19 rare ones that pay 5%, 1,000 rows": bandit_logs(
+            [[0.1] + [0.05] * 19], [0.9] + [0.1 / 19] * 19, 1000
+        ),
     }.items():
         found = {key: float(value) for key, value in score(logs).items()}
         row(

@@ -1,4 +1,4 @@
-"""Every figure in docs/performance.md: `make bench`, or `make bench ONLY="dyna solvers"`."""
+"""Every figure in docs/performance.md: `python tasks.py bench`, or `python tasks.py bench dyna solvers`."""
 
 import importlib
 import platform

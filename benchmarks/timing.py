@@ -28,9 +28,9 @@ def _baseline_program():
     return SCRATCH / "dyna"
 
 
-def baseline_rate(maze="6x9"):
+def baseline_rate(maze="6x9", slip=0.0):
     """Updates a second of dyna.cpp."""
-    command = [_baseline_program(), HERE / f"maze-{maze}.txt", "500000"]
+    command = [_baseline_program(), HERE / f"maze-{maze}.txt", "500000", str(slip)]
     return max(float(subprocess.check_output(command).split()[0]) for _ in range(3))
 
 

@@ -1,4 +1,7 @@
-"""Kinds of task that the default agent's settings were not chosen on, each with its budget of real steps."""
+"""Hard kinds of task, each with its budget of real steps.
+
+The default agent was tuned with these in view, so they guard against getting worse, and say little of other tasks.
+"""
 
 import numpy as np
 

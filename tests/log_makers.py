@@ -80,3 +80,15 @@ def gym_logs(name, epsilon, size, count=100, gamma=0.95):
     mdp = tp.load(f"gym:{name}", gamma=gamma)
     chances = behaviour(mdp, epsilon)
     return ((mdp, episodes(mdp, chances, size, seed), chances) for seed in range(count))
+
+
+def bandit_logs(successes, chances, rows, count=100):
+    """Episodes of one step from any state. `successes`, (states, actions), are the chances of earning 1."""
+    states, actions = np.shape(successes)
+
+    def outcomes(state, action):
+        return [(successes[state][action], states, 1, True), (1 - successes[state][action], states, 0, True)]
+
+    mdp = tp.MDP.from_function(dict.fromkeys(range(states), 1 / states), range(actions), outcomes, 1)
+    chances = np.tile(chances, (states + 1, 1))
+    return ((mdp, episodes(mdp, chances, rows, seed), chances) for seed in range(count))
