@@ -83,6 +83,12 @@ def test_a_single_late_flag_is_found_and_other_columns_are_not_flags(tmp_path):
 
 
 def test_two_columns_of_endings_must_agree():
+    for second in "ended", "next.done", "is_last":
+        with pytest.raises(tp.InputError, match=f"'done' and '{second}' disagree"):
+            worth(log(**{second: True}).assign(done=False))
+    assert worth(log(done=True, is_last=True).assign(terminated=False)) == pytest.approx(NEVER)
+    with pytest.raises(tp.InputError, match="'step_type' does not tell an ending from a cut"):
+        worth(log().assign(step_type=["MID", "LAST"] * 50))
     with pytest.raises(tp.InputError, match="'terminated' and 'terminal' disagree"):
         worth(log(terminated=True).assign(terminal=np.arange(100) == 3))
 

@@ -384,7 +384,12 @@ def test_compiling_advice_changes_no_result():
 def test_a_step_that_was_compiled_already_checks_its_indices():
     prizes, helpers = np.arange(5.0), types.ModuleType("helpers")
     helpers.look_up = look_up = numba.njit(lambda place: prizes[place])
+    helpers.inner, several = helpers, (look_up,)
+    jitable = numba.extending.register_jitable(lambda place: prizes[place])
     steps = [
+        numba.njit(lambda s, a, rng: (s + a, helpers.inner.look_up(s + a), False)),
+        numba.njit(lambda s, a, rng: (s + a, several[0](s + a), False)),
+        numba.njit(lambda s, a, rng: (s + a, jitable(s + a), False)),
         numba.njit(lambda s, a, rng: (s + a, prizes[s + a], False)),
         numba.njit(lambda s, a, rng: (s + a, look_up(s + a), False)),
         numba.njit(lambda s, a, rng: (s + a, helpers.look_up(s + a), False)),
@@ -398,6 +403,24 @@ def test_a_step_that_was_compiled_already_checks_its_indices():
             tp.decide(tp.Simulator(step, [0, 1]), state=0, simulations=100)
     with pytest.raises(tp.InputError, match="leaf value failed in state 7 with IndexError"):
         tp.decide(tp.Simulator(lambda s, a, rng: (7, 0, False), [0]), tp.MCTS(leaf=look_up), state=0)
+
+
+@numba.njit("float64(int64)")
+def factorial(n):
+    return 1.0 if n < 1 else n * factorial(n - 1)
+
+
+def test_a_step_may_call_recursive_and_parallel_functions():
+    @numba.njit(parallel=True)
+    def triangle(n):
+        total = 0.0
+        for k in numba.prange(n + 1):
+            total += k
+        return total
+
+    step = numba.njit(lambda s, a, rng: (s, factorial(a) + triangle(a), True))
+    assert step(0, 3, np.random.default_rng())[1] == 12
+    assert tp.decide(tp.Simulator(step, [3, 4]), state=0, simulations=9).values == {3: 12, 4: 34}
 
 
 def test_a_compiled_step_keeps_the_numbers_that_it_was_compiled_with():

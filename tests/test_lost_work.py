@@ -217,3 +217,11 @@ def test_blas_has_one_thread_within_a_solve_and_the_users_after_it(monkeypatch):
         before = threads()
         tp.solve(tp.MDP.from_arrays(P, np.arange(500), 0.9), "policy-iteration")
         assert seen == {1} and threads() == before
+
+
+def test_files_that_only_look_like_results_stay(cli, tmp_path):
+    (tmp_path / "values.csv").write_text('state,value\n"Paris, TX",3\n')
+    (tmp_path / "policy.png").write_text("mine")
+    tp.decide("forest").save(tmp_path)
+    assert {"values.csv", "policy.png"} <= set(contents(tmp_path))
+    assert "another name" in cli("learn", "forest", "--out", tmp_path / "a", "--save", tmp_path / "a", status=2)

@@ -118,3 +118,13 @@ def test_an_action_that_closes_counts_no_more_until_it_opens(agent, tmp_path):
     loaded.act(1, [1, 1])
     assert loaded.q[1, 1] == 10
     assert tp.learn(env, loaded, steps=2000).policy == {0: 1, 1: 1}
+
+
+def test_sweeping_hears_of_a_mask_that_changes():
+    agent = tp.PrioritizedSweeping().start(states=2, actions=2, gamma=0.5)
+    for step in (0, 0, 1, 1, True), (0, 1, 10, 1, True), (1, 0, 0, 0, False), (1, 1, 2, 0, True):
+        agent.observe(*step)
+    for mask, value in ([1, 1], 5), ([1, 0], 0.5), ([1, 1], 5):
+        agent.act(0, mask)
+        agent.plan(100)
+        assert agent.q[1, 0] == value

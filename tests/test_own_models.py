@@ -63,6 +63,8 @@ def test_terminal_rewards_in_other_layouts():
     assert list(tp.solve(one_action).values) == list(tp.solve(by_action).values) == [6, 10]
     by_pair = tp.MDP.from_arrays([[[0, 1]], [[0, 1]]], [[1], [10]], 0.5, terminal=[1])
     assert list(tp.solve(by_pair).values) == [1, 0]
+    with pytest.raises(tp.InputError, match="state 1 has a reward of -inf"):
+        tp.MDP.from_arrays([[[0, 1]], [[0, 1]]], [1, -np.inf], terminal=[1])
 
 
 def test_rtdp_from_a_start_that_has_ended():
@@ -247,6 +249,8 @@ def test_a_column_of_costs_is_minimised_by_every_command(cli, tmp_path):
         )
     assert tp.solve(tp.load(tmp_path / "Cost.csv", columns={"reward": "cost"})).start_value == 1
     assert cli("solve", tmp_path / "Cost.csv", "--maximize", "--json")["start_value"] == 9
+    cli("learn", tmp_path / "Cost.csv", "--steps", 9, "--save", tmp_path / "agent")
+    assert "minimize" in cli("learn", tmp_path / "Cost.csv", "--resume", tmp_path / "agent", "--maximize", status=2)
 
 
 def test_with_both_columns_the_reward_is_read_unless_minimize_is_given():

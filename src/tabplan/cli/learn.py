@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from ..core.errors import InputError
 from ..core.files import check_writable
+from ..core.folders import file_names
 from ..core.settings import given
 from .options import INTERRUPTED, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions, Seed
 
@@ -88,6 +89,9 @@ def learn(
         if save:
             check_writable(save.parent)
             check_agent_path(save)
+            results = [output.out / name for name in ("", *file_names(files, output.format))] if output.out else []
+            if save.resolve() in map(Path.resolve, results):
+                raise InputError(f"--out writes to {save} too. Give --save another name.")
         if resume and (changes or (agent and ".py:" not in agent)):
             raise InputError("a resumed agent keeps the settings that it was saved with.")
         # Settings that only the textbook's agents have are a way of naming Dyna-Q.
@@ -102,7 +106,9 @@ def learn(
         learner = load_agent(resume, world, chosen if agent else None) if resume else chosen.start(world, seed=seed)
         steps_before = learner.real_steps
         try:
-            run = learning.learn(learner.problem, learner, gamma=setup.gamma, progress=progress, **limits)
+            run = learning.learn(
+                learner.problem, learner, gamma=setup.gamma, minimize=setup.minimize, progress=progress, **limits
+            )
         except KeyboardInterrupt:  # it came while the result was being worked out
             if save and learner.real_steps > steps_before:
                 learner.save(save)

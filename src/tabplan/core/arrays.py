@@ -75,7 +75,7 @@ def convert(
     if reward.ndim == 2:
         reward = np.asarray(reward[owners(first_outcome), next_state.clip(0, state_count - 1)], float).ravel()
     probability = np.ascontiguousarray(matrix.data, float)
-    if by_state is None or not (last_reward := np.where(is_terminal & (by_state != unavailable), by_state, 0)).any():
+    if by_state is None or not (last_reward := np.where(is_terminal, by_state, 0)).any():
         return space, check(space, first_outcome, probability, next_state, reward, borrowed=True, rescale=rescale)
 
     # Each terminal state gets one pair, which pays its reward and ends the episode.

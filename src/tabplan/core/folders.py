@@ -49,20 +49,26 @@ _TABLES = {
     "results": "agent,measure,runs,mean,mean_low,",
     "claims": "name,book,measured,holds\n",
 }
-# The other files that stand beside each of those tables.
-_COMPANIONS = {
-    "values": r"(policy|learning_curve|updates)\.png",
-    "actions": r"tree\.png",
-    "more_data": r"policy\.png|report\.html",
-    "results": r"over_\w+\.png|report\.html",
-    "claims": r"(figure|example|exercise)-8\.\d\.(png|gif|csv|parquet)|report\.html",
+# The tables that each kind of job always writes, and a pattern for what else it may. One table alone proves nothing.
+_JOBS = {
+    ("values", "action_values"): r"policy\.png|updates\.png",
+    ("values", "action_values", "policy"): "",
+    ("values", "action_values", "schedule"): "",
+    ("values", "action_values", "learning_curve"): r"learning_curve\.png",
+    ("actions", "tree.png"): "",
+    ("policy", "unseen", "more_data"): r"policy\.png|report\.html",
+    ("summary", "results"): r"over_\w+\.png|report\.html",
+    ("claims", "report.html"): r"(figure|example|exercise)-8\.\d\.(png|gif|csv|parquet)",
 }
 
 
 def _unrecorded(files: set[Path]) -> set[Path]:
-    tables = {path for path in files if path.stem in _TABLES and re.match(_TABLES[path.stem], _head(path))}
-    companions = "|".join(_COMPANIONS[path.stem] for path in tables if path.stem in _COMPANIONS)
-    return tables | {path for path in files if re.fullmatch(companions, path.name)}
+    names = {
+        path: path.stem if path.stem in _TABLES and re.match(_TABLES[path.stem], _head(path)) else path.name
+        for path in files
+    }
+    jobs = [(always, more) for always, more in _JOBS.items() if set(always) <= set(names.values())]
+    return {path for path, name in names.items() for always, more in jobs if name in always or re.fullmatch(more, name)}
 
 
 def _head(path: Path) -> str:

@@ -1,16 +1,18 @@
 """Copies of users' compiled functions that check their indices."""
 
+import contextlib
 import functools
 import inspect
 import itertools
 import zlib
-from collections.abc import Hashable, Set
+from collections.abc import Hashable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.ir import FreeVar, Global
+from numba.core import ir
+from numba.core.registry import cpu_target
 
 from .jit import is_compiled
 
@@ -21,79 +23,103 @@ def index_checked(function: Any) -> Any:
     Numba checks none by default, and reads garbage or crashes. What has been compiled cannot be changed, and so
     it is copied. Anything else is returned as it is.
     """
-    return _checked_copy(function, _fingerprint(function, set())) if is_compiled(function) else function
+    return _checked_copy(function, _fingerprint(function, set(), set())) if is_compiled(function) else function
 
 
 def with_checked_callees(function: Any) -> Any:
     """As `index_checked`, for a plain function that is about to be compiled."""
-    return _relinked(function, {}) if inspect.isfunction(function) else function
+    return _copied(function, {}, None) if inspect.isfunction(function) else function
 
 
 @functools.lru_cache(maxsize=64)
 def _checked_copy(function: Any, fingerprint: Hashable) -> Any:
-    return _relinked(function, {})
+    return _relinked(function, {}, set())
 
 
-def _names_in(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+def _names_in(function: Any) -> set[str]:
+    def names(code: CodeType) -> set[str]:
+        return set(code.co_names).union(*(names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+    return names(getattr(function, "py_func", function).__code__)
 
 
 def _surroundings(function: Any) -> dict[str, Any]:
     """The globals and the closure that a function reads. Numba froze them when it compiled it, and so do we."""
     plain = getattr(function, "py_func", function)
-    found = {name: plain.__globals__[name] for name in _names_in(plain.__code__) & plain.__globals__.keys()}
+    found = {name: plain.__globals__[name] for name in _names_in(plain) & plain.__globals__.keys()}
     found |= {name: cell.cell_contents for name, cell in zip(plain.__code__.co_freevars, plain.__closure__ or ())}
     for overload in itertools.islice(getattr(function, "overloads", {}).values(), 1):
         for block in getattr(overload.type_annotation, "blocks", {}).values():
-            reads = (getattr(statement, "value", None) for statement in block.body)
-            found |= {
-                read.name: read.value for read in reads if isinstance(read, Global | FreeVar) and read.name in found
-            }
+            for read in (statement.value for statement in block.find_insts(ir.Assign)):
+                if isinstance(read, ir.Global | ir.FreeVar) and read.name in found and read.value is not ir.UNDEFINED:
+                    found[read.name] = read.value
     return found
 
 
-def _fingerprint(value: Any, met: set[int], names: Set[str] = frozenset()) -> Hashable:
-    """It changes whenever a copy would."""
+def _is_jitable(value: Any) -> bool:
+    """Whether it is a plain function under `numba.extending.register_jitable`."""
+    if not inspect.isfunction(value):
+        return False
+    context = cpu_target.typing_context
+    context.refresh()
+    with contextlib.suppress(ValueError):  # Numba does not know it
+        for template in getattr(context.resolve_value_type(value), "templates", ()):
+            return "register_jitable" in getattr(getattr(template, "_overload_func", None), "__qualname__", "")
+    return False
+
+
+def _members(module: ModuleType, names: set[str]) -> dict[str, Any]:
+    return {name: vars(module)[name] for name in sorted(names & vars(module).keys())}
+
+
+def _fingerprint(value: Any, met: set[int], names: set[str]) -> Hashable:
+    """It changes whenever a copy would. `names` are those that the function which reads `value` uses."""
     if isinstance(value, np.ndarray):  # Numba freezes a small array, and refers to a large one
         return id(value), value.nbytes <= 10**6 and zlib.crc32(value.tobytes())
     if isinstance(value, tuple):
-        return tuple(_fingerprint(item, met) for item in value)
+        return tuple(_fingerprint(item, met, names) for item in value)
     if isinstance(value, ModuleType):
-        own = (vars(value)[name] for name in sorted(names & vars(value).keys()))
-        return id(value), *(_fingerprint(item, met) for item in own if not isinstance(item, ModuleType))
+        return tuple(_fingerprint(item, met, names - {name}) for name, item in _members(value, names).items())
     if is_compiled(value) and id(value) not in met:
         met.add(id(value))
-        names = _names_in(value.py_func.__code__)
+        names = _names_in(value)
         return id(value), *(_fingerprint(item, met, names) for _, item in sorted(_surroundings(value).items()))
     return repr(value) if isinstance(value, int | float | str | np.generic) else id(value)
 
 
-def _relinked(value: Any, copies: dict[int, Any], names: Set[str] | None = None) -> Any:
-    """`names` are those that the caller uses, if `value` is something that it reads."""
+def _relinked(value: Any, copies: dict[int, Any], names: set[str]) -> Any:
+    """`value`, with a copy in place of each compiled function that it is or holds."""
     if id(value) in copies:
         return copies[id(value)]
-    if isinstance(value, ModuleType) and names is not None:
-        callees = {name: member for name in names if is_compiled(member := vars(value).get(name))}
-        if not callees:
+    if isinstance(value, tuple) and any(map(is_compiled, value)):
+        return getattr(type(value), "_make", tuple)(_relinked(item, copies, names) for item in value)
+    if isinstance(value, ModuleType):
+        members = {name: _relinked(item, copies, names - {name}) for name, item in _members(value, names).items()}
+        if all(item is vars(value)[name] for name, item in members.items()):
             return value
-        module = ModuleType(value.__name__)
-        vars(module).update(vars(value) | {name: _relinked(member, copies) for name, member in callees.items()})
+        vars(module := ModuleType(value.__name__)).update(vars(value) | members)
         return module
-    if not (is_compiled(value) or names is None):
+    options = value.targetoptions if is_compiled(value) else {"nopython": True} if _is_jitable(value) else None
+    if options is None or options.get("boundscheck") is False or options.get("forceobj"):
         return value
-    options, plain = getattr(value, "targetoptions", {}), getattr(value, "py_func", value)
-    if options.get("boundscheck") is False or options.get("forceobj"):
-        return value
+    return _copied(value, copies, options)
+
+
+def _copied(function: Any, copies: dict[int, Any], options: dict[str, Any] | None) -> Any:
+    """The copy is compiled with `options`, or without them left plain."""
+    plain = getattr(function, "py_func", function)
     code, cells = plain.__code__, tuple(CellType() for _ in plain.__code__.co_freevars)
     copy = FunctionType(code, dict(plain.__globals__), plain.__name__, plain.__defaults__, cells)
-    if is_compiled(value):
-        copies[id(value)] = numba.jit(locals=value.locals, **options | {"boundscheck": True})(copy)
-    surroundings = {name: _relinked(item, copies, _names_in(code)) for name, item in _surroundings(value).items()}
-    copy.__globals__.update(surroundings)
+    made: Any = copy
+    if options is not None:  # before its surroundings, which it may be among
+        options = options | {"boundscheck": True, "parallel": False}  # a parallel loop would lose the error
+        made = copies[id(function)] = numba.jit(locals=getattr(function, "locals", {}), **options)(copy)
+    read = {name: _relinked(item, copies, _names_in(plain)) for name, item in _surroundings(function).items()}
+    copy.__globals__.update(read)
     for name, cell in zip(code.co_freevars, cells):
-        cell.cell_contents = surroundings[name]
-    if is_compiled(value) and not value._can_compile:  # its signatures were given, and may convert its arguments
-        for signature in value.nopython_signatures:
-            copies[id(value)].compile(signature)
-        copies[id(value)].disable_compile()
-    return copies.get(id(value), copy)
+        cell.cell_contents = read[name]
+    if is_compiled(function) and not function._can_compile:  # its signatures were given, and may convert arguments
+        for signature in function.nopython_signatures:
+            made.compile(signature)
+        made.disable_compile()
+    return made

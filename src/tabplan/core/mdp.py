@@ -201,7 +201,9 @@ class MDP(Problem):
         if not isinstance(world, MDP):
             raise InputError(f"a world can only change into an MDP, not into {world!r}. tabplan.load makes one.")
         if not self.space.matches(world.space):
-            raise InputError("a world can only change into one with the same states and actions.")
+            differ = (self.space.paying_ends is None) != (world.space.paying_ends is None)
+            hint = " Terminal states must have a reward in both worlds, however small, or in neither." * differ
+            raise InputError(f"a world can only change into one with the same states and actions.{hint}")
         if world.minimize != self.minimize:
             raise InputError(
                 "a world of costs cannot change into one of rewards, or back. Give both the same minimize."

@@ -337,3 +337,5 @@ class Learner:
     def _apply_mask(self, state: int, mask: Flags) -> None:
         if self.masking.apply(self.problem.space, self.parts, state, mask):
             self._report = self._model = None
+            if not self.life.direct and self.parts.seen.replayable[state]:  # it updates only what it has queued
+                self._call(loop.announce, state)

@@ -136,6 +136,14 @@ def replay(agent: Agent, life: Life, pairs: Indices, successors: Indices, reward
 
 
 @kernel
+def announce(agent: Agent, state: int) -> None:
+    """Tell the search control of a state's pairs, whose values were changed from outside the loop."""
+    begin = agent.values.first_pair[state]
+    for index in range(begin, begin + agent.seen.replayable[state]):
+        agent.search.observed(agent, agent.seen.by_state[index])
+
+
+@kernel
 def announce_all(agent: Agent) -> None:
     """Tell the search control of every pair of a model that was not learned step by step."""
     for index in range(agent.seen.pair_count()):

@@ -17,7 +17,7 @@ class Masking:
         self._latest: dict[int, bytes] = {}  # by state
 
     def apply(self, space: Space, agent: Agent, state: int, mask: Flags) -> bool:
-        """Close the actions that `mask` rules out, open the others, and say whether that may be a change."""
+        """Close the actions that `mask` rules out, open the others, and say whether that is a change."""
         if self._latest.get(state) == (key := mask.tobytes()):
             return False
         pairs = space.pairs_of(state)
@@ -26,6 +26,9 @@ class Masking:
                 f"the action mask of state {space.states[state]!r} is {mask.astype(int).tolist()}. "
                 f"It needs {len(pairs)} entries, with at least one action open."
             )
+        self._latest[state] = key
+        if np.array_equal(agent.seen.closed[pairs.start : pairs.stop], ~mask):
+            return False
         tables = list(_tables(agent))
         for pair, is_open in zip(pairs, mask.tolist()):
             if is_open and agent.values.q[pair] == -np.inf:
@@ -39,7 +42,7 @@ class Masking:
                     values.q[pair] = -np.inf
         for values in tables:
             values.best[state] = values.q[pairs.start : pairs.stop].max()
-        agent.seen.closed[pairs.start : pairs.stop], self._latest[state] = ~mask, key
+        agent.seen.closed[pairs.start : pairs.stop] = ~mask
         return True
 
 

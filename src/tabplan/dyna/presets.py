@@ -100,6 +100,7 @@ class Dyna(Settings):
             "alpha": (isinstance(self.update, str), "the built-in update rules"),
             "epsilon": (self.acting == "epsilon-greedy" or self.search == "trajectories", "epsilon-greedy choices"),
             "temperature": (self.acting == "softmax", "acting='softmax'"),
+            "search": (self.planning_steps > 0 or self.model == "known", "agents that plan"),
             "threshold": (self.search == "prioritized", "search='prioritized'"),
             "bonus": (self.kappa > 0, "agents with a kappa above 0"),
         }
@@ -109,9 +110,9 @@ class Dyna(Settings):
         return reviewed_discount(learner.problem, learner.parts)
 
     def assemble(self, problem: Problem) -> Agent:
-        space, changes = problem.space, self.changes()
-        for name, reason in self.ignored().items():
-            if name in changes and not isinstance(self.update if name == "alpha" else self.acting, str):
+        space = problem.space
+        for name, part in ("alpha", self.update), ("epsilon", self.acting), ("temperature", self.acting):
+            if not isinstance(part, str) and name in self.changes() and (reason := self.ignored().get(name)):
                 warnings.warn(f"{name} has no effect: {reason}, and not by a part of your own.", stacklevel=2)
         values, seen = Values.initial(space, oriented(problem, self.initial_value)), Experience.none(space)
         makers = {"model": self._model, "search": self._search, "update": self._update, "acting": self._acting}

@@ -131,7 +131,7 @@ class Prioritized(NamedTuple):
                 self._score(agent, predecessor, self.errors[predecessor] + probability * change)
 
     def _score(self, agent: Agent, pair: int, error: float) -> None:
-        if agent.values.q[pair] == -np.inf:  # a mask has closed it. Its next real try finds its error anew
+        if agent.values.q[pair] == -np.inf:  # a mask has closed it. Its error is found anew when it opens
             return
         self.errors[pair] = error
         if abs(error) > self.threshold * (abs(agent.values.q[pair]) if self.by_value else agent.seen.reward_scale()):

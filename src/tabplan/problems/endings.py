@@ -24,6 +24,8 @@ COLUMNS = {
     "continues": _spellings("not_done", "nonterminal", "not_terminal", "not_terminated"),
 }
 _ENDINGS = "terminated", "done", "continues"
+_DONE = set(map(plain_name, COLUMNS["done"]))
+_KNOWN = {plain_name(name) for column in _ENDINGS for name in COLUMNS[column]}
 _CUT = re.compile("truncat|timeout|timedout|timelimit")
 _NEGATED = re.compile("^(is)?no|without")
 _ROW_NUMBERS = re.compile(r"|unnamed\d+|indexlevel\d+")  # what pandas calls an index that has no name
@@ -47,7 +49,7 @@ class Endings:
             return "truncated" not in self._renamed
         if self._is_stated or _ROW_NUMBERS.fullmatch(name):
             return False
-        return "termina" in name or not (self._has_terminal_states or set(found) & set(_ENDINGS))
+        return "termina" in name or name in _KNOWN or not (self._has_terminal_states or set(found) & set(_ENDINGS))
 
     def read(self, sheet: Sheet) -> tuple[Flags, Flags]:
         """The rows that end an episode, and those that end or cut one."""
@@ -56,15 +58,24 @@ class Endings:
             cut = cut | others.pop(title)
         over = sheet.flags("done") | (~sheet.flags("continues") if "continues" in sheet else False)
         ended = sheet.flags("terminated") if "terminated" in sheet else over & ~cut
+        has_endings = any(column in sheet for column in _ENDINGS)
+        if not (has_endings or self._is_stated or self._has_terminal_states):
+            for title in (title for title in sheet.all_titles if plain_name(title).endswith("steptype")):
+                raise InputError(
+                    f"{sheet.source} has no column of endings, and {title!r} does not tell an ending from a cut. Add "
+                    'a column named terminated, or if nothing ends, pass columns={"terminated": None}.'
+                )
         for title, flags in others.items():
-            if not any(column in sheet for column in _ENDINGS):
+            if "terminated" in sheet and plain_name(title) in _DONE:
+                over = over | flags
+            elif not has_endings:
                 raise InputError(
                     f"{sheet.source} has no column of endings, and the column {title!r} holds flags. If it marks "
                     f'endings, pass columns={{"terminated": "{title}"}}. If nothing ends, pass '
                     'columns={"terminated": None}. On the command line, those are '
                     f"--column terminated={title} and --column terminated=none."
                 )
-            if not np.array_equal(flags, ended) and not np.array_equal(~flags, ended):
+            elif not any(np.array_equal(flags, same) for same in (ended, ~ended, over)):
                 own = next(sheet.titles[column] for column in _ENDINGS if column in sheet)
                 raise InputError(
                     f"{sheet.where((flags != ended).argmax())}the columns {own!r} and {title!r} disagree. Say which "

@@ -144,10 +144,10 @@ def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
     figure, (axis,) = new_figure(6.4, 1.2 + 0.26 * len(states))
     actions = np.zeros(len(states), int) if policy is None else policy.action_indices[states]
     places, colours = np.arange(len(states)), np.unique(actions, return_inverse=True)[1] % len(COLOURS)
-    bars = axis.barh(places, np.nan_to_num(values[states], posinf=0, neginf=0), color=np.take(COLOURS, colours))
-    axis.bar_label(
-        bars, [{np.inf: "+\u221e", -np.inf: "\u2212\u221e"}.get(value, "") for value in values[states]], padding=3
-    )
+    axis.barh(places, np.nan_to_num(values[states], posinf=0, neginf=0), color=np.take(COLOURS, colours))
+    for place in np.flatnonzero(np.isinf(values[states])):
+        x, text, side = (0.99, "+\u221e", "right") if values[states[place]] > 0 else (0.01, "\u2212\u221e", "left")
+        axis.text(x, place, text, ha=side, va="center", transform=axis.get_yaxis_transform())
     axis.set_yticks(places, [literal(state, 24) for state in problem.states.take(states)])
     axis.set(
         xlabel=value_name(problem.minimize), ylabel="state", title=literal(problem.name), ylim=(len(states) - 0.4, -0.6)
