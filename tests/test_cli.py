@@ -15,7 +15,7 @@ def test_help_loads_nothing_heavy():
     code = (
         "import sys; from tabplan.cli import main; main(['--help']); assert not {'numpy', 'numba'} & set(sys.modules)"
     )
-    assert "reproduce" in subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "reproduce" in subprocess.check_output([sys.executable, "-c", code], encoding="utf-8")
 
 
 def test_learn(cli, tmp_path):

@@ -1,6 +1,5 @@
 """The loop against sums done by hand, and against its slow twin."""
 
-import os
 import signal
 import threading
 
@@ -103,7 +102,7 @@ def test_ctrl_c_keeps_what_was_learned(planning_steps):
         if timer.ident is None:
             timer.start()
 
-    timer = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(0.1, signal.raise_signal, (signal.SIGINT,))
     with pytest.warns(UserWarning, match="interrupted"):
         run = tp.learn("dyna-maze", tp.DynaQ(planning_steps=planning_steps), steps=10**12, progress=interrupt_once)
     assert run.interrupted

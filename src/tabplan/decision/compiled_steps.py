@@ -18,6 +18,8 @@ from .compiled_parts import Pool, advice_class, keep_latest, simulator_class
 from .contract import Binding, failure
 from .python_steps import open_generator
 
+_WORDS = {int: np.int64, float: np.float64}  # on Windows, NumPy 1 takes `int` for 32 bits
+
 
 def _numbers(state: Any) -> list[Any]:
     return [number for item in state for number in _numbers(item)] if isinstance(state, tuple) else [state]
@@ -48,7 +50,7 @@ class CompiledBinding(Binding):
         if len(kinds) != len(_numbers(state)) or any(type(k)(n) != n for k, n in zip(kinds, _numbers(state))):
             raise InputError(f"state {state!r} is not of the same form as {self.compiled.like!r}.")
         for offset, (kind, number) in enumerate(zip(kinds, _numbers(state))):
-            pool.words.view(type(kind))[offset] = number
+            pool.words.view(_WORDS[type(kind)])[offset] = number
         return keep_latest(pool)
 
     def _assemble(self, state: Any) -> Any:
@@ -97,7 +99,8 @@ class CompiledBinding(Binding):
     def label(self, state: int) -> Any:
         like, pool = self.compiled.like, self.compiled.pool
         words = pool.words[state * pool.width : (state + 1) * pool.width]
-        return _shaped(like, (words.view(type(kind))[offset].item() for offset, kind in enumerate(_numbers(like))))
+        numbers = (words.view(_WORDS[type(kind)])[offset].item() for offset, kind in enumerate(_numbers(like)))
+        return _shaped(like, numbers)
 
     def actions(self, state: int) -> Sequence[Label]:
         actions = self._actions_of(self.label(state))

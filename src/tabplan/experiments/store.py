@@ -107,7 +107,8 @@ def _versions() -> dict[str, str]:
 
 def read(path: Path, columns: list[str] | None = None) -> Any:
     try:
-        with parquet.ParquetFile(path, page_checksum_verification=True) as file:
+        # Opened here, since a file that fails to parse is left open, and Windows could not then set it aside.
+        with pa.OSFile(str(path)) as source, parquet.ParquetFile(source, page_checksum_verification=True) as file:
             return file.read(columns, use_threads=False)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the comparison again to replace it.") from None
