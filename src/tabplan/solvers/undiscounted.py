@@ -18,7 +18,7 @@ from .cycles import find_cycles
 from .graph import Graph, components
 from .job import Budget, magnitude
 from .methods import Method, auto
-from .sweeps import action_values
+from .sweeps import action_values, mark_absorbing
 from .tables import keep_pairs, policy_chain, select
 from .totals import UndefinedValueError, solve_table
 
@@ -92,10 +92,14 @@ def _soonest_within_bound(table: Table, answer: Answer, tol: float, budget: Budg
     precision = 1e-13 * size or tol  # about the best that rounding allows
     enough, upper = max(tol, 1e3 * precision), answer
     if is_proved := answer.error_bound <= enough:
-        if table.reward.min() == table.reward.max() != 0:  # equal totals are equal times
+        is_step = _counted_steps(table)
+        rewards = table.reward[is_step]
+        if len(rewards) == 0 or rewards.min() == rewards.max() != 0:  # equal totals are equal times
             return answer
         near = _ties(table, answer.values, answer.policy, 2 * answer.error_bound + precision)
         if np.count_nonzero(near) == np.count_nonzero(answer.policy != NONE):
+            return answer
+        if _is_soonest(table._replace(reward=-1.0 * is_step), near, answer.policy, budget):
             return answer
         if answer.error_bound > 1e4 * precision:  # too rough to tell a tie from a small loss
             closer = solve_table(keep_pairs(table, near)[0], auto, precision, budget, reward_noise)
@@ -119,6 +123,24 @@ def _soonest_within_bound(table: Table, answer: Answer, tol: float, budget: Budg
             if bound < best.error_bound:
                 best = Answer(earned.values, policy, bound)
     return best
+
+
+def _counted_steps(table: Table) -> Flags:
+    """The pairs that take time. In a table with no endings, those of absorbing states stand for the end, and do not."""
+    absorbing = np.zeros(len(table.first_pair) - 1, bool)
+    if table.successor.max() < len(absorbing):
+        mark_absorbing(table, absorbing)
+    return np.repeat(~absorbing, np.diff(table.first_pair))
+
+
+def _is_soonest(steps: Table, ties: Flags, policy: Indices, budget: Budget) -> bool:
+    """Whether no tie improves on the time that `policy` takes. Finding that out is far cheaper than optimising."""
+    chain = policy_chain(steps, np.where(steps.reward[policy] < 0, policy, NONE))
+    graph = Graph(chain)
+    if not graph.reaching(graph.everything()).all():
+        return False
+    times = optimise(chain, auto, 1e-4, budget).values
+    return not (ties & (action_values(steps, times) > np.repeat(times[:-1], np.diff(steps.first_pair)) + 1e-3)).any()
 
 
 def _ties(table: Table, values: Floats, policy: Indices, slack: float) -> Flags:
