@@ -99,7 +99,7 @@ def _soonest_within_bound(table: Table, answer: Answer, tol: float, budget: Budg
         near = _ties(table, answer.values, answer.policy, 2 * answer.error_bound + precision)
         if np.count_nonzero(near) == np.count_nonzero(answer.policy != NONE):
             return answer
-        if _is_soonest(table._replace(reward=-1.0 * is_step), near, answer.policy, budget):
+        if _is_soonest(table._replace(reward=np.where(is_step, -1.0, 0.0)), near, answer.policy, budget):
             return answer
         if answer.error_bound > 1e4 * precision:  # too rough to tell a tie from a small loss
             closer = solve_table(keep_pairs(table, near)[0], auto, precision, budget, reward_noise)
