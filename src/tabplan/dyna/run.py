@@ -125,7 +125,7 @@ def _moved(learner: Learner, source: Any, gamma: float | None, options: dict[str
     own = learner.problem.gamma
     is_new = isinstance(source, Problem) and source.space is not learner.problem.space
     if gamma is None and is_new and source.own_gamma not in (None, own):
-        warnings.warn(f"the agent goes on with its own gamma, {own}, and not {source.own_gamma}.", stacklevel=3)
+        warnings.warn(f"the agent goes on with its own gamma, {own}, and not {source.own_gamma}.", stacklevel=4)
     problem = load_listed(source, gamma=gamma, **options)
     learner.move_to(problem.with_gamma(own) if gamma is None and problem.gamma != own else problem)
     return learner
@@ -182,7 +182,7 @@ def learn(
             for chunk in learner.live(first_step + mark, first_episode + episode_count, cut_at):
                 ended.append(chunk)
                 if steps is None and now["episode_steps"] > too_long:
-                    warnings.warn(f"an episode is past {too_long:,} steps. Set max_episode_steps.", stacklevel=2)
+                    warnings.warn(f"an episode is past {too_long:,} steps. Set max_episode_steps.", stacklevel=3)
                     too_long *= 10
                 if progress:
                     by_steps = (learner.real_steps - first_step) / max(step_count, 1)
@@ -190,7 +190,7 @@ def learn(
             rewards.append((learner.real_steps, learner.total_reward))
     except KeyboardInterrupt:
         interrupted = True
-        warnings.warn(f"interrupted after {learner.real_steps:,} real steps", stacklevel=2)
+        warnings.warn(f"interrupted after {learner.real_steps:,} real steps", stacklevel=3)
     ended.append(learner.take_episodes())
     return Run(
         problem,

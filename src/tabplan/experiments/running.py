@@ -77,12 +77,12 @@ def compare(
             raise InputError(f"{error}. {kept}.") from error
         except KeyboardInterrupt:
             comparison.interrupted = True
-            warnings.warn("interrupted: only the runs that finished are counted", stacklevel=2)
+            warnings.warn("interrupted: only the runs that finished are counted", stacklevel=3)
     comparison.failures.sort()
     if comparison.failures:
         first = comparison.failures[0]
         warnings.warn(
-            f"{len(comparison.failures)} runs failed. {first.agent}, seed {first.seed}: {first.error}", stacklevel=2
+            f"{len(comparison.failures)} runs failed. {first.agent}, seed {first.seed}: {first.error}", stacklevel=3
         )
     return comparison
 
