@@ -113,7 +113,10 @@ def _rewards_by_action(R: Mapping[Any, Any], labels: Sequence[Label] | None) -> 
     if labels is None or set(R) != set(labels):
         raise InputError(f"R is a dict, so its keys must be the actions. They are {list(R)}.")
     listed = [R[label] for label in labels]
-    return listed if any(map(_is_sparse, listed)) or _numbers("R", listed).ndim != 2 else _numbers("R", listed).T
+    if any(map(_is_sparse, listed)):
+        return listed
+    numbers = _numbers("R", listed)
+    return numbers.T if numbers.ndim == 2 else listed
 
 
 def _labels(kind: str, given: Sequence[Label] | None, count: int) -> Labels:

@@ -99,12 +99,8 @@ def design(
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
     unit = "real_steps" if episodes is None else "episodes"
-    optima = [optimum(world) for world in worlds(problem)] if checks else []
+    optima = [optimum(world) for _, world in problem.stages()] if checks else []
     return Design(problem, named, varied, range(first_seed, first_seed + runs), unit, marks, checks, cut_at, optima)
-
-
-def worlds(mdp: MDP) -> list[MDP]:
-    return [mdp, *worlds(mdp.change[1])] if mdp.change else [mdp]
 
 
 def optimum(mdp: MDP) -> float:

@@ -18,7 +18,7 @@ from ..decision import Controller
 from ..dyna.learner import Settings
 from ..dyna.loop import EPISODE
 from ..solvers.evaluation import start_values
-from .design import Design, worlds
+from .design import Design
 
 COUNTS = ("seed", "episodes", "real_steps", "planning_updates")
 ROW = np.dtype(
@@ -106,7 +106,7 @@ def _run(design: Design, agent: Any, seed: int, cancelled: threading.Event) -> R
 def _judge(design: Design, policies: Any, steps: Any) -> tuple[Floats, Floats]:
     """Each policy's value, and the optimum, in the world that was in force."""
     values, optima, waiting = np.zeros(len(steps)), np.zeros(len(steps)), np.ones(len(steps), bool)
-    for world, optimum in zip(worlds(design.problem), design.optima):
+    for (_, world), optimum in zip(design.problem.stages(), design.optima):
         here = waiting & (steps <= (world.change[0] if world.change else ENDLESS))
         if here.any():
             values[here], optima[here], waiting[here] = start_values(world, policies[here]), optimum, False

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ..core.choices import regular
 from ..core.types import Flags
 
 
@@ -43,10 +44,7 @@ def _parts(space: Any) -> list[Any]:
 
 
 def _flat(mask: Any) -> Flags | None:
-    try:
-        array = np.asarray(mask)
-    except ValueError:  # it is ragged
-        return None
+    array = regular(mask)
     return array != 0 if array.ndim == 1 and array.dtype.kind in "biuf" else None
 
 

@@ -1,6 +1,5 @@
 """Curves over time."""
 
-import re
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ..core.errors import counted
 from ..core.types import Floats
-from .style import COLOURS, DASHES, literal, mark_infinite, new_figure, pen
+from .style import COLOURS, DASHES, in_own_terms, literal, mark_infinite, new_figure, pen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,16 +19,12 @@ _POINTS = 200  # on a curve
 _LEGEND_WIDTH = 110  # in letters
 
 
-def _in_terms(title: str, minimize: bool) -> str:
-    return re.sub("reward|return|value", "cost", title) if minimize else title
-
-
 def learning_figure(run: "Run") -> "Figure":
     heading = literal(f"{run.agent.settings!r} on {run.problem.name}", 90)
     if len(run.episodes) == 0:
         figure, (axis,) = new_figure()
         axis.plot(*(np.append(0, run.rewards[column]) for column in ("real_steps", "total_reward")), **pen(0))
-        axis.set(xlabel="real steps", ylabel=_in_terms("total reward", run.problem.minimize), title=heading)
+        axis.set(xlabel="real steps", ylabel=in_own_terms("total reward", run.problem.minimize), title=heading)
         return figure
     columns = [name for name in ("steps", "return") if np.ptp(run.episodes[name])] or ["return"]
     figure, axes = new_figure(2 + 4 * len(columns), 3.8, columns=len(columns))
@@ -39,7 +34,7 @@ def learning_figure(run: "Run") -> "Figure":
     sizes = np.diff(begins, append=count)
     for axis, column in zip(axes, columns):
         means = np.add.reduceat(run.episodes[column], begins) / sizes
-        title = _in_terms(f"{column} per episode", run.problem.minimize)
+        title = in_own_terms(f"{column} per episode", run.problem.minimize)
         axis.plot(begins + (sizes + 1) / 2, means, marker=".", **pen(0))
         axis.set(xlabel="episode", ylabel=title + ", averaged" * (count > 100))
         if count > 100:
@@ -109,7 +104,7 @@ def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str
         _logarithmic(axis, "y", 0.8 * min(top), 1.2 * max(top))
     axis.locator_params("x", nbins=5, integer=over != "seconds")
     title = TITLES.get(measure, measure.replace("_", " "))
-    axis.set(xlabel=over.replace("_", " "), ylabel=_in_terms(title, comparison.design.get("minimize", False)))
+    axis.set(xlabel=over.replace("_", " "), ylabel=in_own_terms(title, comparison.design.get("minimize", False)))
 
 
 def comparison_figure(comparison: "Comparison", over: str | None = None) -> "Figure":

@@ -10,7 +10,7 @@ from ..core.grid import Grid
 from ..core.mdp import MDP, Problem
 from ..core.policy import Policy
 from ..core.types import NONE, Floats, Indices
-from .style import COLOURS, literal, mark_infinite, new_figure, value_name
+from .style import COLOURS, in_own_terms, literal, mark_infinite, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,7 +98,7 @@ def policy_figure(problem: Problem, values: Floats, policy: Policy | None, shown
     by_number = policy is not None and grid.axes is not None
     figure, axes = map_figure(grid, 2 if by_number else 1)
     shared = len(grid.cells) > np.count_nonzero(grid.state_at != NONE)
-    label = f"best {value_name(problem.minimize)} in the cell" if shared else value_name(problem.minimize)
+    label = in_own_terms("best value in the cell" if shared else "value", problem.minimize)
     label += " (white: infinite)" if np.isinf(values).any() else ""
     figure.colorbar(draw_map(axes[0], problem, values), label=label, shrink=0.8)
     figure.suptitle(literal(problem.name))
@@ -150,7 +150,10 @@ def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
         axis.text(x, place, text, ha=side, va="center", transform=axis.get_yaxis_transform())
     axis.set_yticks(places, [literal(state, 24) for state in problem.states.take(states)])
     axis.set(
-        xlabel=value_name(problem.minimize), ylabel="state", title=literal(problem.name), ylim=(len(states) - 0.4, -0.6)
+        xlabel=in_own_terms("value", problem.minimize),
+        ylabel="state",
+        title=literal(problem.name),
+        ylim=(len(states) - 0.4, -0.6),
     )
     if policy is not None:
         names = ["" if action == NONE else literal(problem.actions[action], 24) for action in actions]
@@ -187,6 +190,6 @@ def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> "Figur
     axis.set_xticks(ticks, labels, **tilt)
     if not np.isfinite(values[states]).any():
         axis.set_yticks([])
-    ylabel = value_name(problem.minimize) + (f" ({key})" if key else "")
+    ylabel = in_own_terms("value", problem.minimize) + (f" ({key})" if key else "")
     axis.set(xlabel="state", ylabel=ylabel, title=literal(problem.name))
     return figure

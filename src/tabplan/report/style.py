@@ -1,6 +1,7 @@
 """One look for every picture. Figures are made without pyplot, so they need no screen and leak no state."""
 
 import math
+import re
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,8 +24,9 @@ def new_figure(width: float = 6.4, height: float = 4.0, rows: int = 1, columns: 
     return figure, axes
 
 
-def value_name(minimize: bool) -> str:
-    return "cost" if minimize else "value"
+def in_own_terms(title: str, minimize: bool) -> str:
+    """A title that speaks of costs, where the problem does."""
+    return re.sub("reward|return|value", "cost", title) if minimize else title
 
 
 def mark_infinite(axis: Any, x: Any, y: Any, offset: int = 0, **look: Any) -> str:
