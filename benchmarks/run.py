@@ -5,7 +5,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from tabplan.core.threads import cores
+from tabplan.runtime.threads import cores
 
 SECTIONS = ["dyna", "solvers", "shapes", "decisions", "experiments", "agents", "logs", "calls", "commands"]
 

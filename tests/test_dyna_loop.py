@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tabplan as tp
-from tabplan.core import chunks
-from tabplan.core.heap import Heap
-from tabplan.dyna import learner as learner_module
+from tabplan.learning import learner as learner_module
+from tabplan.runtime import chunks
+from tabplan.runtime.heap import Heap
 
 
 def test_worked_example_of_dyna_q():

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 import tabplan as tp
 from tabplan.experiments.config import read_config
-from tabplan.report.results import view_of
 from tabplan.report.tables import write_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Windows-1252|look alike|is not read)")
@@ -289,7 +288,7 @@ def test_any_policy_reads_back(tmp_path, labels, format):
     count = len(labels)
     P, R = np.full((count, count, count), 1 / count), np.eye(count)
     solution = tp.solve(tp.MDP.from_arrays(P, R, 0.5, states=labels, actions=labels))
-    write_tables(view_of(solution).tables, tmp_path, f".{format}")
+    write_tables(solution.view().tables, tmp_path, f".{format}")
     assert tp.evaluate(solution.mdp, tmp_path / f"policy.{format}").values == pytest.approx([2] * count)
 
 

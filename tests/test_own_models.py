@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import tabplan as tp
-from tabplan.solvers import METHODS
+from tabplan.solvers.methods import METHODS
 
 TWO = np.array([[[0.9, 0.1], [0.2, 0.8]], [[0.5, 0.5], [0.0, 1.0]]])
 

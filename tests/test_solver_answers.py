@@ -9,7 +9,7 @@ from helpers import ANSWERS, CASES, from_dict, outside_data
 from scipy import sparse
 
 import tabplan as tp
-from tabplan.solvers import METHODS
+from tabplan.solvers.methods import METHODS
 
 
 @pytest.mark.parametrize("method", METHODS)

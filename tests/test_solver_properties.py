@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tabplan as tp
-from tabplan.solvers import METHODS
+from tabplan.solvers.methods import METHODS
 
 
 @st.composite

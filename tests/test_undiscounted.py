@@ -15,7 +15,7 @@ from scipy.optimize import linprog
 from test_solver_properties import build, models
 
 import tabplan as tp
-from tabplan.solvers import METHODS
+from tabplan.solvers.methods import METHODS
 
 
 def lake(size, frozen, seed, **options):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ..core.errors import choose
+from ..runtime.errors import choose
 from . import changing_mazes, dyna_maze, maze_sizes, racetrack, rod, sample_updates, trajectory_sampling
 from .findings import Findings, Reproduction
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import tabplan as tp
 
-from ..core.display import Shown
+from ..api.shown import Shown
 from ..report.views import View
 
 

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCliTokensError
 
 from .. import __version__
-from ..core.errors import InputError
-from ..core.signals import sigterm_as_interrupt
+from ..runtime.errors import InputError
+from ..runtime.signals import sigterm_as_interrupt
 from .compare import compare, reproduce
 from .decide import decide
 from .evaluate import evaluate

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ..core.settings import given
+from ..runtime.settings import given
 from .options import FELL_SHORT, INTERRUPTED, OUTPUT, PROBLEM, Count, OutputOptions, ProblemOptions, assignment, literal
 
 
@@ -40,10 +40,10 @@ def compare(
         workers: Processes. By default, one for each core.
         cluster: The address of a Dask scheduler.
     """
-    from .. import experiments
-    from ..experiments.comparison import REPORT_FILES
+    from ..api import comparing
+    from ..api.comparing import REPORT_FILES
     from ..experiments.config import read_config
-    from ..problems import load
+    from ..problems.loader import load
     from . import output as show
 
     with (
@@ -63,7 +63,7 @@ def compare(
         options = given(gamma=config.pop("gamma", None), minimize=config.pop("minimize", None))
         options |= config.pop("set", {}) | setup.options()
         world, grid = load(config.pop("problem"), **options), config.pop("vary", {}) | grid
-        comparison = experiments.compare(world, vary=grid, out=output.out, cluster=cluster, progress=progress, **config)
+        comparison = comparing.compare(world, vary=grid, out=output.out, cluster=cluster, progress=progress, **config)
     if comparison.interrupted:
         show.complain("interrupted. " + ("The same command resumes." if output.out else "With --out, runs are kept."))
         return INTERRUPTED

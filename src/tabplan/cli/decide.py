@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core.settings import given
+from ..runtime.settings import given
 from .options import OUTPUT, PROBLEM, Count, OutputOptions, ProblemName, ProblemOptions, Seed, literal
 
 
@@ -32,15 +32,16 @@ def decide(
         exploration: The constant of MCTS, in units of the range of the returns.
         episodes: Also play this many whole episodes with the planner.
     """
-    from ..core.mdp import MDP
-    from ..decision.controller import Controller, planner_of
+    from ..api.deciding import Controller
+    from ..mdp.problem import MDP, Problem
+    from ..search.controller import planner_of
     from . import output as show
 
     with output.guard(problem, "actions", "tree.png"):
         world = setup.load(problem)
         chosen = planner_of(planner).replace(**given(horizon=horizon, exploration=exploration))
         # A table and a game read their own labels. Other states are Python values.
-        takes_text = isinstance(world, MDP) or isinstance(getattr(world, "start", None), str)
+        takes_text = isinstance(world, MDP) or (not isinstance(world, Problem) and isinstance(world.start, str))
         root = state if state is None or takes_text else literal(state, pairs=True)
         if seconds:
             Controller(world, chosen.replace(horizon=1), simulations=1).decide(root)
@@ -52,10 +53,12 @@ def decide(
         fields = ("values", "visits", "standard_errors", "simulations", "depth", "minimize")
         about = {"problem": world.name, "gamma": world.gamma, "planner": repr(chosen), "returns": returns}
         labels = {"state": show.label(decision.state), "action": show.label(decision.action)}
-        return about | labels | {field: getattr(decision, field) for field in fields}
+        return about | labels | show.fields_of(decision, *fields)
 
     def print_summary() -> None:
-        show.say(*(show.describe(world) if isinstance(world, MDP) else [f"{world.name}: discount {world.gamma:g}."]))
+        show.say(
+            *(show.problem_lines(world) if isinstance(world, MDP) else [f"{world.name}: discount {world.gamma:g}."])
+        )
         show.print_view(decision)
         if returns:
             verb, mean = "paid" if world.minimize else "earned", sum(returns) / len(returns)

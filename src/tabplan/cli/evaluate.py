@@ -20,11 +20,11 @@ def evaluate(
         horizon: Count only this many rewards.
         otherwise: Another such policy, for the states that the first leaves out.
     """
-    from .. import solvers
+    from ..api import solving
     from . import output as show
 
     with output.guard(problem, *VALUE_FILES):
-        evaluation = solvers.evaluate(setup.load(problem), policy, horizon=horizon, otherwise=otherwise)
+        evaluation = solving.evaluate(setup.load(problem), policy, horizon=horizon, otherwise=otherwise)
         summary = show.exact_summary(evaluation)
 
     show.finish(evaluation, output, summary.copy, lambda: show.print_view(evaluation))

@@ -31,14 +31,11 @@ def fit(
         terminal: A state that ends an episode, for a log with no terminated column. May be repeated.
         resamples: The default is 100, or fewer for a large model.
     """
-    import numpy as np
-
-    from .. import offline
-    from ..report.results import view_of
+    from ..api import fitting
     from . import output as show
 
     with output.guard(log, "policy", "unseen", "more_data", "policy.png", "report.html"):
-        fitted = offline.fit(
+        fitted = fitting.fit(
             log,
             gamma,
             start=start,
@@ -50,45 +47,35 @@ def fit(
             seed=seed,
         )
 
-    def summary() -> dict[str, Any]:
-        fields = [
-            "estimate",
-            "interval",
-            "behaviour_estimate",
-            "behaviour_interval",
-            "plain_estimate",
-            "notes",
-            "policy",
-        ]
-        states = fitted.mdp.states.take(acted := np.flatnonzero(fitted.mdp.space.action_counts))
-        details = zip(
-            fitted.tries[fitted.policy.pairs[acted]].tolist(),
-            fitted.margins[acted].tolist(),
-            fitted.stability[acted].tolist(),
-        )
-        about = {"gamma": fitted.mdp.gamma, "minimize": fitted.mdp.minimize}
-        return (
-            about
-            | {field: getattr(fitted, field) for field in fields}
-            | {
-                "choices": {
-                    state: dict(zip(("tries", "margin", "stability"), row)) for state, row in zip(states, details)
-                },
-                "unseen": [list(map(show.label, pair)) for pair in fitted.unseen],
-                "unknown_states": list(map(show.label, fitted.unknown_states)),
-                "needs": [
-                    need._asdict() | {"state": show.label(need.state), "action": show.label(need.action)}
-                    for need in fitted.needs
-                ],
-            }
-        )
-
     def print_summary() -> None:
-        view = view_of(fitted)
+        view = fitted.view()
         show.say(*view.lines)
         show.print_table(view.tables["policy"](), 100)
         if fitted.needs:
             show.say("\nMore data would help most here:")
             show.print_table(view.tables["more_data"](), 5)
 
-    show.finish(fitted, output, summary, print_summary)
+    show.finish(fitted, output, lambda: _summary(fitted), print_summary)
+
+
+def _summary(fitted: Any) -> dict[str, Any]:
+    from .output import fields_of, label
+
+    acted = fitted.policy.has_entry.nonzero()[0]
+    columns = fitted.tries[fitted.policy.pairs[acted]], fitted.margins[acted], fitted.stability[acted]
+    rows = zip(fitted.mdp.states.take(acted), *(column.tolist() for column in columns))
+    estimates = "estimate", "interval", "behaviour_estimate", "behaviour_interval", "plain_estimate"
+    return (
+        fields_of(fitted.mdp, "gamma", "minimize")
+        | fields_of(fitted, *estimates, "notes", "policy")
+        | {
+            "choices": {
+                state: {"tries": tries, "margin": margin, "stability": share} for state, tries, margin, share in rows
+            },
+            "unseen": [list(map(label, pair)) for pair in fitted.unseen],
+            "unknown_states": list(map(label, fitted.unknown_states)),
+            "needs": [
+                need._asdict() | {"state": label(need.state), "action": label(need.action)} for need in fitted.needs
+            ],
+        }
+    )

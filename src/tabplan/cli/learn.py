@@ -8,10 +8,10 @@ from typing import Any
 
 from cyclopts import Parameter
 
-from ..core.errors import InputError
-from ..core.files import check_writable
-from ..core.folders import file_names
-from ..core.settings import given
+from ..io.files import check_writable
+from ..io.folders import file_names
+from ..runtime.errors import InputError
+from ..runtime.settings import given
 from .options import INTERRUPTED, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions, Seed
 
 
@@ -76,9 +76,11 @@ def learn(
         save: A file to save the agent in, also after Ctrl-C or SIGTERM. Only a saved agent is written over.
         resume: A file that --save wrote. Its agent goes on exactly where it stopped.
     """
-    from ..core.mdp import MDP
-    from ..dyna import run as learning
-    from ..dyna.saving import check_agent_path, load_agent
+    from ..api import learning
+    from ..learning.catalogue import settings_of
+    from ..learning.presets import Dyna
+    from ..learning.saving import check_agent_path, load_agent
+    from ..mdp.problem import MDP
     from ..solvers.evaluation import optimal_start_value
     from . import output as show
 
@@ -95,9 +97,9 @@ def learn(
         if resume and (changes or (agent and ".py:" not in agent)):
             raise InputError("a resumed agent keeps the settings that it was saved with.")
         # Settings that only the textbook's agents have are a way of naming Dyna-Q.
-        is_dyna = agent is None and changes.keys() - learning.settings_of(None).names()
-        chosen: Any = learning.settings_of("dyna-q" if is_dyna else agent, **changes)
-        if "temperature" in changes and getattr(chosen, "acting", None) != "softmax":
+        is_dyna = agent is None and changes.keys() - settings_of(None).names()
+        chosen: Any = settings_of("dyna-q" if is_dyna else agent, **changes)
+        if "temperature" in changes and not (isinstance(chosen, Dyna) and chosen.acting == "softmax"):
             show.complain("--temperature has no effect without --acting softmax.")
         if isinstance(world, MDP):
             with contextlib.suppress(InputError):
@@ -143,7 +145,7 @@ def _save(learner: Any, path: Path) -> None:
 
 
 def _judge(run: Any) -> tuple[dict[str, Any], list[str]]:
-    from .output import time_limit_lines
+    from ..report.views import time_limit_lines
 
     scores: dict[str, Any] = dict.fromkeys(["policy_value", "optimal_value", "time_limited_value"])
     if run.world is None:
@@ -159,4 +161,4 @@ def _judge(run: Any) -> tuple[dict[str, Any], list[str]]:
         return scores, ["Its evaluation was interrupted."]
     worth = "truly costs" if run.problem.minimize else "is truly worth"
     verdict = f"The policy {worth} {run.policy_value + 0.0:.6g}. The optimum is {run.optimal_value + 0.0:.6g}."
-    return scores, [verdict, *time_limit_lines(run, run.world, run.policy_value)]
+    return scores, [verdict, *time_limit_lines(run.world, run.time_limited_value, run.policy_value)]

@@ -11,10 +11,10 @@ def list_all(*, json: bool = False) -> None:
         json: Print one JSON object, and nothing else.
     """
     from ..book import EXPERIMENTS
-    from ..decision import PLANNERS
-    from ..dyna.run import AGENTS
-    from ..problems import BUILT_IN
-    from ..solvers import METHODS
+    from ..learning.catalogue import AGENTS
+    from ..problems.loader import BUILT_IN
+    from ..search.controller import PLANNERS
+    from ..solvers.methods import METHODS
     from ..solvers.rtdp import TRIAL_METHODS
     from . import output as show
 

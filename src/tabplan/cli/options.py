@@ -12,10 +12,10 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ..core.errors import InputError
-from ..core.files import protect
-from ..core.folders import check_folder, file_names
-from ..core.settings import given
+from ..io.files import protect
+from ..io.folders import check_folder, file_names
+from ..runtime.errors import InputError
+from ..runtime.settings import given
 
 FELL_SHORT, INTERRUPTED = 1, 130
 
@@ -52,7 +52,7 @@ class ProblemOptions:
         return assigned | given(columns=renamed(self.column), sheet=self.sheet, rescale=self.rescale or None)
 
     def load(self, name: str, **more: Any) -> Any:
-        from ..problems import load
+        from ..problems.loader import load
 
         return load(name, **self.options() | more)
 

@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from ..core.grid import Grid
-from ..core.labels import distinct_texts
-from ..core.policy import Policy
-from ..core.types import NONE, Flags
-from ..report import results
+from ..mdp.grid import Grid
+from ..mdp.labels import distinct_texts
+from ..mdp.policy import Policy
 from ..report.style import shortened
 from ..report.tables import Columns, cell_text, row_count, rows_of
-from ..report.views import describe as describe
+from ..report.views import problem_lines as problem_lines
 from ..report.views import time_limit_lines as time_limit_lines
+from ..runtime.types import NONE, Flags
 from .options import OutputOptions
 
 _ARROWS = dict(zip([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)], "↑↓←→↖↗↙↘"))
@@ -42,10 +41,12 @@ def finish(
 
 def exact_summary(result: Any, *more: str) -> dict[str, Any]:
     """Of an evaluation or a solution."""
-    about = {"problem": result.mdp.name, "gamma": result.mdp.gamma, "minimize": result.mdp.minimize}
-    about["notes"] = result.mdp.notes
-    fields = ("start_value", "time_limited_value", "error_bound", "converged", "message", *more)
-    return about | {field: getattr(result, field) for field in fields}
+    about = {"problem": result.mdp.name} | fields_of(result.mdp, "gamma", "minimize", "notes")
+    return about | fields_of(result, "start_value", "time_limited_value", "error_bound", "converged", "message", *more)
+
+
+def fields_of(result: Any, *names: str) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names}
 
 
 def print_json(summary: Mapping[str, Any]) -> None:
@@ -103,7 +104,7 @@ def print_table(columns: Columns, most: int = 20) -> None:
 
 
 def print_view(result: Any, most: int = 20) -> None:
-    view = results.view_of(result)
+    view = result.view()
     say(*view.lines)
     for name in view.shown_tables:
         print_table(view.tables[name](), most)
@@ -111,7 +112,7 @@ def print_view(result: Any, most: int = 20) -> None:
 
 def print_with_policy(result: Any, grid: Grid | None, known: Flags | None = None, verdict: Sequence[str] = ()) -> None:
     """As `print_view`, with arrows where the problem has a small map."""
-    view = results.view_of(result)
+    view = result.view()
     say(*view.lines, *verdict)
     if grid is None or not grid.moves or (np.array(grid.walls.shape) > _LARGEST_GRID).any():
         print_table(view.tables["policy"]())

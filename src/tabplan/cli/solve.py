@@ -1,6 +1,6 @@
 """`tabplan solve`"""
 
-from ..core.settings import given
+from ..runtime.settings import given
 from .options import FELL_SHORT, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions
 
 
@@ -29,12 +29,12 @@ def solve(
         threads: By default, one for each core.
         seed: For the trials of rtdp and lrtdp.
     """
-    from .. import solvers
+    from ..api import solving
     from . import output as show
 
     with output.guard(problem, "policy", *VALUE_FILES):
         limits = given(horizon=horizon, max_updates=max_updates, max_seconds=max_seconds, threads=threads, seed=seed)
-        solution = solvers.solve(setup.load(problem), method, tol=tol, **limits)
+        solution = solving.solve(setup.load(problem), method, tol=tol, **limits)
         summary = show.exact_summary(solution, "method", "updates", "policy")
 
     show.finish(solution, output, summary.copy, lambda: show.print_with_policy(solution, solution.mdp.grid))

@@ -9,17 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..core.display import Shown
-from ..core.errors import InputError, check_count, choose, one_of, unknown
-from ..core.files import staged
-from ..core.folders import check_folder, file_names
-from ..core.types import Floats
+from ..io.files import staged
+from ..runtime.errors import InputError, check_count, choose, one_of, unknown
+from ..runtime.types import Floats
 from .statistics import mean_interval, median_interval
 from .store import Store, read, read_columns
 
 MEASURES = ("episode_steps", "episode_return", "total_reward", "policy_value", "optimal_value")
 AXES = ("episodes", "real_steps", "planning_updates", "seconds")
-REPORT_FILES = ("summary", "results", "report.html", *(f"over_{axis}.png" for axis in AXES))
 
 
 class Curve(NamedTuple):
@@ -37,9 +34,7 @@ class Failure(NamedTuple):
     error: str
 
 
-class Comparison(Shown):
-    """Runs that share a seed share their world's random numbers, so differences are taken seed by seed."""
-
+class StoredRuns:
     def __init__(self, store: Store, failures: list[Failure] | None = None, interrupted: bool = False) -> None:
         self.store, self.agents, self.design = store, store.agents, store.design
         self.failures, self.interrupted = failures or [], interrupted
@@ -124,17 +119,13 @@ class Comparison(Shown):
                 rows.append(row | {"real": None if agent == self.agents[0] else is_real})
         return rows
 
-    def save(self, folder: str | Path, format: str = "csv") -> list[Path]:
-        """Write the summary, the curves and an HTML report, beside the runs."""
-        if Path(folder).resolve() != self.store.folder.resolve():
-            check_folder(Path(folder), file_names(REPORT_FILES, format), holds_runs=True)
-            with Store.opened(Path(folder), self.design) as there:
-                if any(there.files().values()):
-                    raise InputError(f"{folder} holds runs already. Use another folder.")
-                with staged(there.folder / "runs") as scratch:
-                    for path in itertools.chain(*self._files.values()):
-                        shutil.copy(path, scratch)
-        return super().save(folder, format)
+    def copy_to(self, folder: Path) -> None:
+        with Store.opened(folder, self.design) as there:
+            if any(there.files().values()):
+                raise InputError(f"{folder} holds runs already. Use another folder.")
+            with staged(there.folder / "runs") as scratch:
+                for path in itertools.chain(*self._files.values()):
+                    shutil.copy(path, scratch)
 
     @functools.cached_property
     def _files(self) -> dict[str, list[Path]]:
@@ -173,8 +164,3 @@ def _pooled(columns: dict[str, Any], points: int) -> dict[str, Any]:
         )
         pooled[name] = sums / np.where(counts, counts, np.nan)
     return pooled
-
-
-def load_comparison(folder: str | Path) -> Comparison:
-    """The comparison that was written to `folder`, as far as it got."""
-    return Comparison(Store(Path(folder)))

@@ -4,10 +4,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, choose, unknown
-from ..decision import PLANNERS
-from ..dyna.run import AGENTS, settings_of
-from ..problems.text import read_text
+from ..io.text import read_text
+from ..learning.catalogue import AGENTS, settings_of
+from ..runtime.errors import InputError, choose, unknown
+from ..search.controller import PLANNERS
 
 _KINDS: dict[str, Any] = {"problem": str, "set": dict, "agents": dict | list, "vary": dict, "gamma": int | float}
 _KINDS["minimize"] = bool

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
-from ..core.errors import InputError, check_count, choose, unknown
-from ..core.labels import plain
-from ..core.mdp import MDP
-from ..core.settings import given
-from ..decision import PLANNERS, Controller
-from ..decision.planner import Planner
-from ..dyna.learner import Settings
-from ..dyna.presets import QLearning
-from ..dyna.run import AGENTS, DEFAULT_STEPS, episode_cut, settings_of
+from ..learning.catalogue import AGENTS, DEFAULT_STEPS, settings_of
+from ..learning.learner import Settings
+from ..learning.presets import QLearning
+from ..mdp.labels import plain
+from ..mdp.problem import MDP, time_limit
 from ..problems.loader import load_listed
-from ..solvers import UndefinedValueError
+from ..runtime.errors import InputError, check_count, choose, unknown
+from ..runtime.settings import given
+from ..search.controller import PLANNERS, OnlinePlanner
+from ..search.planner import Planner
+from ..solvers.episodes import episode_cut
 from ..solvers.evaluation import optimal_start_value
+from ..solvers.totals import UndefinedValueError
 from .identity import describe, digest_of
 
 MAX_RUNS = 10_000_000
@@ -86,7 +87,7 @@ def design(
     checks = _spread(budget, points) if isinstance(problem, MDP) else []
     marks = sorted({*checks, *_spread(budget, _STEP_MARKS if episodes is None else budget)})
 
-    cut_at = getattr(problem, "max_episode_steps", None) or 0
+    cut_at = time_limit(problem)
     if any(isinstance(agent, Settings) for agent in named.values()):
         problem = load_listed(problem)
         cut_at = episode_cut(problem, episodes is not None)
@@ -95,7 +96,7 @@ def design(
             if isinstance(agent, Settings):
                 list(agent.start(problem).live(steps=0))
             else:
-                Controller(problem, agent, simulations=1)
+                OnlinePlanner(problem, agent, simulations=1)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
     unit = "real_steps" if episodes is None else "episodes"

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.mdp import MDP
-from ..decision.planner import Planner
-from ..dyna.learner import Settings
+from ..learning.learner import Settings
+from ..mdp.problem import MDP
+from ..search.planner import Planner
 
 
 def describe(thing: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.types import Records
+from ..runtime.errors import InputError
+from ..runtime.types import Records
 from .design import Design
 from .store import Store, read_columns
 from .worker import run_batch

@@ -1,22 +1,14 @@
-"""`compare`: hand batches of runs to executors, and store each as it comes back."""
+"""Hand batches of runs to executors, and store each as it comes back."""
 
-import contextlib
-import tempfile
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 
 import numpy as np
 
-from ..core.errors import InputError, cause, check_count
-from ..core.settings import given
-from ..core.signals import sigterm_as_interrupt
-from ..problems import load
-from .comparison import Comparison, Failure
-from .design import Design, design
-from .lanes import Lane, LostWorkers, open_lanes
+from ..runtime.errors import cause
+from .backends import Backend, LostWorkers
+from .comparison import Failure
+from .design import Design
 from .rerun import check_unchanged
 from .store import Store
 from .worker import Batch
@@ -25,70 +17,8 @@ _BATCH_SECONDS = 0.4
 _BATCH_ROWS = 25_000
 
 
-@sigterm_as_interrupt()
-def compare(
-    problem: Any,
-    agents: Any = None,
-    *,
-    vary: Mapping[str, Any] | None = None,
-    runs: int = 30,
-    steps: int | None = None,
-    episodes: int | None = None,
-    seed: int = 0,
-    points: int | None = None,
-    gamma: float | None = None,
-    minimize: bool | None = None,
-    max_episode_steps: int | None = None,
-    out: str | Path | None = None,
-    workers: int | None = None,
-    executor: Executor | None = None,
-    cluster: str | None = None,
-    progress: Callable[[float], object] | None = None,
-) -> Comparison:
-    """Run agents and planners on the seeds `seed` to `seed + runs - 1`, for `steps` or for `episodes`.
-
-    `agents` is a dict by name, a list, or one of them. `vary` maps settings to their values, and makes a grid.
-    The policy is evaluated exactly at `points` moments of each run: by default 20 for steps, and 10 for episodes.
-    With `out`, runs are kept there as they finish, and the same call resumes. Ctrl-C or SIGTERM returns what has
-    finished. With `minimize`, the problem's rewards are taken as costs, and values and returns are costs.
-    The work goes to `workers` processes (by default, one for each core), an `executor`, or a Dask `cluster`.
-    """
-    if executor is not None and cluster is not None:
-        raise InputError("give an executor or a cluster, not both.")
-    if not (executor is None or hasattr(executor, "submit")):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}. A number goes in workers.")
-    workers = None if workers is None else check_count("workers", workers, 1, 1024)
-    problem = load(problem, gamma, minimize, **given(max_episode_steps=max_episode_steps))
-    plan = design(problem, agents, vary or {}, runs, seed, steps, episodes, points)
-    scratch = tempfile.TemporaryDirectory(prefix="tabplan-") if out is None else None
-    with contextlib.ExitStack() as stack:
-        lanes = open_lanes(stack, plan, workers, executor, cluster)
-        store = stack.enter_context(Store.opened(Path(scratch.name if scratch else out or ""), plan.identity()))
-        comparison = Comparison(store)
-        comparison.scratch = scratch
-        try:
-            _run_all(plan, store, lanes, comparison.failures, progress or (lambda share: None))
-        except LostWorkers as error:
-            kept = (
-                f"Finished runs are kept in {out}, and the same job resumes"
-                if out
-                else "With a folder for out, finished runs would be kept"
-            )
-            raise InputError(f"{error}. {kept}.") from error
-        except KeyboardInterrupt:
-            comparison.interrupted = True
-            warnings.warn("interrupted: only the runs that finished are counted", stacklevel=3)
-    comparison.failures.sort()
-    if comparison.failures:
-        first = comparison.failures[0]
-        warnings.warn(
-            f"{len(comparison.failures)} runs failed. {first.agent}, seed {first.seed}: {first.error}", stacklevel=3
-        )
-    return comparison
-
-
-def _run_all(
-    plan: Design, store: Store, lanes: list[Lane], failures: list[Failure], progress: Callable[[float], object]
+def run_all(
+    plan: Design, store: Store, backends: list[Backend], failures: list[Failure], progress: Callable[[float], object]
 ) -> None:
     missing = {agent: np.flatnonzero(~store.finished(files)) for agent, files in store.files().items()}
     check_unchanged(plan, store, is_unfinished=any(map(len, missing.values())))
@@ -100,7 +30,7 @@ def _run_all(
         """Unbroken stretches of seeds, sized by how long the agent's runs have taken, and smaller near the end."""
         for agent, waiting in missing.items():
             while len(waiting):
-                share = left // (2 * sum(lane.depth for lane in lanes))
+                share = left // (2 * sum(backend.depth for backend in backends))
                 # An agent that has not been timed starts with a few runs, as if slower than any that has.
                 full = int(_BATCH_SECONDS / pace.get(agent, max(4 * slowest, _BATCH_SECONDS / 8)))
                 size = min(full, _BATCH_ROWS // len(plan.marks), max(share, full // 8))
@@ -109,14 +39,18 @@ def _run_all(
                 yield agent, plan.seeds[stretch[0] : stretch[0] + size]
                 waiting = waiting[size:]
 
-    source, pending = batches(), dict[Future[Batch], tuple[Lane, str, range]]()
+    source, pending = batches(), dict[Future[Batch], tuple[Backend, str, range]]()
     try:
         while left:
-            for lane in lanes:
-                lane.check()
-                free = lane.depth - sum(owner is lane for owner, _, _ in pending.values()) if lane.is_ready() else 0
+            for backend in backends:
+                backend.check()
+                free = (
+                    backend.depth - sum(owner is backend for owner, _, _ in pending.values())
+                    if backend.is_ready()
+                    else 0
+                )
                 for _, (agent, seeds) in zip(range(free), source):
-                    pending[lane.submit(agent, seeds)] = lane, agent, seeds
+                    pending[backend.submit(agent, seeds)] = backend, agent, seeds
             wait(pending, 0.1, FIRST_COMPLETED)
             for future in [future for future in pending if future.done()]:  # `wait` leaves out the cancelled ones
                 _, agent, seeds = pending.pop(future)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import InputError, check_number
-from ..core.threads import one_blas_thread
-from ..core.types import Flags, Floats
+from ..runtime.errors import InputError, check_number
+from ..runtime.threads import one_blas_thread
+from ..runtime.types import Flags, Floats
 
 RESAMPLES = 2_000
 # Of a resample, as a share of the sample's. One that misses the few runs that differ has none, and would give an

@@ -18,9 +18,9 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 from pyarrow import parquet
 
-from ..core.errors import InputError
-from ..core.files import replacing
-from ..core.types import Flags, Records
+from ..io.files import replacing
+from ..runtime.errors import InputError
+from ..runtime.types import Flags, Records
 
 FORMAT = 1
 

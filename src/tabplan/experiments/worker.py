@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from ..core.environment import Environment
-from ..core.errors import cause
-from ..core.types import ENDLESS, Floats, Records
-from ..decision import Controller
-from ..dyna.learner import Settings
-from ..dyna.loop import EPISODE
+from ..learning.learner import Settings
+from ..learning.loop import EPISODE
+from ..mdp.environment import Environment
+from ..runtime.errors import cause
+from ..runtime.types import ENDLESS, Floats, Records
+from ..search.controller import OnlinePlanner
 from ..solvers.evaluation import start_values
 from .design import Design
 
@@ -132,7 +132,7 @@ def _learn(
 def _play(
     design: Design, problem: Any, planner: Any, seed: int, goals: list[int], cancelled: threading.Event
 ) -> Iterator[Stop]:
-    controller, waiting = Controller(problem, planner, seed=seed), goals[::-1]
+    controller, waiting = OnlinePlanner(problem, planner, seed=seed), goals[::-1]
     steps = simulations = episodes = 0
     total, ended = 0.0, list[tuple[int, float, int, int]]()
     while waiting:

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.mdp import MDP
-from ..core.space import offsets, owners
-from ..core.table import Table
-from ..core.types import INDEX, Floats, Indices
+from ..mdp.problem import MDP
+from ..mdp.space import offsets, owners
+from ..mdp.table import Table
+from ..runtime.types import INDEX, Floats, Indices
 from ..solvers.bounds import Answer
 from ..solvers.job import Budget
 from ..solvers.linear import LinearSolver

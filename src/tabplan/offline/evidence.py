@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..core.mdp import MDP
-from ..core.policy import best_by_state
-from ..core.rows import from_rows
-from ..core.space import Space, owners
-from ..core.table import Table
-from ..core.types import Flags, Floats, Indices
-from ..problems.logs import Log
+from ..io.logs import Log
+from ..mdp.policy import best_by_state
+from ..mdp.problem import MDP
+from ..mdp.space import Space, owners
+from ..mdp.table import Table
+from ..mdp.validation import from_rows
+from ..runtime.types import Flags, Floats, Indices
 
 _PRIOR_TRIES = 3  # how many tries a pooled variance weighs, beside a pair's own
 

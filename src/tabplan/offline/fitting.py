@@ -1,55 +1,34 @@
-"""`fit`: a cautious policy from a log."""
+"""A cautious policy from a log."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ..core.costs import oriented
-from ..core.errors import InputError, check_count, counted, some_of
-from ..core.mdp import MDP
-from ..core.policy import Policy, best_by_state
-from ..core.rows import start_distribution
-from ..core.space import Space
-from ..core.table import Table
-from ..core.threads import cores, one_blas_thread
-from ..core.types import NONE, Floats, Label
-from ..problems.logs import Log, read_log
+from ..io.logs import Log
+from ..mdp.costs import oriented
+from ..mdp.policy import Policy, best_by_state
+from ..mdp.problem import MDP
+from ..mdp.space import Space
+from ..mdp.table import Table
+from ..mdp.validation import start_distribution
+from ..runtime.errors import InputError, check_count, counted, some_of
+from ..runtime.threads import cores, one_blas_thread
+from ..runtime.types import NONE, Floats
 from ..solvers.bounds import Answer
 from ..solvers.job import Budget
 from ..solvers.sweeps import action_values
 from ..solvers.undiscounted import solve_learned
 from .estimate import Estimate, Unknown, Visits, estimate, resample, visits_of
 from .evidence import Evidence
-from .result import Fit, Need
+from .result import FittedPolicy, Need
 
 _NEARLY_ONE = 0.9999  # with no discount, noise in a cycle's rewards would be infinite
 _RESAMPLING_WORK = 1e8  # outcomes backed up
 
 
 @one_blas_thread()
-def fit(
-    log: Any,
-    gamma: float | None = None,
-    *,
-    start: Any = None,
-    columns: Mapping[str, str | None] | None = None,
-    sheet: str | None = None,
-    terminal: Iterable[Label] = (),
-    minimize: bool | None = None,
-    resamples: int | None = None,
-    seed: int | None = 0,
-) -> Fit:
-    """A policy from a log (a path or a data frame), with an estimate and a 90% interval of what it will earn.
-
-    The estimate is from `start`, or else the starts of the log's episodes, or else its first state. `columns`
-    maps our names to the log's, as in {"state": "band"}, and `sheet` picks one of a workbook's. `terminal` lists
-    states that end an episode, for a log with no `terminated` column. `resamples` is 100, or fewer for a large model.
-    With `minimize`, which a `cost` column implies, the log's numbers are costs, and so are all estimates.
-    """
-    rows = read_log(log, columns, terminal, sheet, minimize)
-    seed = seed if seed is None else check_count("seed", seed)
+def fit_log(rows: Log, gamma: float | None, start: Any, resamples: int | None, seed: int | None) -> FittedPolicy:
     starts = np.bincount(rows.starts, minlength=len(rows.states)) / len(rows.starts)
     evidence = Evidence.of(rows, starts if start is None else start_distribution(rows.states, start), gamma)
     mdp, space, tries = evidence.mdp, evidence.space, evidence.tries
@@ -84,7 +63,7 @@ def fit(
     is_unknown = np.bincount(mdp.dynamics.landing[evidence.into_unknown], minlength=len(mdp.states)) > 0
     unknown_states = mdp.states.take(np.flatnonzero(is_unknown))
     notes = _notes(rows, start, unknown_states, oriented(mdp, worst), count, for_policy, for_behaviour)
-    return Fit(
+    return FittedPolicy(
         log=rows,
         mdp=dataclasses.replace(evidence.model(worst), notes=tuple(notes[1:2]) if unknown_states else ()),
         policy=Policy(space, answer.policy),

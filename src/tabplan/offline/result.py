@@ -1,4 +1,4 @@
-"""What `fit` returns."""
+"""A policy that was fitted to a log, with all that is known of it."""
 
 import functools
 from dataclasses import dataclass
@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.costs import oriented
-from ..core.display import Shown
-from ..core.errors import InputError
-from ..core.mdp import MDP
-from ..core.policy import ActionValues, Policy
-from ..core.types import NONE, Floats, Indices, Label
-from ..problems.logs import Log
+from ..io.logs import Log
+from ..mdp.costs import oriented
+from ..mdp.policy import ActionValues, Policy
+from ..mdp.problem import MDP
+from ..runtime.errors import InputError
+from ..runtime.types import NONE, Floats, Indices, Label
 from ..solvers.sweeps import action_values
 
 
@@ -35,9 +34,7 @@ class Need(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Shown):
-    """A policy for the states that were acted from. `estimate` is None where the log is too thin; `notes` say why."""
-
+class FittedPolicy:
     log: Log
     mdp: MDP  # the fitted model. Entering an unknown state ends the episode with `unknown_value`
     policy: Policy

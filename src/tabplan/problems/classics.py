@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import check_count, check_number, check_size
-from ..core.grid import Grid
-from ..core.labels import labelled
-from ..core.mdp import MDP
-from ..core.rows import check, start_distribution
-from ..core.space import Space, offsets
-from ..core.types import INDEX, Flags, Floats, Indices
+from ..mdp.grid import Grid
+from ..mdp.labels import labelled
+from ..mdp.limits import check_size
+from ..mdp.problem import MDP
+from ..mdp.space import Space, offsets
+from ..mdp.validation import check, start_distribution
+from ..runtime.errors import check_count, check_number
+from ..runtime.types import INDEX, Flags, Floats, Indices
 
 
 def _regular(

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.jit import inlined, part
-from ..core.simulator import Simulator
+from ..mdp.simulator import Simulator
+from ..runtime.errors import InputError
+from ..runtime.jit import inlined, part
 
 _LINES = [0o7, 0o70, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124]
 _HAS_LINE = np.array([any(marks & line == line for line in _LINES) for marks in range(512)])

@@ -11,14 +11,14 @@ import numpy as np
 from gymnasium import spaces, wrappers
 from gymnasium.envs import toy_text
 
-from ..core.environment import Environment
-from ..core.errors import InputError, as_flag
-from ..core.grid import Grid
-from ..core.labels import Labels
-from ..core.mdp import MDP, Problem
-from ..core.rows import from_rows, start_distribution
-from ..core.space import Space
-from ..core.types import Flags, Label
+from ..mdp.environment import Environment
+from ..mdp.grid import Grid
+from ..mdp.labels import Labels
+from ..mdp.problem import MDP, Problem
+from ..mdp.space import Space
+from ..mdp.validation import from_rows, start_distribution
+from ..runtime.errors import InputError, as_flag
+from ..runtime.types import Flags, Label
 from . import masks
 
 MAX_LABELS = 5_000_000

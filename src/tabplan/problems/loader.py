@@ -8,17 +8,18 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
-from ..core.errors import InputError, as_flag, cause, check_flag, unknown
-from ..core.files import protect
-from ..core.functions import ImplicitMDP
-from ..core.mdp import MDP, Problem
-from ..core.settings import given
-from ..core.simulator import Simulator
+from ..io.compressed import COMPRESSED
+from ..io.files import protect
+from ..io.text import WORKBOOKS, check_file, read_text
+from ..mdp.environment import Environment
+from ..mdp.functions import ImplicitMDP
+from ..mdp.problem import MDP, Problem
+from ..mdp.simulator import Simulator
+from ..runtime.errors import InputError, as_flag, cause, check_flag, unknown
+from ..runtime.settings import given
 from . import classics, games, mazes, movingai, racetrack, rod
-from .packed import COMPRESSED
-from .text import WORKBOOKS, check_file, read_text
 
 BUILT_IN: dict[str, Callable[..., Any]] = {
     "dyna-maze": mazes.dyna_maze,
@@ -37,6 +38,16 @@ BUILT_IN: dict[str, Callable[..., Any]] = {
     "connect-four": games.connect_four,
 }
 _ALIASES = {"jacks-car-rental": "car-rental", "river-swim": "riverswim"}
+
+
+@runtime_checkable
+class GymLike(Protocol):
+    """Tells an environment without importing Gymnasium, which is slow."""
+
+    @property
+    def unwrapped(self) -> Any: ...
+
+    def step(self, action: Any) -> Any: ...
 
 
 def load(source: Any, /, gamma: float | None = None, minimize: bool | None = None, **options: Any) -> Any:
@@ -71,7 +82,7 @@ def load_mdp(source: Any, gamma: float | None = None, minimize: bool | None = No
         options: Any = {name: getattr(problem, name) for name in ("gamma", "max_states", "minimize", "rescale")}
         return MDP.from_function(problem.start, problem.actions, problem.outcomes, **options)
     if not isinstance(problem, MDP):
-        reason = getattr(problem, "why_no_table", "it can only be stepped")
+        reason = problem.why_no_table if isinstance(problem, Environment) else "it can only be stepped"
         others = "decide" if isinstance(problem, Simulator) else "decide, or learn"
         raise InputError(f"{problem.name} has no table to work from: {reason}. Use {others}.")
     return problem
@@ -91,12 +102,12 @@ def _resolve(source: Any, options: dict[str, Any]) -> Any:
         return source
     if isinstance(source, str | os.PathLike):
         return _named(source, options)
-    if hasattr(source, "observation_space"):
+    if isinstance(source, GymLike):
         from . import gym
 
         return gym.adapt(source, options.pop("stepped", False))
     if "columns" in dir(source):
-        from .transitions import read_table
+        from ..io.transitions import read_table
 
         return _build("the data frame", read_table, options, source)
     hint = next((f" Its model is `.{name}`." for name in ("mdp", "model") if name in dir(source)), "")
@@ -141,7 +152,7 @@ def _read(path: Path, options: dict[str, Any]) -> Any:
             return _build(path.name, movingai.parse, options, text, str(path))
         if "state" not in text[:10_000].lower():  # a spreadsheet also saves tables as .txt
             return _build(path.name, mazes.maze, options, text, str(path))
-    from .transitions import read_table
+    from ..io.transitions import read_table
 
     return _build(path.name, read_table, options, path)
 

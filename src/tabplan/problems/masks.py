@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..core.choices import regular
-from ..core.types import Flags
+from ..mdp.choices import regular
+from ..runtime.types import Flags
 
 
 def flatten(space: Any, mask: Any, by_dimension: bool) -> Flags:

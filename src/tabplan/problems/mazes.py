@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, check_count, check_number, check_size
-from ..core.grid import Cell, CellLabels, Grid
-from ..core.labels import Labels
-from ..core.mdp import MDP
-from ..core.memory import sparse_zeros
-from ..core.rows import check
-from ..core.space import Space, offsets
-from ..core.types import INDEX, Flags, Indices, Label
-from .text import MAX_CELLS, character_grid, check_cells, numbered_lines
+from ..io.text import MAX_CELLS, character_grid, check_cells, numbered_lines
+from ..mdp.grid import Cell, CellLabels, Grid
+from ..mdp.labels import Labels
+from ..mdp.limits import check_size
+from ..mdp.problem import MDP
+from ..mdp.space import Space, offsets
+from ..mdp.validation import check
+from ..runtime.errors import InputError, check_count, check_number
+from ..runtime.memory import sparse_zeros
+from ..runtime.types import INDEX, Flags, Indices, Label
 
 MOVES: dict[Label, tuple[int, int]] = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 _WITH_SLIPS = [[0, 2, 3], [1, 2, 3], [2, 0, 1], [3, 0, 1]]

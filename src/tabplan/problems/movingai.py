@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.grid import CellLabels, Grid, Point
-from ..core.labels import Labels
-from ..core.mdp import MDP
-from ..core.rows import check, start_distribution
-from ..core.space import Space, offsets
-from ..core.types import INDEX, Flags
+from ..io.text import character_grid, check_cells, numbered_lines
+from ..mdp.grid import CellLabels, Grid, Point
+from ..mdp.labels import Labels
+from ..mdp.problem import MDP
+from ..mdp.space import Space, offsets
+from ..mdp.validation import check, start_distribution
+from ..runtime.errors import InputError
+from ..runtime.types import INDEX, Flags
 from .mazes import MOVES, find_cell
-from .text import character_grid, check_cells, numbered_lines
 
 _MOVES = MOVES | {"up-left": (-1, -1), "up-right": (-1, 1), "down-left": (1, -1), "down-right": (1, 1)}
 

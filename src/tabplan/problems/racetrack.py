@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, check_number
-from ..core.grid import Grid
-from ..core.mdp import MDP
-from .text import check_cells
+from ..io.text import check_cells
+from ..mdp.grid import Grid
+from ..mdp.problem import MDP
+from ..runtime.errors import InputError, check_number
 
 _ACCELERATIONS = list(itertools.product((-1, 0, 1), repeat=2))
 _GUSTS = [gust for gust in _ACCELERATIONS if gust != (0, 0)]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.grid import Grid
-from ..core.mdp import MDP
+from ..mdp.grid import Grid
+from ..mdp.problem import MDP
 
 SIZE, TURN, LENGTH = 20, 10, 5.0
 START, GOAL = (16, 3, 0), (3, 16, 90)

@@ -5,36 +5,36 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import counted
-from ..core.types import Floats
+from ..runtime.errors import counted
+from ..runtime.types import Floats, Records
 from .style import COLOURS, DASHES, in_own_terms, literal, mark_infinite, new_figure, pen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ..dyna.run import Run
-    from ..experiments import Comparison
+    from ..experiments.comparison import StoredRuns
 
 _POINTS = 200  # on a curve
 _LEGEND_WIDTH = 110  # in letters
 
 
-def learning_figure(run: "Run") -> "Figure":
-    heading = literal(f"{run.agent.settings!r} on {run.problem.name}", 90)
-    if len(run.episodes) == 0:
+def learning_figure(episodes: Records, rewards: Records, heading: str, minimize: bool) -> "Figure":
+    """Of the episodes of a run, or if it has none, of its total reward."""
+    heading = literal(heading, 90)
+    if len(episodes) == 0:
         figure, (axis,) = new_figure()
-        axis.plot(*(np.append(0, run.rewards[column]) for column in ("real_steps", "total_reward")), **pen(0))
-        axis.set(xlabel="real steps", ylabel=in_own_terms("total reward", run.problem.minimize), title=heading)
+        axis.plot(*(np.append(0, rewards[column]) for column in ("real_steps", "total_reward")), **pen(0))
+        axis.set(xlabel="real steps", ylabel=in_own_terms("total reward", minimize), title=heading)
         return figure
-    columns = [name for name in ("steps", "return") if np.ptp(run.episodes[name])] or ["return"]
+    columns = [name for name in ("steps", "return") if np.ptp(episodes[name])] or ["return"]
     figure, axes = new_figure(2 + 4 * len(columns), 3.8, columns=len(columns))
     # Stretches grow, so that the first episodes show one by one, and the noise of later ones averages out.
-    count = len(run.episodes)
+    count = len(episodes)
     begins = np.arange(count) if count <= 100 else np.unique(np.geomspace(1, count + 1, 30).astype(int))[:-1] - 1
     sizes = np.diff(begins, append=count)
     for axis, column in zip(axes, columns):
-        means = np.add.reduceat(run.episodes[column], begins) / sizes
-        title = in_own_terms(f"{column} per episode", run.problem.minimize)
+        means = np.add.reduceat(episodes[column], begins) / sizes
+        title = in_own_terms(f"{column} per episode", minimize)
         axis.plot(begins + (sizes + 1) / 2, means, marker=".", **pen(0))
         axis.set(xlabel="episode", ylabel=title + ", averaged" * (count > 100))
         if count > 100:
@@ -80,7 +80,7 @@ TITLES = {
 }
 
 
-def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str | None = None) -> None:
+def draw_comparison(axis: Any, comparison: "StoredRuns", measure: str, over: str | None = None) -> None:
     """Each agent's mean, with its 95% band if there are few agents; and for the policy's value, the optimum."""
     over, top, judged = over or comparison.design["unit"], list[float](), None
     for index, agent in enumerate(comparison.agents):
@@ -107,7 +107,7 @@ def draw_comparison(axis: Any, comparison: "Comparison", measure: str, over: str
     axis.set(xlabel=over.replace("_", " "), ylabel=in_own_terms(title, comparison.design.get("minimize", False)))
 
 
-def comparison_figure(comparison: "Comparison", over: str | None = None) -> "Figure":
+def comparison_figure(comparison: "StoredRuns", over: str | None = None) -> "Figure":
     # A measure that never differs, such as the return in a maze, is not worth a panel.
     figures = {(row["measure"], row[key]) for row in comparison.results for key in ("mean", "mean_low", "mean_high")}
     counts = Counter(name for name, _ in figures)

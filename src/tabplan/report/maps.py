@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.costs import oriented
-from ..core.errors import InputError
-from ..core.grid import Grid
-from ..core.mdp import MDP, Problem
-from ..core.policy import Policy
-from ..core.types import NONE, Floats, Indices
+from ..mdp.costs import oriented
+from ..mdp.grid import Grid
+from ..mdp.policy import Policy
+from ..mdp.problem import MDP, Problem
+from ..runtime.errors import InputError
+from ..runtime.types import NONE, Floats, Indices
 from .style import COLOURS, in_own_terms, literal, mark_infinite, new_figure
 
 if TYPE_CHECKING:

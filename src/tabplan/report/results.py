@@ -1,48 +1,32 @@
-"""Drawing, saving and showing any result."""
+"""Drawing, saving and showing the view of any result."""
 
 import io
 import warnings
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ..core.errors import InputError, choose
-from ..core.folders import replacing_results
+from ..io.folders import replacing_results
+from ..runtime.errors import InputError, choose
 from . import page, views
 from .tables import write_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# By name, so that showing one kind of result does not import the code of all the others.
-_VIEWS: dict[str, Callable[[Any], views.View]] = {
-    "Run": views.run_view,
-    "Fit": views.fit_view,
-    "Comparison": views.comparison_view,
-    "Decision": views.decision_view,
-    "Evaluation": views.evaluation_view,
-    "Solution": views.evaluation_view,
-}
 
-
-def view_of(result: Any) -> views.View:
-    """A result from a higher layer brings its own."""
-    return (getattr(type(result), "view", None) or _VIEWS[type(result).__name__])(result)
-
-
-def plot(result: Any, name: str | None = None) -> "Figure":
-    pictures = view_of(result).pictures
+def plot(view: views.View, name: str | None = None) -> "Figure":
+    pictures = view.pictures
     if not pictures:
         raise InputError("this result has no picture.")
     return choose("picture", name or next(iter(pictures)), pictures)()
 
 
-def html(result: Any) -> str:
-    return _body(view := view_of(result), _rendered(view), "h3", 20)
+def html(view: views.View) -> str:
+    return _body(view, _rendered(view), "h3", 20)
 
 
-def save(result: Any, folder: Path, format: str = "csv") -> list[Path]:
-    view, suffix = view_of(result), choose("format", format, {"csv": ".csv", "parquet": ".parquet"})
+def save(view: views.View, folder: Path, format: str = "csv") -> list[Path]:
+    suffix = choose("format", format, {"csv": ".csv", "parquet": ".parquet"})
     with replacing_results(folder, view.beside_runs, view.kept_files) as scratch:
         write_tables(view.tables, scratch, suffix)
         for name, png in (pictures := _rendered(view)).items():

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..core.guards import guard
-from ..core.labels import Labels, distinct_texts
-from ..core.types import Indices
+from ..io.guards import guard
+from ..mdp.labels import Labels, distinct_texts
+from ..runtime.types import Indices
 
 
 class Coded(NamedTuple):

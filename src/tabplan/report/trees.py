@@ -9,7 +9,7 @@ from .style import COLOURS, literal, new_figure
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ..decision.planner import Branch, Decision
+    from ..search.planner import Branch, SearchResult
 
 
 def _shortened(label: object) -> str:
@@ -18,7 +18,7 @@ def _shortened(label: object) -> str:
     return text if len(text) <= 24 else f"\u2026{text[-23:]}"
 
 
-def tree_figure(decision: "Decision") -> "Figure":
+def tree_figure(decision: "SearchResult") -> "Figure":
     """From left to right: states in grey and actions in blue, with lines as thick as their visits."""
     rows = itertools.count()
     placed: list[tuple[Branch, int, float, list[tuple[Branch, float]]]] = []

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.table import Table
-from ..core.types import NONE, Floats, Indices
+from ..mdp.table import Table
+from ..runtime.types import NONE, Floats, Indices
 from . import sweeps
 from .graph import Graph
 from .job import Budget, Job, Sweep, magnitude

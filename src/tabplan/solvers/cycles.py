@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.policy import first_by_state, greedy
-from ..core.space import offsets, owners
-from ..core.table import Table
-from ..core.types import NONE, Flags, Floats, Indices
+from ..mdp.policy import first_by_state, greedy
+from ..mdp.space import offsets, owners
+from ..mdp.table import Table
+from ..runtime.types import NONE, Flags, Floats, Indices
 from .graph import Graph
 from .linear import LinearSolver
 from .sweeps import EPSILON, action_values

@@ -1,8 +1,11 @@
 """What can become of an episode, whatever the agent does."""
 
+import math
+
 import numpy as np
 
-from ..core.mdp import MDP, remembered
+from ..mdp.problem import MDP, Problem, remembered
+from ..runtime.errors import InputError
 from .graph import Graph
 
 
@@ -22,3 +25,19 @@ def has_traps(mdp: MDP) -> bool:
     # With several starts, coming back to just any of them would pass an absorbing one.
     free = graph.reaching(graph.everything(), np.arange(graph.states) == starts.argmax())
     return not free.all() and not free[graph.reachable(starts)].all()
+
+
+def episode_cut(problem: Problem, by_episodes_alone: bool) -> int:
+    """The step at which episodes are cut, or 0 for never."""
+    if not isinstance(problem, MDP):
+        return int(problem.max_episode_steps or 0)
+    if problem.max_episode_steps:
+        return int(problem.max_episode_steps)
+    if (problem.max_episode_steps is None or by_episodes_alone) and has_traps(problem):
+        return max(100, 4 * len(problem.states))  # an agent that fell in would learn nothing more
+    if by_episodes_alone and not can_finish(problem.at(math.inf)):
+        raise InputError(
+            f"episodes of {problem.name} never end: no ending can be reached from the start. "
+            "Give steps, or set max_episode_steps."
+        )
+    return 0

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..core.choices import regular
-from ..core.costs import oriented
-from ..core.errors import LARGEST_REWARD, InputError, cause, check_number
-from ..core.functions import ImplicitMDP, Listing, start_weights
-from ..core.labels import Labels
-from ..core.mdp import MDP
-from ..core.rows import adds_up, start_distribution, sum_fault
-from ..core.table import Table
-from ..core.types import INDEX, NONE, Floats, Indices
+from ..mdp.choices import regular
+from ..mdp.costs import oriented
+from ..mdp.functions import ImplicitMDP, Listing, start_weights
+from ..mdp.labels import Labels
+from ..mdp.limits import LARGEST_REWARD
+from ..mdp.problem import MDP
+from ..mdp.table import Table
+from ..mdp.validation import adds_up, start_distribution, sum_fault
+from ..runtime.errors import InputError, cause, check_number
+from ..runtime.types import INDEX, NONE, Floats, Indices
 from .trials import Trials
 
 

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..core.jit import kernel
-from ..core.space import members, owners
-from ..core.table import Table
-from ..core.types import INDEX, NONE, Flags, Indices
+from ..mdp.space import members, owners
+from ..mdp.table import Table
+from ..runtime.jit import kernel
+from ..runtime.types import INDEX, NONE, Flags, Indices
 from .tables import select
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.costs import oriented
-from ..core.errors import InputError, check_count
-from ..core.mdp import MDP
-from ..core.table import Table
-from ..core.types import Floats, Indices
+from ..mdp.costs import oriented
+from ..mdp.problem import MDP
+from ..mdp.table import Table
+from ..runtime.errors import InputError, check_count
+from ..runtime.types import Floats, Indices
 from .bounds import Answer
 from .job import Budget, Job, magnitude
 from .tables import first_pairs, mixed_chain

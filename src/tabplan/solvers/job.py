@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.table import Table
-from ..core.threads import in_slices
-from ..core.types import Floats, Indices
+from ..mdp.table import Table
+from ..runtime.threads import in_slices
+from ..runtime.types import Floats, Indices
 from . import sweeps
 
 MAX_SECONDS = 600.0

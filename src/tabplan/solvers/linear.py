@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.jit import kernel
-from ..core.space import owners
-from ..core.table import Table
-from ..core.threads import one_blas_thread
-from ..core.types import Floats, Indices, signed, unsigned
+from ..mdp.space import owners
+from ..mdp.table import Table
+from ..runtime.jit import kernel
+from ..runtime.threads import one_blas_thread
+from ..runtime.types import Floats, Indices, signed, unsigned
 
 _KRYLOV_STEPS = 150
 

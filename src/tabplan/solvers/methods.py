@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..core.heap import Heap
-from ..core.jit import kernel
-from ..core.policy import best_by_state, greedy
-from ..core.table import Table
-from ..core.threads import in_slices
-from ..core.types import INDEX, NONE, Floats, Indices
+from ..mdp.policy import best_by_state, greedy
+from ..mdp.table import Table
+from ..runtime.heap import Heap
+from ..runtime.jit import kernel
+from ..runtime.threads import in_slices
+from ..runtime.types import INDEX, NONE, Floats, Indices
 from . import sweeps
 from .graph import Graph, Incoming
 from .job import Job, Sweep, magnitude
@@ -246,3 +246,12 @@ def prioritized_sweeping(job: Job) -> Iterator[Sweep]:
             count = job.budget.sweeps_left(1, chunk)
             done = _by_priority(folded.table, incoming, values, queue, residual, count)
             job.budget.updates += done
+
+
+METHODS: dict[str, Method] = {
+    "auto": auto,
+    "value-iteration": value_iteration,
+    "policy-iteration": policy_iteration,
+    "modified-policy-iteration": modified_policy_iteration,
+    "prioritized-sweeping": prioritized_sweeping,
+}

@@ -5,29 +5,28 @@ until the two are within `tol`. Without a discount, a dead end or a cycle of zer
 for ever. If that persists, the part that the trials have seen is solved exactly, and they go on from there.
 """
 
-import dataclasses
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.choices import state_values
-from ..core.costs import oriented
-from ..core.errors import LARGEST_REWARD, InputError
-from ..core.functions import ImplicitMDP
-from ..core.mdp import MDP
-from ..core.policy import Policy, best_by_state
-from ..core.rng import streams
-from ..core.space import members, offsets
-from ..core.table import Table
-from ..core.types import INDEX, NONE, Floats, Indices
+from ..mdp.costs import oriented
+from ..mdp.functions import ImplicitMDP
+from ..mdp.limits import LARGEST_REWARD
+from ..mdp.policy import best_by_state
+from ..mdp.problem import MDP, Problem
+from ..mdp.roles import state_values
+from ..mdp.space import members, offsets
+from ..mdp.table import Table
 from ..problems.loader import load_mdp
+from ..runtime.errors import InputError
+from ..runtime.rng import streams
+from ..runtime.types import INDEX, NONE, Floats, Indices
 from .bounds import Answer
 from .frontier import GrowingTable, WholeTable
 from .graph import Graph
 from .job import Budget
 from .methods import auto
-from .solution import Solution
 from .sweeps import action_values
 from .tables import keep_pairs, select
 from .totals import UndefinedValueError, solve_table
@@ -37,25 +36,34 @@ from .undiscounted import soonest
 _PATIENCE = 200  # updates for each state seen, before a policy that never ends is taken to be stuck
 
 
-def rtdp(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None) -> Solution | None:
+class TrialAnswer(NamedTuple):
+    mdp: MDP  # the model, or as much of one given as functions as the trials reached
+    values: Floats  # (states,) upper bounds
+    policy: Indices
+    updates: Indices  # (states,)
+    error_bound: float  # on the start's value
+    converged: bool
+
+
+def rtdp(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None) -> TrialAnswer | None:
     """Back up the states that greedy trials from the start pass through."""
-    return _solve(problem, heuristic, tol, budget, seed, "rtdp")
+    return _solve(problem, heuristic, tol, budget, seed, labelled=False)
 
 
-def lrtdp(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None) -> Solution | None:
+def lrtdp(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None) -> TrialAnswer | None:
     """As RTDP, but trials stop at states that are labelled as solved."""
-    return _solve(problem, heuristic, tol, budget, seed, "lrtdp")
+    return _solve(problem, heuristic, tol, budget, seed, labelled=True)
 
 
 TRIAL_METHODS = {"rtdp": rtdp, "lrtdp": lrtdp}
 
 
-def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None, method: str) -> Solution | None:
+def _solve(
+    problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int | None, labelled: bool
+) -> TrialAnswer | None:
     """None where some value is plus infinity, which no trial can show."""
     model: WholeTable | GrowingTable
-    if 0 < (error := getattr(heuristic, "error_bound", 0)) < math.inf:  # a solution may be that far off
-        heuristic = dataclasses.replace(heuristic, values=heuristic.values + oriented(heuristic.mdp, error))
-    heuristic = state_values(heuristic, getattr(problem, "states", None))
+    heuristic = state_values(heuristic, problem.states if isinstance(problem, Problem) else None)
     if isinstance(problem, ImplicitMDP):
         model = GrowingTable(
             problem, oriented(problem, _ceiling_of_functions(problem)) if heuristic is None else heuristic
@@ -77,7 +85,7 @@ def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int |
         due = min(budget.updates + min(budget.updates // 4, _PATIENCE * seen) + 200, budget.max_updates)
         while budget.updates < due and not (all_solved or (budget.updates and budget.spent())):
             count = int(min(chunk, due - budget.updates))
-            done, all_solved = run_trials(model.trials, rng, method == "lrtdp", residual, count)
+            done, all_solved = run_trials(model.trials, rng, labelled, residual, count)
             model.make_room()
             budget.updates += done
         trials = model.trials
@@ -96,13 +104,12 @@ def _solve(problem: Any, heuristic: Any, tol: float, budget: Budget, seed: int |
         bound = 0.0 if upper == -math.inf else max(upper - lower, 0) + noise
         at_floor = bound <= 4 * noise
         if bound <= tol and isinstance(model, WholeTable) and trials.table.gamma == 1 and upper > -math.inf:
-            quicker, lower, noise, _ = _earned(
-                trials._replace(policy=_soonest(trials, policy, tol)), tol / 10, -math.inf
-            )
-            if max(upper - lower, 0) + noise <= tol:
-                policy, bound = quicker, max(upper - lower, 0) + noise
+            policy, bound = _soonest_within_bound(trials, policy, bound, upper, tol)
         if bound <= tol or at_floor or budget.spent():
-            return _solution(model, policy, method, bound, bound <= tol or at_floor, budget)
+            mdp, order = model.listed()
+            policy = np.pad(policy, (0, len(model.trials.values) - len(policy)), constant_values=NONE)
+            by_state = model.trials.values[order], policy[order], model.trials.updates[order]
+            return TrialAnswer(mdp, *by_state, float(bound), bool(bound <= tol or at_floor))
         if is_stuck and (all_solved or budget.updates - rescued_at > _PATIENCE * seen):
             _rescue(problem, model, tol * 1e-4, budget)
             rescued_at = budget.updates
@@ -209,6 +216,17 @@ def _homing(trials: Trials) -> Indices:
     return np.append(np.where(policy == NONE, trials.policy[:-1], policy), NONE)
 
 
+def _soonest_within_bound(
+    trials: Trials, policy: Indices, bound: float, upper: float, tol: float
+) -> tuple[Indices, float]:
+    """The policy that ends soonest, with its bound, if that is within `tol` too."""
+    if np.array_equal(quicker := _soonest(trials, policy, tol), policy):
+        return policy, bound
+    quicker, lower, noise, _ = _earned(trials._replace(policy=quicker), tol / 10, -math.inf)
+    own_bound = max(upper - lower, 0) + noise
+    return (quicker, own_bound) if own_bound <= tol else (policy, bound)
+
+
 def _soonest(trials: Trials, policy: Indices, tol: float) -> Indices:
     """`policy`, made to end soonest where actions tie among the states that it or the trials have been to."""
     table, graph = trials.table, Graph(trials.table)
@@ -241,25 +259,3 @@ def _rescue(problem: Any, model: WholeTable | GrowingTable, tol: float, budget: 
     shares = np.full(len(states), spent.updates // len(states))
     trials.updates[states] += shares
     budget.updates += int(shares.sum())
-
-
-def _solution(
-    model: WholeTable | GrowingTable, policy: Indices, method: str, bound: float, converged: bool, budget: Budget
-) -> Solution:
-    mdp, order = model.listed()
-    policy = np.pad(policy, (0, len(model.trials.values) - len(policy)), constant_values=NONE)
-    updates = model.trials.updates[order]
-    within = f"the start's value is within {bound:.2g} of the truth" if bound < math.inf else "no bound is proved"
-    verdict = f"Converged: {within}." if converged else f"Not converged: the budget ran out, and {within}."
-    touched, side = np.flatnonzero(updates), "lower" if mdp.minimize else "upper"
-    return Solution(
-        mdp=mdp,
-        values=oriented(mdp, model.trials.values[order]),
-        policy=Policy(mdp.space, policy[order]),
-        error_bound=float(bound),
-        converged=bool(converged),
-        message=f"{verdict} Other values are {side} bounds. {len(touched):,} states were updated.",
-        method=method,
-        updates=int(updates.sum()),
-        state_updates=dict(zip(mdp.states.take(touched), updates[touched].tolist())),
-    )

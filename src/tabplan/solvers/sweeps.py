@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.jit import kernel
-from ..core.table import Table
-from ..core.types import NONE, Floats, Indices, unsigned
+from ..mdp.table import Table
+from ..runtime.jit import kernel
+from ..runtime.types import NONE, Floats, Indices, unsigned
 
 EPSILON = 2.0**-52
 

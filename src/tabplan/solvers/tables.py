@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.memory import sparse_zeros
-from ..core.space import offsets
-from ..core.table import Table
-from ..core.threads import in_slices
-from ..core.types import INDEX, NONE, Flags, Floats, Indices
+from ..mdp.space import offsets
+from ..mdp.table import Table
+from ..runtime.memory import sparse_zeros
+from ..runtime.threads import in_slices
+from ..runtime.types import INDEX, NONE, Flags, Floats, Indices
 from . import sweeps
 
 

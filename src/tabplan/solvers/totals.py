@@ -16,11 +16,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.policy import first_by_state
-from ..core.space import offsets
-from ..core.table import Table
-from ..core.types import INDEX, NONE, Flags, Floats, Indices
+from ..mdp.policy import first_by_state
+from ..mdp.space import offsets
+from ..mdp.table import Table
+from ..runtime.errors import InputError
+from ..runtime.types import INDEX, NONE, Flags, Floats, Indices
 from .bounds import Answer, optimise
 from .cycles import LEVEL, find_cycles
 from .graph import Graph

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.backup import bisect
-from ..core.jit import call_python, kernel, part
-from ..core.rng import Rng
-from ..core.table import Table
-from ..core.types import NONE, Flags, Floats, Indices, signed
+from ..mdp.backup import bisect
+from ..mdp.table import Table
+from ..runtime.jit import call_python, kernel, part
+from ..runtime.rng import Rng
+from ..runtime.types import NONE, Flags, Floats, Indices, signed
 
 
 @part

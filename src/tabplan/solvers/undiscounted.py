@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core.space import offsets, owners
-from ..core.table import Table
-from ..core.types import INDEX, NONE, Flags, Floats, Indices
+from ..mdp.space import offsets, owners
+from ..mdp.table import Table
+from ..runtime.types import INDEX, NONE, Flags, Floats, Indices
 from .bounds import Answer, optimise
 from .cycles import find_cycles
 from .graph import Graph, components

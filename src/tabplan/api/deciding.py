@@ -1,0 +1,99 @@
+"""`decide` for one state, and a `Controller` for one state after another."""
+
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..mdp.problem import MDP
+from ..mdp.roles import HasModel
+from ..problems.loader import GymLike, load
+from ..report import trees
+from ..report.tables import Coded
+from ..report.views import COSTS, View
+from ..runtime.types import Label
+from ..search.controller import OnlinePlanner, planner_of
+from ..search.planner import Planner, SearchResult
+from .shown import Shown
+
+
+class Decision(SearchResult, Shown):
+    """The best action that was found in `state`. The value of an action that was never tried is NaN."""
+
+    def view(self) -> View:
+        actions = list(self.values)
+        columns: dict[str, Any] = {
+            "action": Coded(actions, np.arange(len(actions))),
+            "value": list(self.values.values()),
+        }
+        if self.standard_errors:
+            columns["standard_error"] = list(self.standard_errors.values())
+        columns["visits"] = list(self.visits.values())
+        depth = "" if self.depth is None else f", to depth {self.depth}"
+        line = f"In state {self.state}, take {self.action}: {self.simulations:,} simulations{depth}."
+        line += COSTS * self.minimize
+        return View(
+            "Decision", [line], {"actions": lambda: columns}, {"tree": partial(trees.tree_figure, self)}, ["actions"]
+        )
+
+
+class Controller(OnlinePlanner):
+    """A planner as a policy: `controller(state)` is an action. MCTS keeps its tree from one call to the next.
+
+    `problem` is anything that `load` takes, a `Simulator`, or a result with a learned model: a `Run`, a `Learner`
+    or a `Fit`. Each decision takes `simulations` or `seconds`, whichever runs out first.
+    With `minimize`, the problem's rewards are taken as costs, and so are values, a planner's `leaf` among them.
+    """
+
+    def __init__(
+        self,
+        problem: Any,
+        planner: Planner | str | None = None,
+        *,
+        simulations: int | None = None,
+        seconds: float | None = None,
+        seed: int | None = 0,
+        gamma: float | None = None,
+        minimize: bool | None = None,
+    ) -> None:
+        loaded = load(problem.model if isinstance(problem, HasModel) else problem, gamma, minimize)
+        self._live = problem if isinstance(problem, GymLike) and isinstance(loaded, MDP) else None
+        super().__init__(loaded, planner_of(planner), simulations, seconds, seed)
+
+    def __call__(self, state: Label) -> Any:
+        return self._decide(state, None, time.perf_counter(), draw=False).action
+
+    def decide(self, state: Label = None, action_mask: Any = None) -> Decision:
+        """Search from `state`. By default that is the likeliest start, or where a live environment stands."""
+        return Decision(**vars(self._decide(state, action_mask, time.perf_counter(), draw=True)))
+
+    def _enter(self, state: Label) -> int:
+        if state is None and self._live is not None:  # Gymnasium's tabular environments keep it there, once reset
+            state = vars(self._live.unwrapped).get("s")
+        return super()._enter(state)
+
+
+def decide(
+    problem: Any,
+    planner: Planner | str | None = None,
+    *,
+    state: Label = None,
+    simulations: int | None = None,
+    seconds: float | None = None,
+    seed: int | None = 0,
+    gamma: float | None = None,
+    minimize: bool | None = None,
+    action_mask: Any = None,
+) -> Decision:
+    """The best action in `state` that `planner` (by default `MCTS()`) finds within `simulations` or `seconds`.
+
+    The first call compiles. To have that done before a deadline matters, call it once with `simulations=1`.
+    An environment is searched on copies, from where it stands: `state` is then its latest observation.
+    `action_mask`, such as that of its `info`, marks the actions that may be taken now.
+    """
+    began = time.perf_counter()
+    controller = Controller(
+        problem, planner, simulations=simulations, seconds=seconds, seed=seed, gamma=gamma, minimize=minimize
+    )
+    return Decision(**vars(controller._decide(state, action_mask, began, draw=True)))

@@ -1,0 +1,196 @@
+"""`learn`: run an agent on a problem, and say how good the result is."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..learning.catalogue import DEFAULT_STEPS, settings_of
+from ..learning.learner import Learner, Settings
+from ..mdp.choices import choices
+from ..mdp.policy import ActionValues, Policy
+from ..mdp.problem import MDP, Problem
+from ..problems.loader import load_listed
+from ..report import curves, maps
+from ..report.views import Pictures, View, policy_table, problem_lines, value_tables
+from ..runtime.errors import check_count, counted
+from ..runtime.settings import given
+from ..runtime.signals import sigterm_as_interrupt
+from ..runtime.types import ENDLESS, Flags, Floats, Records
+from ..solvers.episodes import episode_cut
+from ..solvers.evaluation import optimal_start_value, start_value
+from ..solvers.horizon import time_limited_value
+from .shown import Shown
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Shown):
+    """What `learn` returns. Steps and updates count the agent's whole life; `episodes` are this call's."""
+
+    problem: Problem
+    agent: Learner
+    policy: Policy
+    q: ActionValues
+    real_steps: int
+    planning_updates: int
+    total_reward: float
+    episodes: Records  # one record each: steps, return, and the real_steps and planning_updates at its end
+    rewards: Records  # real_steps and total_reward: along the way, where there are no episodes
+    interrupted: bool
+
+    @property
+    def values(self) -> Floats:
+        """The agent's own estimate of each state's value."""
+        return self.q.best()
+
+    @property
+    def visited(self) -> Flags:
+        """The states that the agent has acted in. Elsewhere its policy is a blind guess."""
+        return self.agent.parts.seen.replayable > 0
+
+    @property
+    def model(self) -> MDP:
+        """The agent's learned model."""
+        return self.agent.model
+
+    @property
+    def world(self) -> MDP | None:
+        """The table in force at the last step, if the problem has one."""
+        return self.problem.at(max(self.real_steps - 1, 0)) if isinstance(self.problem, MDP) else None
+
+    @functools.cached_property
+    def policy_value(self) -> float | None:
+        """What the policy truly earns from the start, or None without a table."""
+        return start_value(self.world, self.policy.pairs) if self.world else None
+
+    @functools.cached_property
+    def time_limited_value(self) -> float | None:
+        """What the policy earns before the time limit cuts the episode, or None without a table and a limit."""
+        return time_limited_value(self.world, *choices(self.world.space, self.policy)) if self.world else None
+
+    @functools.cached_property
+    def optimal_value(self) -> float | None:
+        """The best that any policy earns from the start, or None without a table."""
+        return optimal_start_value(self.world) if self.world else None
+
+    def view(self) -> View:
+        world, values = self.world or self.problem, self.values
+        sizes = self.real_steps, self.planning_updates, len(self.episodes)
+        counts = ", ".join(map(counted, sizes, ["real step", "planning update", "episode"]))
+        lines = [*problem_lines(self.problem), f"{self.agent.settings!r}: {counts}."]
+        if len(self.episodes):
+            last, verb = self.episodes[-max(len(self.episodes) // 10, 1) :], "cost" if world.minimize else "earned"
+            lines.append(
+                f"The last {len(last):,} took {last['steps'].mean():.4g} steps and {verb} {last['return'].mean():.4g} "
+                "on average, while exploring."
+            )
+        curve = self.episodes if len(self.episodes) else self.rewards
+        numbering = {"episode": np.arange(1, len(curve) + 1)} if len(self.episodes) else {}
+        tables = value_tables(values, lambda: self.q, self.problem)
+        tables |= {
+            "policy": partial(policy_table, self.policy, values),
+            "learning_curve": lambda: numbering | {name: curve[name].copy() for name in curve.dtype.names or ()},
+        }
+        heading = f"{self.agent.settings!r} on {self.problem.name}"
+        pictures: Pictures = {
+            "policy": partial(maps.policy_figure, world, values, self.policy, self.visited),
+            "learning_curve": partial(curves.learning_figure, self.episodes, self.rewards, heading, world.minimize),
+        }
+        if len(self.agent.life.updates):
+            pictures["updates"] = partial(maps.updates_figure, world, {"planning updates": self.agent.updates_by_state})
+        return View(f"Learning {self.problem.name}", lines, tables, {} if self.interrupted else pictures)
+
+    def __repr__(self) -> str:
+        counts = f"{self.real_steps:,} real steps, {self.planning_updates:,} planning updates"
+        return f"<Run of {self.agent.settings!r} on {self.problem.name}: {counts}>"
+
+
+def _moved(learner: Learner, source: Any, gamma: float | None, options: dict[str, Any]) -> Learner:
+    """An agent goes on with its own discount, whatever the problem's. One that minimised still does."""
+    options = given(minimize=learner.problem.minimize or None) | options
+    own = learner.problem.gamma
+    is_new = isinstance(source, Problem) and source.space is not learner.problem.space
+    if gamma is None and is_new and source.own_gamma not in (None, own):
+        warnings.warn(f"the agent goes on with its own gamma, {own}, and not {source.own_gamma}.", stacklevel=4)
+    problem = load_listed(source, gamma=gamma, **options)
+    learner.move_to(problem.with_gamma(own) if gamma is None and problem.gamma != own else problem)
+    return learner
+
+
+@sigterm_as_interrupt()
+def learn(
+    problem: Any,
+    agent: Settings | Learner | Run | str | None = None,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = 0,
+    gamma: float | None = None,
+    minimize: bool | None = None,
+    max_episode_steps: int | None = None,
+    warm_start: Any = None,
+    track_updates: bool = False,
+    progress: Callable[[float], object] | None = None,
+) -> Run:
+    """Learn for `steps` real steps or `episodes` episodes, whichever comes first (by default 10,000 steps).
+
+    `agent` is settings such as `DynaQ()`, or a name. A `Learner` or its `Run` goes on, with its own random streams.
+    Episodes are cut, which is not an ending, at `max_episode_steps`. `progress` hears of the share done.
+    `warm_start` is a log to learn from first: a path, a data frame or a `Fit`.
+    `track_updates` counts where planning updates fall, for `run.plot("updates")`.
+    With `minimize`, the problem's rewards are taken as costs, and values and returns are costs.
+    Ctrl-C or SIGTERM stops the run and returns it, with `interrupted` set.
+    """
+    options = given(max_episode_steps=max_episode_steps, minimize=minimize)
+    if isinstance(agent, Learner | Run):
+        learner = _moved(agent.agent if isinstance(agent, Run) else agent, problem, gamma, options)
+    else:
+        problem = load_listed(problem, gamma=gamma, **options)
+        learner = settings_of(agent).start(problem, seed=seed, track_updates=track_updates)
+    problem = learner.problem
+    if steps is None and episodes is None:
+        steps = DEFAULT_STEPS
+    step_count = ENDLESS if steps is None else check_count("steps", steps)
+    episode_count = ENDLESS if episodes is None else check_count("episodes", episodes)
+    cut_at = episode_cut(problem, steps is None)
+
+    if warm_start is not None:
+        learner.warm_start(warm_start)
+
+    now = learner.life.progress[0]
+    first_step, first_episode = learner.real_steps, int(now["episodes"])
+    # A problem that never ends has no episodes to draw a curve from.
+    never_ends = isinstance(problem, MDP) and not (problem.can_end or cut_at)
+    marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends else [step_count]
+    ended, rewards, interrupted, too_long = [], [], False, 100_000_000
+    try:
+        for mark in marks:
+            for chunk in learner.live(first_step + mark, first_episode + episode_count, cut_at):
+                ended.append(chunk)
+                if steps is None and now["episode_steps"] > too_long:
+                    warnings.warn(f"an episode is past {too_long:,} steps. Set max_episode_steps.", stacklevel=3)
+                    too_long *= 10
+                if progress:
+                    by_steps = (learner.real_steps - first_step) / max(step_count, 1)
+                    progress(max(by_steps, (now["episodes"] - first_episode) / max(episode_count, 1)))
+            rewards.append((learner.real_steps, learner.total_reward))
+    except KeyboardInterrupt:
+        interrupted = True
+        warnings.warn(f"interrupted after {learner.real_steps:,} real steps", stacklevel=3)
+    ended.append(learner.take_episodes())
+    return Run(
+        problem,
+        learner,
+        learner.policy,
+        learner.q,
+        learner.real_steps,
+        learner.planning_updates,
+        learner.total_reward,
+        np.concatenate(ended, dtype=ended[0].dtype),
+        np.array(rewards, [("real_steps", np.int64), ("total_reward", float)]),
+        interrupted,
+    )

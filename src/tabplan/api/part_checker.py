@@ -1,0 +1,48 @@
+"""`check_part`: try a user's part in the loop, and say in plain words what is wrong with it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..learning.learner import Learner
+from ..learning.parts import REQUIRED, near_misses, role_of
+from ..learning.presets import Dyna
+from ..problems.loader import load
+from ..runtime.errors import InputError, one_of
+from ..runtime.types import Floats
+from .learning import learn
+
+
+def check_part(part: Any, role: str | None = None) -> None:
+    """Raise an `InputError` that says what is wrong with a part, if anything is.
+
+    `part` is what you would hand to `Dyna`: a part, or a function that makes one from a `Space`. Its `role`
+    ("search", "update", "acting" or "model") is told from its methods unless you give it.
+    """
+    for problem in load("dyna-maze", slip=0.1), load("gambler", goal=12):
+        made = part(problem.space) if callable(part) and not isinstance(part, type) else part
+        role = role_of(made) if role is None else one_of("role", role, REQUIRED)
+        name = getattr(made, "__name__", type(made).__name__)
+        for method, typed in near_misses(made, role).items():
+            warnings.warn(f"{name}.{typed} is never called by the loop. Did you mean {method}?", stacklevel=2)
+        settings = Dyna().replace(**{role: part})
+        first, second = (_trial(settings.start(problem), name) for _ in range(2))
+        if not np.array_equal(first, second):
+            raise InputError(
+                f"with {name}, one seed gave two results. Draw only from the rng that is handed in, "
+                "and make fresh arrays for each run."
+            )
+
+
+def _trial(learner: Learner, name: str) -> Floats:
+    problem, q = learner.problem, learner.parts.values.q
+    try:
+        learn(problem, learner, steps=2_000)
+    except InputError:
+        if np.isfinite(q).all():  # otherwise that is the cause: it leaves acting with nothing to choose
+            raise
+    if not np.isfinite(q).all():
+        pair = problem.space.describe(int(np.isfinite(q).argmin()))
+        raise InputError(f"with {name}, {pair} of {problem.name} got a value that is not finite.")
+    return q

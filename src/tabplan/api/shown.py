@@ -1,0 +1,28 @@
+"""What every result can do: draw, save and show itself."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..report import results
+from ..report.views import View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Shown(ABC):
+    @abstractmethod
+    def view(self) -> View:
+        """The lines, tables and pictures that the terminal, the files and the HTML are all made from."""
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """A Matplotlib figure: the main one, or the one that `save` writes under that name."""
+        return results.plot(self.view(), name)
+
+    def save(self, folder: str | Path, format: str = "csv") -> list[Path]:
+        """Write this result's tables, as "csv" or "parquet", and its pictures. Return the files."""
+        return results.save(self.view(), Path(folder), format)
+
+    def _repr_html_(self) -> str:
+        return results.html(self.view())

@@ -1,0 +1,54 @@
+"""What an action mask does to an agent: a closed action is worth minus infinity, and so counts in no maximum."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..mdp.space import Space
+from ..runtime.errors import InputError
+from ..runtime.types import Flags
+from .agent import Agent, Values
+
+
+class Masking:
+    def __init__(self) -> None:
+        self.shelved: dict[int, list[float]] = {}  # by closed pair: its value in each table, for when it opens again
+        self._latest: dict[int, bytes] = {}  # by state
+
+    def apply(self, space: Space, agent: Agent, state: int, mask: Flags) -> bool:
+        """Close the actions that `mask` rules out, open the others, and say whether that is a change."""
+        if self._latest.get(state) == (key := mask.tobytes()):
+            return False
+        pairs = space.pairs_of(state)
+        if mask.shape != (len(pairs),) or not mask.any():
+            raise InputError(
+                f"the action mask of state {space.states[state]!r} is {mask.astype(int).tolist()}. "
+                f"It needs {len(pairs)} entries, with at least one action open."
+            )
+        self._latest[state] = key
+        if np.array_equal(agent.seen.closed[pairs.start : pairs.stop], ~mask):
+            return False
+        tables = list(_tables(agent))
+        for pair, is_open in zip(pairs, mask.tolist()):
+            if is_open and agent.values.q[pair] == -np.inf:
+                # One that has never been open starts as the best, so that it gets tried.
+                for values, value in zip(tables, self.shelved.pop(pair, [table.best[state] for table in tables])):
+                    values.q[pair] = value
+            elif not is_open and agent.values.q[pair] > -np.inf:
+                if agent.seen.replayable[state]:
+                    self.shelved[pair] = [float(values.q[pair]) for values in tables]
+                for values in tables:
+                    values.q[pair] = -np.inf
+        for values in tables:
+            values.best[state] = values.q[pairs.start : pairs.stop].max()
+        agent.seen.closed[pairs.start : pairs.stop] = ~mask
+        return True
+
+
+def _tables(part: Any) -> Iterator[Values]:
+    if isinstance(part, Values):
+        yield part
+    elif isinstance(part, tuple):
+        for field in part:
+            yield from _tables(field)

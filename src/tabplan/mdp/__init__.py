@@ -1,0 +1,1 @@
+"""What a problem is: labels, spaces, the table, its builders, policies and backups."""

@@ -1,0 +1,51 @@
+"""The two backups of the chapter, and the small searches around them. Every method uses these."""
+
+from ..runtime.jit import inlined
+from ..runtime.types import Floats, Indices, unsigned
+
+
+@inlined
+def sample_backup(old: float, step_size: float, reward: float, gamma: float, next_value: float) -> float:
+    """Move `old` towards what one transition says that it is worth."""
+    return old + step_size * (reward + gamma * next_value - old)
+
+
+@inlined
+def expected_backup(
+    reward: float, gamma: float, weights: Floats, successors: Indices, begin: int, end: int, values: Floats
+) -> float:
+    """The expected reward, plus the discounted values of outcomes `begin` to `end` by their weights."""
+    total = 0.0
+    for outcome in range(unsigned(begin), unsigned(end)):
+        total += weights[outcome] * values[successors[outcome]]
+    return reward + gamma * total
+
+
+@inlined
+def largest(numbers: Floats, begin: int, end: int) -> float:
+    best: float = numbers[begin]
+    for index in range(unsigned(begin + 1), unsigned(end)):
+        best = max(best, numbers[index])
+    return best
+
+
+@inlined
+def pick(weights: Floats, begin: int, end: int, point: float) -> int:
+    """The index from `begin` to `end` at which the running sum of `weights` passes `point`."""
+    chosen = begin
+    for index in range(unsigned(begin), unsigned(end - 1)):
+        point -= weights[index]
+        chosen += point >= 0
+        if end - index > 4 and point < 0:  # near the end, going on is cheaper than a mispredicted exit
+            break
+    return unsigned(chosen)
+
+
+@inlined
+def bisect(running_sum: Floats, count: int, share: float) -> int:
+    """As `pick`, in logarithmic time, from a running sum of `count` weights that starts at 0."""
+    low, high = 0, count
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if running_sum[middle] <= share * running_sum[count] else (low, middle)
+    return low

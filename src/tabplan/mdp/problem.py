@@ -1,0 +1,247 @@
+"""The one form that every known model takes."""
+
+import dataclasses
+import functools
+import math
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from ..runtime.errors import InputError, check_count, check_flag, check_number, counted
+from ..runtime.types import Floats, Indices, Label
+from . import arrays, functions
+from .costs import oriented
+from .grid import Grid
+from .labels import Labels
+from .space import Space
+from .table import Table
+from .validation import Checked, start_distribution
+
+T = TypeVar("T")
+
+
+class Outcome(NamedTuple):
+    probability: float
+    next_state: Any
+    reward: float
+    terminated: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem:
+    """What an agent can be put in: an `MDP`, or an `Environment` that can only be stepped."""
+
+    space: Space
+    own_gamma: float | None = None
+    name: str = "mdp"
+    grid: Grid | None = None
+    max_episode_steps: int | None = None  # a cut, not an ending: values go on past it. 0 is no limit
+    notes: tuple[str, ...] = ()  # what a summary should tell the user
+    minimize: bool = False  # the user's numbers are costs. An MDP's table holds them negated
+
+    def __post_init__(self) -> None:
+        if self.own_gamma is not None:
+            check_number("gamma", self.own_gamma, 0, 1)
+        if self.max_episode_steps is not None:
+            check_count("max_episode_steps", self.max_episode_steps)
+
+    @property
+    def gamma(self) -> float:
+        return functions.DEFAULT_GAMMA if self.own_gamma is None else float(self.own_gamma)
+
+    @property
+    def states(self) -> Labels:
+        return self.space.states
+
+    @property
+    def actions(self) -> Labels:
+        return self.space.actions
+
+    def with_gamma(self, gamma: float | None) -> Self:
+        return self if self._has_gamma(gamma) else dataclasses.replace(self, own_gamma=gamma)
+
+    def with_minimize(self, minimize: bool | None) -> Self:
+        """The same numbers, taken as costs or as rewards."""
+        return self if minimize is None or check_flag("minimize", minimize) == self.minimize else self._opposite()
+
+    def _opposite(self) -> Self:
+        return dataclasses.replace(self, minimize=not self.minimize)
+
+    def _has_gamma(self, gamma: float | None) -> bool:
+        return gamma is None or check_number("gamma", gamma, 0, 1) == self.own_gamma
+
+    def size(self) -> str:
+        return f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}: {self.size()}, gamma {self.gamma:g}>"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class MDP(Problem):
+    """A finite MDP with the user's labels. Build one with `from_arrays`, `from_function` or `tabplan.load`."""
+
+    dynamics: Checked
+    start: Floats  # (states,) the distribution of first states
+    change: "tuple[int, MDP] | None" = None  # from this real step on, the world is that one
+
+    @classmethod
+    def from_arrays(
+        cls,
+        P: Any,
+        R: Any,
+        gamma: float | None = None,
+        start: Any = None,
+        *,
+        order: Literal["SAS", "ASS"] = "SAS",
+        pairs: tuple[Any, Any] | None = None,
+        terminal: Iterable[Label] = (),
+        states: Sequence[Label] | None = None,
+        actions: Sequence[Label] | None = None,
+        minimize: bool = False,
+        rescale: bool = False,
+    ) -> "MDP":
+        """An MDP from arrays, which are copied. Sparse input is never made dense.
+
+        `P` is dense (S, A, S), or sparse (S*A, S) with row `s*A + a`. With `order="ASS"` it is (A, S, S), or a
+        list or dict of A matrices. With `pairs=(s_indices, a_indices)` it has one row for each such pair.
+        `R` has a reward for each pair, each state, or each entry of `P`; `-inf` marks a pair as unavailable.
+        `start` is a distribution or one state, by default the first. Entering a `terminal` state ends the episode:
+        give those states, or a flag for each state. With a reward for each state, a terminal state's own is paid once,
+        a step later, and is its value. With other shapes, its rows are ignored.
+        With `minimize`, `R` holds costs, `inf` marks a pair as unavailable, and values come back as costs.
+        With `rescale`, each pair's probabilities are divided by their sum, whatever that is.
+        """
+        options = check_flag("minimize", minimize), check_flag("rescale", rescale)
+        space, dynamics = arrays.convert(P, R, order, pairs, terminal, states, actions, *options)
+        mdp = cls(space=space, dynamics=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)
+        return mdp.with_minimize(minimize)
+
+    @classmethod
+    def from_function(
+        cls,
+        start: Label | Mapping[Any, float],
+        actions: functions.Actions,
+        outcomes: functions.Outcomes,
+        gamma: float | None = None,
+        *,
+        max_states: int = functions.DEFAULT_MAX_STATES,
+        minimize: bool = False,
+        rescale: bool = False,
+    ) -> "MDP":
+        """An MDP of all that is reachable from `start`: a state, or a dict of states and probabilities.
+
+        `actions` is a sequence, or a function of the state. `outcomes(state, action)` yields
+        `(probability, next_state, reward, terminated)`, where the last may be left out.
+        `minimize` and `rescale` are as for `from_arrays`.
+        """
+        space, dynamics = functions.explore(start, actions, outcomes, max_states, check_flag("rescale", rescale))
+        weights = start_distribution(space.states, functions.start_weights(start))
+        return cls(space=space, dynamics=dynamics, start=weights, own_gamma=gamma).with_minimize(minimize)
+
+    @functools.cached_property
+    def table(self) -> Table:
+        first_outcome, probability, successor, reward = self.dynamics[:4]
+        return Table(self.space.first_pair, first_outcome, probability, successor, reward, self.gamma)
+
+    @functools.cached_property
+    def outcome_reward(self) -> Floats:
+        """The reward of each outcome. Solvers need only each pair's mean, so it is made on demand."""
+        given = self.dynamics.outcome_reward
+        return np.repeat(self.table.reward, np.diff(self.table.first_outcome)) if given is None else given
+
+    @functools.cached_property
+    def can_end(self) -> bool:
+        return bool(self.table.successor.max() == len(self.states))
+
+    @functools.cached_property
+    def live_starts(self) -> tuple[Indices, Floats]:
+        """The start states in which something can be done, and a running sum of their probabilities."""
+        starts = np.flatnonzero((self.start > 0) & (self.space.action_counts > 0))
+        if len(starts) == 0:
+            raise InputError(f"the start state {self.states[self.start.argmax()]!r} has no actions.")
+        return starts, np.append(0, np.cumsum(self.start[starts]))
+
+    def outcomes(self, state: Label, action: Label) -> list[Outcome]:
+        """What can follow `action` in `state`."""
+        pair, table = self.space.pair(state, action), self.table
+        return [
+            Outcome(
+                float(table.probability[outcome]),
+                self.states[self.dynamics.landing[outcome]],
+                oriented(self, float(self.outcome_reward[outcome])),
+                bool(table.successor[outcome] == len(self.states)),
+            )
+            for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1])
+        ]
+
+    def at(self, step: float) -> "MDP":
+        """The world in force at a real step, counted from 0."""
+        if step != math.inf:
+            check_number("step", step)
+        return self.change[1].at(step) if self.change and step >= self.change[0] else self
+
+    def stages(self) -> list[tuple[int, "MDP"]]:
+        """Each world that comes into force, and the step at which it does."""
+        stages, step = [], 0
+        while (world := self.at(step)).change:
+            stages.append((step, world))
+            step = world.change[0]
+        return [*stages, (step, world)]
+
+    def still(self) -> "MDP":
+        """This world as it is, with no change to come."""
+        return dataclasses.replace(self, change=None) if self.change else self
+
+    def then(self, step: int, world: "MDP") -> "MDP":
+        """This MDP, changing into `world` once `step` real steps have been taken."""
+        if not isinstance(world, MDP):
+            raise InputError(f"a world can only change into an MDP, not into {world!r}. tabplan.load makes one.")
+        if not self.space.matches(world.space):
+            differ = (self.space.paying_ends is None) != (world.space.paying_ends is None)
+            hint = " Terminal states must have a reward in both worlds, however small, or in neither." * differ
+            raise InputError(f"a world can only change into one with the same states and actions.{hint}")
+        if world.minimize != self.minimize:
+            raise InputError(
+                "a world of costs cannot change into one of rewards, or back. Give both the same minimize."
+            )
+        step = check_count("the step of the change", step)
+        if self.change and step > self.change[0]:
+            step, world = self.change[0], self.change[1].then(step, world)
+        return dataclasses.replace(self, change=(step, world.with_gamma(self.gamma)))
+
+    def with_gamma(self, gamma: float | None) -> Self:
+        if self._has_gamma(gamma):
+            return self
+        change = self.change and (self.change[0], self.change[1].with_gamma(gamma))
+        return dataclasses.replace(self, own_gamma=gamma, change=change)
+
+    def _opposite(self) -> Self:
+        change = self.change and (self.change[0], self.change[1]._opposite())
+        return dataclasses.replace(self, minimize=not self.minimize, dynamics=self.dynamics.negated(), change=change)
+
+    def with_start(self, start: Any) -> Self:
+        """This MDP from another start: a state, a dict of states and probabilities, or an array of them."""
+        change = self.change and (self.change[0], self.change[1].with_start(start))
+        return dataclasses.replace(self, start=start_distribution(self.states, start), change=change)
+
+
+def time_limit(problem: object) -> int:
+    """The step at which a problem cuts its own episodes, or 0. A simulator has no such limit."""
+    return int(problem.max_episode_steps or 0) if isinstance(problem, Problem) else 0
+
+
+def remembered(question: Callable[[MDP], T]) -> Callable[[MDP], T]:
+    """Keep the answer for as long as the MDP lives, since many runs ask."""
+    answers: weakref.WeakKeyDictionary[MDP, T] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(question)
+    def ask(mdp: MDP) -> T:
+        if mdp not in answers:
+            answers[mdp] = question(mdp)
+        return answers[mdp]
+
+    return ask

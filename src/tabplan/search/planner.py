@@ -1,0 +1,92 @@
+"""What the planners have in common: their settings, and what they return."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..runtime.errors import check_count
+from ..runtime.settings import Frozen
+from ..runtime.types import Floats, Indices, Label
+from .advice import Search
+
+
+class Branch(NamedTuple):
+    """A piece of a search tree: an action with the states that followed it, or a state with its actions."""
+
+    label: Label
+    visits: int
+    value: float
+    branches: list["Branch"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SearchResult:
+    """What one search found, by the user's labels."""
+
+    state: Any
+    action: Any
+    values: dict[Any, float]
+    visits: dict[Any, int]
+    simulations: int
+    seconds: float
+    standard_errors: dict[Any, float] | None = None  # the rollout planner's
+    depth: int | None = None  # heuristic search's: the deepest search that it completed
+    minimize: bool = dataclasses.field(default=False, repr=False)  # whether values are costs
+    tree: Branch = dataclasses.field(repr=False)  # the most visited part
+
+
+class RootStatistics(NamedTuple):
+    """By the root's actions."""
+
+    choice: int
+    values: Floats
+    visits: Indices
+    simulations: int
+    standard_errors: Floats | None = None
+    depth: int | None = None
+
+
+class Searcher:
+    """A planner's working memory, which lasts from one decision to the next."""
+
+    def search(self, search: Search, root: int, simulations: int) -> RootStatistics:
+        raise NotImplementedError
+
+    def carry_over(self, root: int) -> bool:
+        """Keep what is known about `root`, if that is possible."""
+        return False
+
+    def below(self, choice: int, binding: Any) -> list[Branch]:
+        return []
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Planner(Frozen):
+    """`horizon` is how many rewards count: by default, until the discount has fallen to 1%, and at most 1,000."""
+
+    horizon: int | None = None
+    simulations: int | None = None  # for each decision, unless the call says otherwise
+    max_nodes: int = 1_000_000
+
+    def __post_init__(self) -> None:
+        if self.horizon is not None:
+            check_count("horizon", self.horizon, 1)
+        if self.simulations is not None:
+            check_count("simulations", self.simulations, 1)
+        check_count("max_nodes", self.max_nodes, 2, 200_000_000)
+
+    def steps(self, discount: float) -> int:
+        if self.horizon is not None:
+            return int(self.horizon)
+        return math.ceil(math.log(0.01) / math.log(min(max(abs(discount), 0.001), 0.01**0.001)) - 1e-9)
+
+    def default_simulations(self) -> int:
+        return 10_000
+
+    def guides(self) -> tuple[Any, Any]:
+        """The user's rollout policy and leaf values, where this planner takes them."""
+        return None, None
+
+    def searcher(self, discount: float) -> Searcher:
+        raise NotImplementedError

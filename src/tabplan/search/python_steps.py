@@ -1,0 +1,183 @@
+"""Simulators that Python steps: a plain function, and a model given as functions."""
+
+import bisect
+import contextlib
+import ctypes
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..mdp.costs import oriented
+from ..mdp.functions import ImplicitMDP, action_function, start_weights
+from ..mdp.limits import LARGEST_REWARD, check_ending
+from ..mdp.simulator import Simulator
+from ..mdp.validation import adds_up, sum_fault
+from ..runtime.errors import InputError, cause, unhashable
+from ..runtime.jit import call_python, inlined, part
+from ..runtime.jit_copies import index_checked
+from ..runtime.rng import Rng
+from ..runtime.types import NONE, Floats, Indices, Label
+from .contract import Binding, Sampled, failure
+
+LATEST = 0
+"""The number of the state that the latest step led to."""
+
+
+def open_generator() -> tuple[np.random.Generator, Indices]:
+    """A NumPy generator, and a view of its state through which compiled code can reseed it."""
+    bits = np.random.SFC64(0)
+    words = (ctypes.c_uint64 * 5).from_address(bits.ctypes.state_address)
+    words.owner = bits  # type: ignore[attr-defined]
+    return np.random.Generator(bits), np.ctypeslib.as_array(words)
+
+
+@inlined
+def reseed_generator(words: Indices, rng: Rng) -> None:
+    words[0], words[1], words[2] = rng.bits(), rng.bits(), rng.bits()
+    words[3], words[4] = 1, 0  # its counter, and its flag for a spare half word
+
+
+@part
+class PythonSimulator(NamedTuple):
+    on_step: int
+    on_keep: int
+    reward: Floats  # (1,)
+    generator_state: Indices
+    deterministic: bool
+
+    branches, branch = Sampled.branches, Sampled.branch  # type: ignore[misc]
+
+    def step(self, state: int, choice: int, luck: float) -> tuple[int, float, int]:
+        choices = call_python(self.on_step, state, choice)
+        return LATEST, self.reward[0], choices
+
+    def keep(self, state: int, add: bool) -> int:
+        return call_python(self.on_keep, state, add)
+
+    def reseed(self, rng: Rng) -> None:
+        reseed_generator(self.generator_state, rng)
+
+
+class PythonBinding(Binding):
+    steps_between_looks = 8
+
+    def __init__(self, simulator: Simulator, capacity: int) -> None:
+        self.start, self._capacity = simulator.start, capacity
+        self.discount = simulator.discount
+        self._actions_of = action_function(index_checked(simulator.actions))
+        self._states: list[Any] = [None]
+        self._legal: list[Sequence[Label]] = [()]
+        self._numbers: dict[Label, int] = {}
+        self.generator, generator_state = open_generator()
+        reward = np.zeros(1)
+        self._callbacks = self._stepper(simulator.step, reward.data, oriented(simulator, 1.0)), self._keeper()
+        on_step, on_keep = map(id, self._callbacks)
+        self.compiled = PythonSimulator(on_step, on_keep, reward, generator_state, bool(simulator.deterministic))
+
+    def _stepper(self, step: Any, reward_out: Any, sign: float) -> Any:
+        # A closure over locals: this runs for every step of every rollout.
+        states, legal, actions_of, generator = self._states, self._legal, self._actions_of, self.generator
+
+        def on_step(number: int, choice: int) -> int:
+            state, action, result = states[number], legal[number][choice], None
+            try:
+                result = after, reward, terminated = step(state, action, generator)
+                reward_out[0] = sign * reward
+                if not -LARGEST_REWARD <= reward <= LARGEST_REWARD:
+                    raise ValueError("the reward is not finite")
+                if terminated:
+                    check_ending(reward, terminated)
+                    return 0
+                if number:  # rollouts need no hash, and the rest is kept at once
+                    hash(after)
+            except Exception as error:
+                raise failure(error, state, action, result) from error
+            try:
+                actions = actions_of(after)
+                states[LATEST], legal[LATEST] = after, actions if isinstance(actions, (list, tuple)) else list(actions)
+            except Exception as error:
+                raise _no_actions(after, error) from error
+            if not legal[LATEST]:
+                raise InputError(
+                    f"action {action!r} in state {state!r} leads to state {after!r}, which has no legal action, "
+                    "and does not end the episode."
+                )
+            return len(legal[LATEST])
+
+        return on_step
+
+    def _keeper(self) -> Any:
+        states, legal, numbers, capacity = self._states, self._legal, self._numbers, self._capacity
+
+        def on_keep(number: int, add: int) -> int:
+            try:
+                known = numbers.get(state := states[number], NONE)
+            except TypeError:
+                raise unhashable("state", state) from None
+            if known == NONE and add and len(states) <= capacity:
+                known = numbers[state] = len(states)
+                states.append(state)
+                legal.append(tuple(legal[number]))
+            return known
+
+        return on_keep
+
+    def enter(self, state: Label) -> int:
+        try:
+            self._states[LATEST], self._legal[LATEST] = state, list(self._actions_of(state))
+        except Exception as error:
+            raise _no_actions(state, error) from error
+        return int(self._callbacks[1](LATEST, True))
+
+    def label(self, state: int) -> Any:
+        return self._states[state]
+
+    def actions(self, state: int) -> Sequence[Label]:
+        return self._legal[state]
+
+    @contextlib.contextmanager
+    def searching(self, root: int) -> Iterator[None]:
+        """An object that hashes by identity can be changed in place, which would make nonsense of the search."""
+        state = self._states[root]
+        fields = getattr(state, "__dict__", {})
+        before = {name: repr(value) for name, value in fields.items() if not name.startswith("_")}
+        yield
+        changed = [name for name in before if repr(fields.get(name)) != before[name]]
+        if changed and self._states[LATEST] is state:
+            raise InputError(f"the step changed the {changed[0]} of its state in place. It must return a new state.")
+
+    def forget(self) -> None:
+        del self._states[1:], self._legal[1:]
+        self._numbers.clear()
+
+
+def _no_actions(state: Label, error: Exception) -> InputError:
+    return InputError(f"listing the actions of state {state!r} failed with {cause(error)}.")
+
+
+def draw(weights: Sequence[float], luck: float) -> int:
+    """The position that `luck`, from 0 up to 1, falls on."""
+    running_sum = list(itertools.accumulate(weights))
+    return bisect.bisect_right(running_sum, luck * running_sum[-1])
+
+
+def sampling(model: ImplicitMDP) -> Simulator:
+    """A simulator that draws from a model's outcomes."""
+    actions_of = action_function(model.actions)
+
+    def step(state: Label, action: Label, rng: np.random.Generator) -> tuple[Any, float, bool]:
+        outcomes = list(model.outcomes(state, action))
+        chances = [outcome[0] for outcome in outcomes]
+        if not adds_up(chances, 0, len(chances), total := float(sum(chances)), model.rescale):
+            raise ValueError(f"its probabilities {sum_fault(total).removesuffix('.')}")
+        if min(chances) < 0:
+            raise ValueError(f"its probabilities are {chances}")
+        _, after, reward, *ends = outcomes[draw(chances, rng.random())]
+        return after, reward, any(ends) or not list(actions_of(after))
+
+    starts = start_weights(model.start)
+    return Simulator(
+        step, model.actions, model.gamma, start=max(starts, key=starts.__getitem__), minimize=model.minimize
+    )
