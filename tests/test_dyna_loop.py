@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tabplan as tp
-from tabplan.learning import learner as learner_module
+from tabplan.learning import runner
 from tabplan.runtime import chunks
 from tabplan.runtime.heap import Heap
 
@@ -87,7 +87,7 @@ def test_chunks_change_nothing(agent, monkeypatch):
     world = tp.load("blocking-maze", slip=0.1, change_at=500)
     whole = tp.learn(world, agent, steps=1500, seed=3)
     pieces = tp.learn(world, tp.learn(world, agent, steps=701, seed=3).agent, steps=799)
-    monkeypatch.setattr(learner_module, "budgets", lambda: chunks.budgets(7, 7))
+    monkeypatch.setattr(runner, "budgets", lambda first: chunks.budgets(7, 7))
     crumbs = tp.learn(world, agent, steps=1500, seed=3)
     for other in pieces, crumbs:
         assert np.array_equal(whole.q.by_pair, other.q.by_pair)

@@ -11,6 +11,7 @@ from .api.fitting import fit as fit
 from .api.learning import Run as Run
 from .api.learning import learn as learn
 from .api.part_checker import check_part as check_part
+from .api.resuming import load_agent as load_agent
 from .api.solutions import Evaluation as Evaluation
 from .api.solutions import Solution as Solution
 from .api.solving import evaluate as evaluate
@@ -26,7 +27,6 @@ from .learning.presets import DynaQ as DynaQ
 from .learning.presets import DynaQPlus as DynaQPlus
 from .learning.presets import PrioritizedSweeping as PrioritizedSweeping
 from .learning.presets import QLearning as QLearning
-from .learning.saving import load_agent as load_agent
 from .mdp.environment import Environment as Environment
 from .mdp.functions import ImplicitMDP as ImplicitMDP
 from .mdp.policy import ActionValues as ActionValues
@@ -38,7 +38,7 @@ from .problems.loader import load as load
 from .problems.mazes import maze as maze
 from .runtime.errors import InputError as InputError
 from .runtime.heap import Heap as Heap
-from .runtime.jit import part as part
+from .runtime.marks import part as part
 from .runtime.types import NONE as NONE
 from .search.lookahead import HeuristicSearch as HeuristicSearch
 from .search.mcts import MCTS as MCTS
@@ -46,3 +46,4 @@ from .search.rollout import Rollout as Rollout
 from .solvers.totals import UndefinedValueError as UndefinedValueError
 
 __version__: str
+from .runtime.tiering import jit as jit

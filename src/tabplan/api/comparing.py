@@ -24,6 +24,7 @@ from ..report.views import Pictures, View
 from ..runtime.errors import InputError, check_count, counted
 from ..runtime.settings import given
 from ..runtime.signals import sigterm_as_interrupt
+from ..runtime.threads import cores
 from .shown import Shown
 
 REPORT_FILES = ("summary", "results", "report.html", *(f"over_{axis}.png" for axis in AXES))
@@ -113,7 +114,7 @@ def compare(
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}. A number goes in workers.")
     workers = None if workers is None else check_count("workers", workers, 1, 1024)
     problem = load(problem, gamma, minimize, **given(max_episode_steps=max_episode_steps))
-    plan = design(problem, agents, vary or {}, runs, seed, steps, episodes, points)
+    plan = design(problem, agents, vary or {}, runs, seed, steps, episodes, points, workers or cores())
     scratch = tempfile.TemporaryDirectory(prefix="tabplan-") if out is None else None
     with contextlib.ExitStack() as stack:
         backends = open_backends(stack, plan, workers, executor, cluster)

@@ -12,8 +12,9 @@ from ..problems.loader import GymLike, load
 from ..report import trees
 from ..report.tables import Coded
 from ..report.views import COSTS, View
+from ..runtime.tiering import Workload, current_workload
 from ..runtime.types import Label
-from ..search.controller import OnlinePlanner, planner_of
+from ..search.controller import OnlinePlanner, planner_of, warming_up
 from ..search.planner import Planner, SearchResult
 from .shown import Shown
 
@@ -42,7 +43,8 @@ class Controller(OnlinePlanner):
     """A planner as a policy: `controller(state)` is an action. MCTS keeps its tree from one call to the next.
 
     `problem` is anything that `load` takes, a `Simulator`, or a result with a learned model: a `Run`, a `Learner`
-    or a `Fit`. Each decision takes `simulations` or `seconds`, whichever runs out first.
+    or a `Fit`. Each decision takes `simulations` or `seconds`, whichever runs out first. With `seconds`, the search is
+    compiled when the controller is made.
     With `minimize`, the problem's rewards are taken as costs, and so are values, a planner's `leaf` among them.
     """
 
@@ -60,6 +62,8 @@ class Controller(OnlinePlanner):
         loaded = load(problem.model if isinstance(problem, HasModel) else problem, gamma, minimize)
         self._live = problem if isinstance(problem, GymLike) and isinstance(loaded, MDP) else None
         super().__init__(loaded, planner_of(planner), simulations, seconds, seed)
+        if seconds and not current_workload().must_not_wait:
+            self.compile()
 
     def __call__(self, state: Label) -> Any:
         return self._decide(state, None, time.perf_counter(), draw=False).action
@@ -88,12 +92,13 @@ def decide(
 ) -> Decision:
     """The best action in `state` that `planner` (by default `MCTS()`) finds within `simulations` or `seconds`.
 
-    The first call compiles. To have that done before a deadline matters, call it once with `simulations=1`.
+    Nothing compiles inside a deadline. To search at full speed there, call this once with `simulations=1` first.
     An environment is searched on copies, from where it stands: `state` is then its latest observation.
     `action_mask`, such as that of its `info`, marks the actions that may be taken now.
     """
     began = time.perf_counter()
-    controller = Controller(
-        problem, planner, simulations=simulations, seconds=seconds, seed=seed, gamma=gamma, minimize=minimize
-    )
-    return Decision(**vars(controller._decide(state, action_mask, began, draw=True)))
+    with warming_up(simulations), Workload(must_not_wait=seconds is not None):
+        controller = Controller(
+            problem, planner, simulations=simulations, seconds=seconds, seed=seed, gamma=gamma, minimize=minimize
+        )
+        return Decision(**vars(controller._decide(state, action_mask, began, draw=True)))

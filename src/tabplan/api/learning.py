@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..learning.catalogue import DEFAULT_STEPS, settings_of
-from ..learning.learner import Learner, Settings
+from ..learning.learner import Learner
+from ..learning.settings import Settings
 from ..mdp.choices import choices
 from ..mdp.policy import ActionValues, Policy
 from ..mdp.problem import MDP, Problem
@@ -20,10 +21,12 @@ from ..report.views import Pictures, View, policy_table, problem_lines, value_ta
 from ..runtime.errors import check_count, counted
 from ..runtime.settings import given
 from ..runtime.signals import sigterm_as_interrupt
+from ..runtime.tiering import Workload
 from ..runtime.types import ENDLESS, Flags, Floats, Records
 from ..solvers.episodes import episode_cut
 from ..solvers.evaluation import optimal_start_value, start_value
 from ..solvers.horizon import time_limited_value
+from .resuming import resumed_problem
 from .shown import Shown
 
 
@@ -100,25 +103,13 @@ class Run(Shown):
             "policy": partial(maps.policy_figure, world, values, self.policy, self.visited),
             "learning_curve": partial(curves.learning_figure, self.episodes, self.rewards, heading, world.minimize),
         }
-        if len(self.agent.life.updates):
+        if len(self.agent.loop.tracker.counts):
             pictures["updates"] = partial(maps.updates_figure, world, {"planning updates": self.agent.updates_by_state})
         return View(f"Learning {self.problem.name}", lines, tables, {} if self.interrupted else pictures)
 
     def __repr__(self) -> str:
         counts = f"{self.real_steps:,} real steps, {self.planning_updates:,} planning updates"
         return f"<Run of {self.agent.settings!r} on {self.problem.name}: {counts}>"
-
-
-def _moved(learner: Learner, source: Any, gamma: float | None, options: dict[str, Any]) -> Learner:
-    """An agent goes on with its own discount, whatever the problem's. One that minimised still does."""
-    options = given(minimize=learner.problem.minimize or None) | options
-    own = learner.problem.gamma
-    is_new = isinstance(source, Problem) and source.space is not learner.problem.space
-    if gamma is None and is_new and source.own_gamma not in (None, own):
-        warnings.warn(f"the agent goes on with its own gamma, {own}, and not {source.own_gamma}.", stacklevel=4)
-    problem = load_listed(source, gamma=gamma, **options)
-    learner.move_to(problem.with_gamma(own) if gamma is None and problem.gamma != own else problem)
-    return learner
 
 
 @sigterm_as_interrupt()
@@ -147,7 +138,8 @@ def learn(
     """
     options = given(max_episode_steps=max_episode_steps, minimize=minimize)
     if isinstance(agent, Learner | Run):
-        learner = _moved(agent.agent if isinstance(agent, Run) else agent, problem, gamma, options)
+        learner = agent.agent if isinstance(agent, Run) else agent
+        learner.move_to(resumed_problem(learner.problem, problem, gamma, **options))
     else:
         problem = load_listed(problem, gamma=gamma, **options)
         learner = settings_of(agent).start(problem, seed=seed, track_updates=track_updates)
@@ -161,23 +153,25 @@ def learn(
     if warm_start is not None:
         learner.warm_start(warm_start)
 
-    now = learner.life.progress[0]
-    first_step, first_episode = learner.real_steps, int(now["episodes"])
     # A problem that never ends has no episodes to draw a curve from.
     never_ends = isinstance(problem, MDP) and not (problem.can_end or cut_at)
     marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends else [step_count]
+    first_step, first_episode = learner.real_steps, learner.episodes
     ended, rewards, interrupted, too_long = [], [], False, 100_000_000
     try:
-        for mark in marks:
-            for chunk in learner.live(first_step + mark, first_episode + episode_count, cut_at):
-                ended.append(chunk)
-                if steps is None and now["episode_steps"] > too_long:
-                    warnings.warn(f"an episode is past {too_long:,} steps. Set max_episode_steps.", stacklevel=3)
-                    too_long *= 10
-                if progress:
-                    by_steps = (learner.real_steps - first_step) / max(step_count, 1)
-                    progress(max(by_steps, (now["episodes"] - first_episode) / max(episode_count, 1)))
-            rewards.append((learner.real_steps, learner.total_reward))
+        with Workload() as workload:
+            for mark in marks:
+                for chunk in learner.run(first_step + mark, first_episode + episode_count, cut_at):
+                    ended.append(chunk)
+                    if steps is None and learner.loop.progress[0]["episode_steps"] > too_long:
+                        warnings.warn(f"an episode is past {too_long:,} steps. Set max_episode_steps.", stacklevel=3)
+                        too_long *= 10
+                    by_steps = (learner.real_steps - first_step) / max(step_count, 1) if steps is not None else 0.0
+                    by_episodes = (learner.episodes - first_episode) / max(episode_count, 1)
+                    workload.share = max(by_steps, by_episodes if episodes is not None else 0.0)
+                    if progress:
+                        progress(workload.share)
+                rewards.append((learner.real_steps, learner.total_reward))
     except KeyboardInterrupt:
         interrupted = True
         warnings.warn(f"interrupted after {learner.real_steps:,} real steps", stacklevel=3)

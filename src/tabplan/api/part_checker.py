@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..learning.learner import Learner
-from ..learning.parts import REQUIRED, near_misses, role_of
+from ..learning.parts import near_misses, role_of
 from ..learning.presets import Dyna
+from ..learning.roles import ROLES
 from ..problems.loader import load
 from ..runtime.errors import InputError, one_of
+from ..runtime.tiering import preferring
 from ..runtime.types import Floats
 from .learning import learn
 
@@ -22,12 +24,13 @@ def check_part(part: Any, role: str | None = None) -> None:
     """
     for problem in load("dyna-maze", slip=0.1), load("gambler", goal=12):
         made = part(problem.space) if callable(part) and not isinstance(part, type) else part
-        role = role_of(made) if role is None else one_of("role", role, REQUIRED)
-        name = getattr(made, "__name__", type(made).__name__)
+        role = role_of(made) if role is None else one_of("role", role, ROLES)
+        name = (made if isinstance(made, type) else type(made)).__name__
         for method, typed in near_misses(made, role).items():
             warnings.warn(f"{name}.{typed} is never called by the loop. Did you mean {method}?", stacklevel=2)
         settings = Dyna().replace(**{role: part})
-        first, second = (_trial(settings.start(problem), name) for _ in range(2))
+        with preferring("always"):  # so that what does not compile is found now, and not in a long run
+            first, second = (_trial(settings.start(problem), name) for _ in range(2))
         if not np.array_equal(first, second):
             raise InputError(
                 f"with {name}, one seed gave two results. Draw only from the rng that is handed in, "

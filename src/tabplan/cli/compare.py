@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from ..runtime.progress import progress_bar
 from ..runtime.settings import given
 from .options import FELL_SHORT, INTERRUPTED, OUTPUT, PROBLEM, Count, OutputOptions, ProblemOptions, assignment, literal
 
@@ -48,7 +49,7 @@ def compare(
 
     with (
         output.guard(problem, *REPORT_FILES, holds_runs=True),
-        show.progress_bar("Comparing") as progress,
+        progress_bar("Comparing") as progress,
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", r"interrupted: |\d+ runs failed")
@@ -98,7 +99,7 @@ def reproduce(name: str, /, *, seed: int = 0, output: OutputOptions = OUTPUT) ->
     from .. import book
     from . import output as show
 
-    with output.guard(name, "claims", "report.html"), show.progress_bar("Reproducing") as progress:
+    with output.guard(name, "claims", "report.html"), progress_bar("Reproducing") as progress:
         result = book.reproduce(name, seed, progress)
     claims = [claim._asdict() for claim in result.claims]
     show.finish(result, output, lambda: {"claims": claims}, lambda: show.print_view(result, 200))

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from ..io.files import check_writable
 from ..io.folders import file_names
 from ..runtime.errors import InputError
+from ..runtime.progress import progress_bar
 from ..runtime.settings import given
 from .options import INTERRUPTED, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions, Seed
 
@@ -77,15 +78,16 @@ def learn(
         resume: A file that --save wrote. Its agent goes on exactly where it stopped.
     """
     from ..api import learning
+    from ..api.resuming import load_agent
+    from ..learning.agent_files import check_agent_path
     from ..learning.catalogue import settings_of
     from ..learning.presets import Dyna
-    from ..learning.saving import check_agent_path, load_agent
     from ..mdp.problem import MDP
     from ..solvers.evaluation import optimal_start_value
     from . import output as show
 
     files = "policy", "learning_curve", "learning_curve.png", *VALUE_FILES
-    with output.guard(problem, *files), show.progress_bar("Learning") as progress, warnings.catch_warnings():
+    with output.guard(problem, *files), progress_bar("Learning") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "interrupted after")
         world, changes = setup.load(problem, **given(max_episode_steps=max_episode_steps)), given(**vars(settings))
         if save:

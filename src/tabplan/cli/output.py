@@ -1,11 +1,9 @@
 """What commands print. The user's text is never read as markup, nor as terminal codes."""
 
-import contextlib
 import json
 import math
 import sys
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -125,23 +123,3 @@ def print_with_policy(result: Any, grid: Grid | None, known: Flags | None = None
     if grid.hazards is not None:
         marks[grid.hazards] = "x"
     say("", *("  " + " ".join(row) for row in marks))
-
-
-@contextlib.contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
-    """Takes the share done. The bar shows on a terminal, once the job has taken half a second."""
-    began, bar = time.perf_counter(), None
-    with contextlib.ExitStack() as stack:
-
-        def update(share: float) -> None:
-            nonlocal bar
-            if bar is None and time.perf_counter() - began > 0.5 and sys.stderr.isatty():
-                from rich.console import Console
-                from rich.progress import Progress
-
-                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-                bar.add_task(description, total=1)
-            if bar is not None:
-                bar.update(bar.task_ids[0], completed=share)
-
-        yield update

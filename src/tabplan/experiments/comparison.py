@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..io.files import staged
+from ..io.files import replacing, staged
 from ..runtime.errors import InputError, check_count, choose, one_of, unknown
 from ..runtime.types import Floats
 from .statistics import mean_interval, median_interval
@@ -123,6 +123,8 @@ class StoredRuns:
         with Store.opened(folder, self.design) as there:
             if any(there.files().values()):
                 raise InputError(f"{folder} holds runs already. Use another folder.")
+            with replacing(folder / "manifest.json") as path:  # it says what made these runs
+                shutil.copy(self.store.folder / "manifest.json", path)
             with staged(there.folder / "runs") as scratch:
                 for path in itertools.chain(*self._files.values()):
                     shutil.copy(path, scratch)

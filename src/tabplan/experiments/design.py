@@ -8,18 +8,21 @@ from numbers import Number
 from typing import Any
 
 from ..learning.catalogue import AGENTS, DEFAULT_STEPS, settings_of
-from ..learning.learner import Settings
 from ..learning.presets import QLearning
+from ..learning.settings import Settings
 from ..mdp.labels import plain
 from ..mdp.problem import MDP, time_limit
 from ..problems.loader import load_listed
 from ..runtime.errors import InputError, check_count, choose, unknown
 from ..runtime.settings import given
+from ..runtime.tiering import mode
+from ..runtime.types import ENDLESS
 from ..search.controller import PLANNERS, OnlinePlanner
 from ..search.planner import Planner
 from ..solvers.episodes import episode_cut
 from ..solvers.evaluation import optimal_start_value
 from ..solvers.totals import UndefinedValueError
+from .compiling import is_worth_compiling
 from .identity import describe, digest_of
 
 MAX_RUNS = 10_000_000
@@ -38,6 +41,8 @@ class Design:
     checks: list[int]  # those of them at which its policy is evaluated
     cut_at: int
     optima: list[float]  # at each check, where that does not depend on the run
+    jit: str  # the user's choice, which other processes would not know of
+    compiles: bool  # ours, where that is "auto"
 
     def runs_users_code(self, agent: str) -> bool:
         settings = self.agents[agent]
@@ -74,6 +79,7 @@ def design(
     steps: int | None,
     episodes: int | None,
     points: int | None,
+    workers: int,
 ) -> Design:
     if steps is not None and episodes is not None:
         raise InputError("give steps or episodes, not both: every run must get the same budget.")
@@ -91,17 +97,27 @@ def design(
     if any(isinstance(agent, Settings) for agent in named.values()):
         problem = load_listed(problem)
         cut_at = episode_cut(problem, episodes is not None)
-    for name, agent in named.items():
-        try:  # this also compiles, once for all the workers
-            if isinstance(agent, Settings):
-                list(agent.start(problem).live(steps=0))
-            else:
-                OnlinePlanner(problem, agent, simulations=1)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from error
+    _check_all(problem, named, compiles=False)
+    limits = (budget, ENDLESS, cut_at) if episodes is None else (ENDLESS, budget, cut_at)
+    compiles = (
+        is_worth_compiling(problem, named.values(), limits, runs, workers) if mode() == "auto" else mode() == "always"
+    )
+    if compiles:  # once for all the workers
+        _check_all(problem, named, compiles=True)
     unit = "real_steps" if episodes is None else "episodes"
     optima = [optimum(world) for _, world in problem.stages()] if checks else []
-    return Design(problem, named, varied, range(first_seed, first_seed + runs), unit, marks, checks, cut_at, optima)
+    seeds = range(first_seed, first_seed + runs)
+    return Design(problem, named, varied, seeds, unit, marks, checks, cut_at, optima, mode(), compiles)
+
+
+def _check_all(problem: Any, agents: dict[str, Any], compiles: bool) -> None:
+    for name, agent in agents.items():
+        try:
+            started = agent.start(problem) if isinstance(agent, Settings) else OnlinePlanner(problem, agent)
+            if compiles:
+                started.compile()
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
 
 
 def optimum(mdp: MDP) -> float:

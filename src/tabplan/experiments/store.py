@@ -21,6 +21,7 @@ from pyarrow import parquet
 from ..io.files import replacing
 from ..runtime.errors import InputError
 from ..runtime.types import Flags, Records
+from .identity import DIGEST
 
 FORMAT = 1
 
@@ -33,6 +34,8 @@ class Store:
             if self.manifest["format"] > FORMAT:
                 raise InputError(f"{path} has format {self.manifest['format']}, and needs a newer tabplan.")
             self.design: dict[str, Any] = self.manifest["design"]
+            # Digests once took in code as well, and those cannot be made again. Such runs are checked by making one.
+            self.has_digests = "digests" in self.manifest
             self.agents: list[str] = list(self.design["agents"])
             self._numbers = {agent: number for number, agent in enumerate(self.agents)}
             self._varied = list({key: None for place in self.design["varied"].values() for key in place})
@@ -55,12 +58,13 @@ class Store:
             raise InputError(f"cannot write to {folder}: {error.strerror or error}.") from None
         with lock:
             if not (folder / "manifest.json").exists() and not any((folder / "runs").iterdir()):
-                manifest = {"format": FORMAT, "design": design, "versions": _versions()}
+                manifest = {"format": FORMAT, "design": design, "digests": "of data", "versions": _versions()}
                 with replacing(folder / "manifest.json") as path:
                     path.write_text(json.dumps(manifest, indent=1), "utf-8")
             store = cls(folder)
             for key, value in ({"minimize": None} | design).items():  # that one is left out where it is false
-                if json.dumps(store.design.get(key)) != json.dumps(value):
+                old, new = json.dumps(store.design.get(key)), json.dumps(value)
+                if old != new and (store.has_digests or DIGEST.sub("", old) != DIGEST.sub("", new)):
                     difference = _difference(key, store.design.get(key), value)
                     raise InputError(f"{folder} holds a comparison with other {difference}. Use another folder.")
             for leftover in (folder / "runs").glob(".writing-*"):

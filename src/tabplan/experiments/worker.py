@@ -1,7 +1,5 @@
 """One batch of runs, wherever it is sent. No run depends on which others share its batch."""
 
-import copy
-import dataclasses
 import functools
 import threading
 import time
@@ -11,13 +9,14 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from ..learning.learner import Settings
 from ..learning.loop import EPISODE
-from ..mdp.environment import Environment
+from ..learning.settings import Settings
 from ..runtime.errors import cause
+from ..runtime.tiering import Workload, jit, preferring
 from ..runtime.types import ENDLESS, Floats, Records
 from ..search.controller import OnlinePlanner
 from ..solvers.evaluation import start_values
+from .compiling import fresh
 from .design import Design
 
 COUNTS = ("seed", "episodes", "real_steps", "planning_updates")
@@ -57,7 +56,8 @@ def run_batch(design: Design | bytes, agent: str, seeds: range, cancelled: threa
     began, rows, failures = time.perf_counter(), [np.zeros(0, ROW)], []
     for seed in seeds:
         try:
-            rows.append(_run(design, design.agents[agent], seed, cancelled or threading.Event()))
+            with jit(design.jit):
+                rows.append(_run(design, design.agents[agent], seed, cancelled or threading.Event()))
         except InterruptedError:
             break
         except Exception as error:
@@ -66,17 +66,15 @@ def run_batch(design: Design | bytes, agent: str, seeds: range, cancelled: threa
 
 
 def _run(design: Design, agent: Any, seed: int, cancelled: threading.Event) -> Records:
-    problem, by_episodes = design.problem, design.unit == "episodes"
-    if isinstance(problem, Environment):  # a fresh one, so that no run sees the traces of another
-        shared = {id(thing): thing for thing in problem.stepper.constants()}
-        problem = dataclasses.replace(problem, stepper=copy.deepcopy(problem.stepper, shared))
+    problem, by_episodes = fresh(design.problem), design.unit == "episodes"
     # Episodes are logged as they end, so a run that counts them stops only to be evaluated.
     goals = (design.checks or design.marks[-1:]) if by_episodes else design.marks
-    live = _learn if isinstance(agent, Settings) else _play
+    run = _learn if isinstance(agent, Settings) else _play
     stops, seconds, began = [], [0.0], time.perf_counter()
-    for stop in live(design, problem, agent, seed, goals, cancelled):
-        stops.append(stop)
-        seconds.append(time.perf_counter() - began)
+    with preferring("always" if design.compiles else "auto"), Workload(must_not_wait=not design.compiles) as workload:
+        for stop in run(design, problem, agent, seed, goals, cancelled):
+            stops.append(stop)
+            seconds.append(time.perf_counter() - began - workload.waited)
 
     rows = np.zeros(len(design.marks), ROW)
     rows["seed"], rows["policy_value"], rows["optimal_value"] = seed, np.nan, np.nan
@@ -117,10 +115,10 @@ def _learn(
     design: Design, problem: Any, agent: Settings, seed: int, goals: list[int], cancelled: threading.Event
 ) -> Iterator[Stop]:
     learner, checks = agent.start(problem, seed=seed), set(design.checks)
-    now = learner.life.progress[0]
+    now = learner.loop.progress[0]
     for goal in goals:
         ended = []
-        for chunk in learner.live(*((ENDLESS, goal) if design.unit == "episodes" else (goal, ENDLESS)), design.cut_at):
+        for chunk in learner.run(*((ENDLESS, goal) if design.unit == "episodes" else (goal, ENDLESS)), design.cut_at):
             ended.append(chunk)
             if cancelled.is_set():
                 raise InterruptedError

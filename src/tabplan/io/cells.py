@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ..mdp.labels import plain
 from ..runtime.errors import InputError
-from ..runtime.jit import kernel
+from ..runtime.kernels import kernel
 from ..runtime.types import Flags, Floats, Indices, Label
 from .numerals import Numerals, as_floats
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -45,6 +45,12 @@ class Log:
             raise InputError(f"{self.name} does not fit the problem: {error}") from None
         ends = self.terminated | (space.action_counts[states] == 0)[self.next_state]
         return pairs, np.where(ends, len(space.states), states[self.next_state]), states[np.unique(self.starts)]
+
+
+@runtime_checkable
+class HasLog(Protocol):
+    @property
+    def log(self) -> Log: ...
 
 
 def read_log(

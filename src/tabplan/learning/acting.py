@@ -1,45 +1,76 @@
 """Ways of acting: which pair to try in the real world."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.jit import part
+from ..mdp.backup import largest
+from ..runtime.marks import inlined, part
+from ..runtime.primitives import signed, usually, word
 from ..runtime.rng import Rng
-from ..runtime.types import NONE, signed
+from ..runtime.types import NONE, Floats
 from .agent import Agent
+from .update import staleness_bonus
+
+_BLOCK = 64  # entries that the processor can count in a few vector instructions
+
+
+@inlined
+def _count(entries: Any, begin: int, end: int, wanted: Any) -> int:
+    count = 0
+    for index in range(word(begin), word(end)):
+        count += entries[index] == wanted
+    return count
+
+
+@inlined
+def any_equal(entries: Any, begin: int, end: int, wanted: Any, rng: Rng) -> int:
+    """At random, one of the places from `begin` to `end` that hold `wanted`.
+
+    It takes two passes and one draw, since a branch on each tie could not be predicted.
+    """
+    skips = signed(rng.below(_count(entries, begin, end, wanted)))
+    chosen = begin
+    while not usually(end - chosen <= _BLOCK):
+        passed = _count(entries, chosen, chosen + _BLOCK, wanted)
+        if passed > skips:
+            break
+        chosen, skips = chosen + _BLOCK, skips - passed
+    for index in range(word(chosen), word(min(end, chosen + _BLOCK))):
+        skips -= entries[index] == wanted
+        chosen += skips >= 0
+    return chosen
 
 
 @part
 class EpsilonGreedy(NamedTuple):
-    """Any action with probability epsilon, and otherwise the best. Ties are broken at random.
-
-    With a kappa, actions are ranked with Dyna-Q+'s bonus added, as in Exercise 8.4.
-    """
+    """Any open action with probability epsilon, and otherwise the best. Ties are broken at random."""
 
     epsilon: float
-    kappa: float
 
     def act(self, agent: Agent, state: int, rng: Rng) -> int:
         begin, end = agent.values.first_pair[state], agent.values.first_pair[state + 1]
-        explore = rng.random() < self.epsilon
-        # Two passes and one draw, since a branch on each tie could not be predicted.
-        best, ties = -np.inf, 0
-        for pair in range(begin, end):
-            score = self._score(agent, pair, explore)
-            best, ties = max(best, score), 1 if score > best else ties + (score == best)
-        chosen, skips = signed(begin), signed(rng.below(ties))
-        for pair in range(begin, end):
-            skips -= self._score(agent, pair, explore) == best
-            chosen += skips >= 0
-        return chosen
+        if rng.random() < self.epsilon:
+            return any_equal(agent.seen.closed, begin, end, False, rng)
+        return any_equal(agent.values.q, begin, end, agent.values.best[state], rng)
 
-    def _score(self, agent: Agent, pair: int, explore: bool) -> float:
-        score: float = agent.values.q[pair]
-        if self.kappa:
-            score += self.kappa * math.sqrt(agent.seen.steps() - agent.seen.last_tried[pair])
-        return -np.inf if agent.seen.closed[pair] else 0.0 if explore else score
+
+@part
+class GreedyWithBonus(NamedTuple):
+    """As `EpsilonGreedy`, with Dyna-Q+'s bonus added to the values that it ranks: Exercise 8.4."""
+
+    epsilon: float
+    kappa: float
+    scores: Floats  # scratch, for the actions of one state
+
+    def act(self, agent: Agent, state: int, rng: Rng) -> int:
+        begin, end = signed(agent.values.first_pair[state]), signed(agent.values.first_pair[state + 1])
+        if rng.random() < self.epsilon:
+            return any_equal(agent.seen.closed, begin, end, False, rng)
+        for pair in range(begin, end):
+            self.scores[pair - begin] = agent.values.q[pair] + staleness_bonus(agent, self.kappa, pair)
+        return begin + any_equal(self.scores, 0, end - begin, largest(self.scores, 0, end - begin), rng)
 
 
 @part
@@ -53,7 +84,7 @@ class Softmax(NamedTuple):
         chosen, best = NONE, -np.inf
         for pair in range(values.first_pair[state], values.first_pair[state + 1]):
             # The largest of these has just that distribution, and nothing overflows: the Gumbel trick.
-            score = values.q[pair] - self.temperature * math.log(-math.log(rng.random()))
+            score = values.q[pair] - self.temperature * math.log(-math.log(max(rng.random(), 2.0**-54)))
             if score >= best and not agent.seen.closed[pair]:
                 chosen, best = signed(pair), score
         return chosen

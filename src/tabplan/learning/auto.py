@@ -1,17 +1,17 @@
 """The default agent, which needs no tuning.
 
-It keeps one count model and two tables, each current by prioritized sweeping with expected updates:
+It keeps one count model and two tables of values, each current by prioritized sweeping with expected updates:
 
-- *hope* is the value of the rewards, plus one or two standard errors of each estimate;
-- *curiosity* ignores rewards, and leads to the nearest of the least tried pairs.
+- the *optimistic* values are those of the rewards, plus one or two standard errors of each estimate;
+- the *exploration* values have a count-based bonus in place of rewards, and lead to the least tried pairs nearby.
 
-It follows curiosity for as long as that finds untried pairs at a good rate, and after that for a share of the
-time. Neither table knows the rewards' scale. What it reports is neither: that is the exact solution of its model.
+It explores for as long as that finds untried pairs at a good rate, and after that for a share of the time. Neither
+table knows the rewards' scale. What it reports is neither: that is the exact solution of its model.
 """
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,68 +19,86 @@ from ..mdp.policy import best_by_state, greedy
 from ..mdp.problem import Problem
 from ..mdp.space import members
 from ..runtime.errors import check_number
-from ..runtime.jit import part
+from ..runtime.marks import part
 from ..runtime.memory import sparse_zeros
+from ..runtime.primitives import signed
 from ..runtime.rng import Rng
-from ..runtime.types import NONE, Floats, Indices, signed
+from ..runtime.types import NONE, Floats, Indices, Records
 from ..solvers.job import MAX_SECONDS, Budget
 from ..solvers.sweeps import action_values
 from ..solvers.undiscounted import solve_learned
-from . import learned
-from .acting import EpsilonGreedy
-from .agent import Agent, Experience, Values
-from .learner import Learner, Settings
-from .model import Counts
+from .acting import any_equal
+from .agent import Agent
+from .contents import Contents, Source, restored
+from .counts import Counts
+from .experience import Experience
+from .learned import learned_mdp
+from .loop import plan
 from .parts import complete
-from .search import Prioritized
+from .search_control import Prioritized
+from .settings import Settings
+from .trackers import Tracker
+from .update import ExpectedUpdate
+from .values import Values
 
 _NEARLY_ONE = 0.999
-_CURIOSITY_GAMMA = 0.97
+_EXPLORATION_GAMMA = 0.97
 _WELL_TRIED = 30
-_FRUITFUL = 3  # steps for each pair found, up to which curiosity keeps its turn
+_STEPS_PER_DISCOVERY = 3  # up to which exploration keeps its turn
 # The errors worth an update, as shares of a value. These tables only steer, so they can be rough.
-_HOPE_THRESHOLD, _CURIOSITY_THRESHOLD = 2e-3, 3e-3
+_OPTIMISTIC_THRESHOLD, _EXPLORATION_THRESHOLD = 2e-3, 3e-3
 
 
 @part
-class Outlook(NamedTuple):
-    """The update rule of both tables. One class, so that the loop is compiled once for the two."""
+class OptimisticUpdate(NamedTuple):
+    """An upper confidence bound on the expected update."""
 
-    is_curiosity: bool
+    direct, backup = ExpectedUpdate.direct, ExpectedUpdate.backup  # type: ignore[misc]
+    alpha: float = 1.0
 
     def target(self, agent: Agent, pair: int) -> float:
-        model, best = agent.model, agent.values.best
-        mean, tries = model.expected(pair, agent.gamma, best), model.history[pair]["count"]
-        if self.is_curiosity:
-            return float(max(1 / (tries + 1), mean - model.history[pair]["reward"]))
-        variance, top = model.scatter(pair, agent.gamma, best, mean)
+        mean, variance, top = agent.model.spread(pair, agent.gamma, agent.values.best)
+        tries = agent.model.history[pair]["count"]
         # Late on, one standard error would leave a close runner-up untried. Above the best outcome, values run away.
         errors = 1 if tries < _WELL_TRIED else 2
         return float(min(mean + errors * math.sqrt(variance / tries), top))
 
-    def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
-        return self.target(agent, pair)
 
-    def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
-        return self.target(agent, pair)
+@part
+class ExplorationUpdate(NamedTuple):
+    """The larger of a pair's own bonus, 1 / (tries + 1), and the discounted bonus that it leads to."""
+
+    direct, backup = ExpectedUpdate.direct, ExpectedUpdate.backup  # type: ignore[misc]
+    alpha: float = 1.0
+
+    def target(self, agent: Agent, pair: int) -> float:
+        history = agent.model.history[pair]
+        later = agent.model.expected(pair, agent.gamma, agent.values.best) - history["reward"]
+        return float(max(1 / (history["count"] + 1), later))
+
+
+_TURN = np.dtype([(name, np.int64) for name in ("is_exploring", "turn_ends_at", "end_valued_at")])
 
 
 @part
 class Turns(NamedTuple):
-    """Acts greedily on hope and on curiosity by turns. An untried action always goes first."""
+    """Acts greedily on the optimistic and the exploration values by turns. An untried action always goes first."""
 
-    share: float  # of the steps, for curiosity
-    values: Values  # curiosity's, as are the next two
+    share: float  # of the steps, for exploration
+    values: Values  # exploration's, as are the next two
     search: Prioritized
-    update: Outlook
-    greedy: EpsilonGreedy
-    turn: Indices  # (3,) whether it is curiosity's, the step at which it ends, and the next step to value endings at
+    update: ExplorationUpdate
+    turn: Records  # (1,)
 
-    def planner(self, agent: Agent) -> Agent:
-        return self._curious(agent) if self.turn[0] else agent
+    def _explorer(self, agent: Agent) -> Agent:
+        return Agent(
+            _EXPLORATION_GAMMA, agent.end, self.values, agent.seen, agent.model, self.search, self.update, self
+        )
 
-    def _curious(self, agent: Agent) -> Agent:
-        return Agent(_CURIOSITY_GAMMA, self.values, agent.seen, agent.model, self.search, self.update, self)
+    def spend_planning(self, agent: Agent, rng: Rng, budget: int, tracker: Tracker) -> int:
+        if self.turn[0]["is_exploring"]:
+            return plan(self._explorer(agent), rng, budget, tracker)
+        return plan(agent, rng, budget, tracker)
 
     def act(self, agent: Agent, state: int, rng: Rng) -> int:
         seen, begin, end = agent.seen, agent.values.first_pair[state], agent.values.first_pair[state + 1]
@@ -92,24 +110,39 @@ class Turns(NamedTuple):
                     chosen = signed(pair) if rng.below(untried) == 0 else chosen
             if untried:
                 return chosen
-        return self.greedy.act(self.planner(agent), state, rng)
+        values = self.values if self.turn[0]["is_exploring"] else agent.values
+        rng.bits()  # as an epsilon-greedy choice draws
+        return any_equal(values.q, begin, end, values.best[state], rng)
 
     def observed(self, agent: Agent, pair: int) -> None:
-        seen, curious = agent.seen, self._curious(agent)
-        self.values.set(pair, self.update.target(curious, pair))
-        self.search.observed(curious, pair)
-        # An ending is as interesting as the start that it leads to. Many pairs may end, so they hear of it seldom.
-        end, pairs = len(self.values.best) - 1, seen.pair_count()
-        if seen.steps() >= self.turn[2]:
-            self.values.best[end] = self.values.best[seen.starts[seen.steps() % seen.tally[0]["starts"]]]
-            self.search.spread(curious, end, NONE)
-            self.turn[2] = seen.steps() + pairs // 16
+        seen, explorer, turn = agent.seen, self._explorer(agent), self.turn[0]
+        self.values.set(pair, self.update.target(explorer, pair))
+        self.search.observed(explorer, pair)
+        # An ending is worth the start that it leads to. Many pairs may end, so they are told of it seldom.
+        steps, pairs = seen.steps(), seen.pair_count()
+        if steps >= turn["end_valued_at"]:
+            self.values.best[agent.end] = self.values.best[seen.starts[steps % seen.tally[0]["starts"]]]
+            self.search.propagate(explorer, agent.end, NONE)
+            turn["end_valued_at"] = steps + pairs // 16
         length = 10 + 3 * seen.tally[0]["states"]  # long enough to get anywhere
-        if seen.steps() <= _FRUITFUL * pairs:
-            self.turn[0], self.turn[1] = 1, seen.steps() + length
-        elif seen.steps() >= self.turn[1]:
-            self.turn[0] = 1 - self.turn[0]
-            self.turn[1] = seen.steps() + (length if self.turn[0] else length * (1 - self.share) / self.share)
+        if steps <= _STEPS_PER_DISCOVERY * pairs:
+            turn["is_exploring"], turn["turn_ends_at"] = 1, steps + length
+        elif steps >= turn["turn_ends_at"]:
+            turn["is_exploring"] = 1 - turn["is_exploring"]
+            turn["turn_ends_at"] = signed(
+                steps + (length if turn["is_exploring"] else length * (1 - self.share) / self.share)
+            )
+
+    def contents(self, agent: Agent) -> Contents:
+        table = {"values": self.values, "end_value": self.values.best[agent.end], "search": self.search}
+        return table | {name: self.turn[0][name] for name in _TURN.names or ()}
+
+    def restored(self, source: Source) -> Self:
+        self.turn[0] = tuple(source.number(name) for name in _TURN.names or ())
+        self.values.best[-1] = source.number("end_value")
+        return self._replace(
+            values=restored(self.values, source, "values"), search=restored(self.search, source, "search")
+        )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -129,24 +162,24 @@ class Auto(Settings):
     def assemble(self, problem: Problem) -> Agent:
         space = problem.space
 
-        def table(initial_value: float, threshold: float, is_curiosity: bool) -> tuple[Values, Prioritized, Outlook]:
+        def table(initial_value: float, threshold: float, update: Any) -> tuple[Values, Prioritized, Any]:
             values = Values.initial(space, initial_value)
-            search = Prioritized.idle(space, threshold, values.best, by_value=True)
-            return values, complete(search, "search"), complete(Outlook(is_curiosity), "update")
+            search = Prioritized.idle(space, values.best, 0.0, threshold)
+            return values, complete(search, "search"), complete(update, "update")
 
-        hope, search, update = table(0.0, _HOPE_THRESHOLD, False)
-        curious = table(1.0, _CURIOSITY_THRESHOLD, True)
-        turns = Turns(float(self.curiosity), *curious, EpsilonGreedy(0.0, 0.0), np.zeros(3, np.int64))
+        values, search, update = table(0.0, _OPTIMISTIC_THRESHOLD, OptimisticUpdate())
+        exploration = table(1.0, _EXPLORATION_THRESHOLD, ExplorationUpdate())
+        turns = complete(Turns(float(self.curiosity), *exploration, np.zeros(1, _TURN)), "acting")
         model, gamma = complete(Counts.empty(space), "model"), min(problem.gamma, _NEARLY_ONE)
-        return Agent(gamma, hope, Experience.none(space), model, search, update, complete(turns, "acting"))
+        return Agent(gamma, len(space.states), values, Experience.none(space), model, search, update, turns)
 
-    def report(self, learner: Learner) -> tuple[Floats, Indices]:
+    def report(self, problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
         """An action that was never tried counts as no better than the worst that was."""
-        space, agent = learner.problem.space, learner.parts
+        space = problem.space
         guesses = greedy(space.first_pair, agent.values.q)[1]
         if agent.seen.pair_count() == 0:
             return np.where(agent.seen.closed, -np.inf, 0.0), guesses
-        model, pairs = learned.learned_mdp(learner.problem, agent)
+        model, pairs = learned_mdp(problem, agent)
         tol = 1e-9 * agent.seen.reward_scale() or 1e-9
         answer, table = solve_learned(model.table, tol, Budget(max_seconds=MAX_SECONDS), _NEARLY_ONE)
         tried = action_values(table, answer.values)

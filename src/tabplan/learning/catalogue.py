@@ -5,8 +5,8 @@ from typing import Any
 from ..problems.loader import python_object
 from ..runtime.errors import choose
 from .auto import Auto
-from .learner import Settings
 from .presets import DynaQ, DynaQPlus, PrioritizedSweeping, QLearning
+from .settings import Settings
 
 AGENTS: dict[str, Settings] = {
     "auto": Auto(),

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..mdp.policy import greedy
 from ..mdp.problem import MDP, Problem
-from ..mdp.space import Space, offsets
+from ..mdp.space import Space
 from ..mdp.validation import check
 from ..runtime.errors import InputError
 from ..runtime.types import INDEX, NONE, Floats, Indices
@@ -17,7 +17,8 @@ from ..solvers.methods import auto
 from ..solvers.tables import keep_pairs
 from ..solvers.totals import solve_table
 from .agent import Agent
-from .model import KNOWN, Counts
+from .known import KnownModel
+from .roles import ListableModel, Outcomes
 
 _UNTRIED = -1e300  # still above an action that a mask has ruled out
 
@@ -25,10 +26,10 @@ _UNTRIED = -1e300  # still above an action that a mask has ruled out
 def greedy_policy(problem: Problem, agent: Agent, q: Floats) -> Indices:
     """A best pair in each state. A tried action goes before an untried one, whose value is only a guess."""
     space = problem.space
-    if not (isinstance(agent.model, Counts) and agent.model.memory == KNOWN):
+    if not isinstance(agent.model, KnownModel):
         q = np.minimum(q, _UNTRIED, out=q.copy(), where=agent.seen.visits == 0)
     best, chosen = greedy(space.first_pair, q)
-    if problem.gamma == 1 and isinstance(agent.model, Counts) and agent.seen.pair_count():
+    if problem.gamma == 1 and isinstance(agent.model, ListableModel) and agent.seen.pair_count():
         # Without a discount, staying put ties with moving on, and earns nothing.
         model, pairs = learned_mdp(problem, agent)
         onward = _leaving_loops(Graph(model.table), q[pairs], best)
@@ -62,27 +63,24 @@ def learned_mdp(problem: Problem, agent: Agent) -> tuple[MDP, Indices]:
     A state never acted from is an end, and an action that its latest mask closed is left out.
     """
     model, space, seen = agent.model, problem.space, agent.seen
-    if not isinstance(model, Counts):
+    if not isinstance(model, ListableModel):
         raise InputError(f"{type(model).__name__} is a model of your own, which cannot be listed.")
-    pairs = np.sort(seen.memories["pair"][: seen.pair_count()])
-    pairs = pairs[model.history["size"][pairs] > 0]
-    if not (closed := seen.closed[pairs]).all():
-        pairs = pairs[~closed]
-    if len(pairs) == 0:
+    rows = model.outcomes_of(np.sort(seen.pairs[: seen.pair_count()]))
+    if (closed := seen.closed[rows.pair]).any() and not closed.all():
+        rows = Outcomes._make(column[~closed] for column in rows)
+    if len(rows.pair) == 0:
         raise InputError("the agent has no model yet, since it has taken no step.")
-    sizes = model.history["size"][pairs]
-    first_outcome = offsets(sizes)
-    outcomes = np.repeat(model.history["begin"][pairs] - first_outcome[:-1], sizes)
-    outcomes += np.arange(first_outcome[-1], dtype=INDEX)
+    first_outcome = np.flatnonzero(np.concatenate([[True], rows.pair[1:] != rows.pair[:-1], [True]])).astype(INDEX)
+    pairs = rows.pair[first_outcome[:-1]]
     first_pair = np.searchsorted(pairs, space.first_pair).astype(INDEX)
-    paying_ends = None if space.paying_ends is None else space.paying_ends & (np.diff(first_pair) > 0)
-    tried = Space(space.states, space.actions, first_pair, space.pair_action[pairs], paying_ends)
-    successor = model.successor[outcomes]
-    terminated = successor == len(space.states)
+    rewarded_terminals = (
+        None if space.rewarded_terminals is None else space.rewarded_terminals & (np.diff(first_pair) > 0)
+    )
+    tried = Space(space.states, space.actions, first_pair, space.pair_action[pairs], rewarded_terminals)
+    terminated = rows.successor == agent.end
     # Where an episode ended is not kept, so such an outcome names the state that it left.
-    landing = np.where(terminated, np.repeat(space.pair_state[pairs], sizes), successor)
-    rewards = model.outcomes["reward"][outcomes]
-    dynamics = check(tried, first_outcome, model.probability[outcomes], landing, rewards, terminated)
+    landing = np.where(terminated, space.pair_state[rows.pair], rows.successor)
+    dynamics = check(tried, first_outcome, rows.probability, landing, rows.reward, terminated)
     starts = seen.tally[0]["starts"]
     start = np.zeros(len(space.states))
     start[seen.starts[:starts]] = np.diff(seen.start_weights[: starts + 1]) / seen.start_weights[starts]

@@ -1,19 +1,20 @@
 """What an action mask does to an agent: a closed action is worth minus infinity, and so counts in no maximum."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 
 from ..mdp.space import Space
 from ..runtime.errors import InputError
+from ..runtime.trees import branches
 from ..runtime.types import Flags
-from .agent import Agent, Values
+from .agent import Agent
+from .values import Values
 
 
 class Masking:
     def __init__(self) -> None:
-        self.shelved: dict[int, list[float]] = {}  # by closed pair: its value in each table, for when it opens again
+        self.closed_values: dict[
+            int, list[float]
+        ] = {}  # by closed pair: its value in each table, for when it opens again
         self._latest: dict[int, bytes] = {}  # by state
 
     def apply(self, space: Space, agent: Agent, state: int, mask: Flags) -> bool:
@@ -29,15 +30,15 @@ class Masking:
         self._latest[state] = key
         if np.array_equal(agent.seen.closed[pairs.start : pairs.stop], ~mask):
             return False
-        tables = list(_tables(agent))
+        tables = tables_of(agent)
         for pair, is_open in zip(pairs, mask.tolist()):
             if is_open and agent.values.q[pair] == -np.inf:
                 # One that has never been open starts as the best, so that it gets tried.
-                for values, value in zip(tables, self.shelved.pop(pair, [table.best[state] for table in tables])):
+                for values, value in zip(tables, self.closed_values.pop(pair, [table.best[state] for table in tables])):
                     values.q[pair] = value
             elif not is_open and agent.values.q[pair] > -np.inf:
                 if agent.seen.replayable[state]:
-                    self.shelved[pair] = [float(values.q[pair]) for values in tables]
+                    self.closed_values[pair] = [float(values.q[pair]) for values in tables]
                 for values in tables:
                     values.q[pair] = -np.inf
         for values in tables:
@@ -46,9 +47,5 @@ class Masking:
         return True
 
 
-def _tables(part: Any) -> Iterator[Values]:
-    if isinstance(part, Values):
-        yield part
-    elif isinstance(part, tuple):
-        for field in part:
-            yield from _tables(field)
+def tables_of(agent: Agent) -> list[Values]:
+    return [part for part in branches(agent) if isinstance(part, Values)]

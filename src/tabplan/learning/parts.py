@@ -1,72 +1,29 @@
-"""What each role asks of a part, and the plain words for a part that falls short."""
+"""Fitting a part to its role, and the plain words for one that falls short."""
 
 import copy
 import difflib
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from ..mdp.space import Space
-from ..runtime.errors import InputError
-from ..runtime.jit import compile_fault, is_part
-from .agent import Agent
-
-ROLES: dict[str, dict[str, str]] = {
-    "search": {"choose": "agent, rng", "observed": "agent, pair", "updated": "agent, pair"},
-    "update": {
-        "backup": "agent, pair, rng",
-        "direct": "agent, pair, successor, reward",
-        "target": "agent, pair",
-        "remember": "agent, pair, state",
-    },
-    "acting": {"act": "agent, state, rng", "observed": "agent, pair", "planner": "agent"},
-    "model": {
-        "record": "pair, successor, reward",
-        "sample": "pair, rng",
-        "expected": "pair, gamma, values",
-        "step_size": "pair",
-        "first_predecessor": "state",
-        "predecessor": "link",
-        "is_certain": "pair",
-        "is_full": "",
-    },
-}
-REQUIRED = {"search": ["choose"], "update": ["backup"], "acting": ["act"], "model": ["record", "sample"]}
+from ..runtime.errors import InputError, cause
+from ..runtime.faults import CompileError, place_of
+from ..runtime.marks import is_ours, is_part, methods_of
+from ..runtime.trees import leaves
+from .roles import ROLES, DistributionModel
 
 
-class _Defaults:
-    """What a part does where it has no method of that name."""
+def _asked_for(role: str) -> dict[str, FunctionType]:
+    """Every method that the loop may call on a part in this role."""
+    return methods_of(DistributionModel if role == "model" else ROLES[role])
 
-    def observed(self, agent: Agent, pair: int) -> None:
-        pass
 
-    def updated(self, agent: Agent, pair: int) -> None:
-        pass
-
-    def planner(self, agent: Agent) -> Agent:
-        return agent
-
-    def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
-        return float(agent.values.q[pair])
-
-    def target(self, agent: Agent, pair: int) -> float:
-        return float(agent.model.expected(pair, agent.gamma, agent.values.best))
-
-    def remember(self, agent: Agent, pair: int, state: int) -> None:
-        if agent.seen.replayable[state] < agent.values.first_pair[state + 1] - agent.values.first_pair[state]:
-            agent.seen.add(pair, state, agent.values.first_pair[state])
-
-    def step_size(self, pair: int) -> float:
-        return 0.1
-
-    def is_certain(self, pair: int) -> bool:
-        return False
-
-    def is_full(self) -> bool:
-        return False
+def required(role: str) -> list[str]:
+    return sorted(ROLES[role].__abstractmethods__)  # type: ignore[attr-defined]
 
 
 _completed: set[tuple[type, str]] = set()
@@ -77,21 +34,22 @@ def complete(part: Any, role: str) -> Any:
     cls = type(part)
     if (cls, role) in _completed:
         return part
-    if not is_part(part):
+    if not is_part(cls):
         raise InputError(f"{cls.__name__} is not a part. Make it a typing.NamedTuple, with @tabplan.part above.")
-    for method, arguments in ROLES[role].items():
-        wanted = f"{method}({', '.join(filter(None, ['self', arguments]))})"
-        if hasattr(cls, method):
-            if method in cls._fields:
-                raise InputError(f"{cls.__name__} has a field {method!r}, but that name is kept for {wanted}.")
-            given = inspect.signature(getattr(cls, method))
-            if len(given.parameters) != wanted.count(",") + 1:
-                raise InputError(f"{cls.__name__}.{method} takes ({', '.join(given.parameters)}), not {wanted}.")
-        elif method in REQUIRED[role]:
-            own = [name for name, member in vars(cls).items() if inspect.isfunction(member) and name[0] != "_"]
-            raise InputError(f"as {role}, {cls.__name__} needs a method {wanted}. It has {own or 'none'}.")
-        elif hasattr(_Defaults, method):
-            setattr(cls, method, getattr(_Defaults, method))
+    own, defaults = methods_of(cls), methods_of(ROLES[role])
+    for name, method in _asked_for(role).items():
+        parameters = list(inspect.signature(method).parameters)
+        wanted = f"{name}({', '.join(parameters)})"
+        if name in cls._fields:
+            raise InputError(f"{cls.__name__} has a field {name!r}, but that name is kept for {wanted}.")
+        if name in own:
+            if len(given := inspect.signature(own[name]).parameters) != len(parameters):
+                raise InputError(f"{cls.__name__}.{name} takes ({', '.join(given)}), not {wanted}.")
+        elif name in required(role):
+            written = [name for name, member in own.items() if name[0] != "_" and not is_ours(member)]
+            raise InputError(f"as {role}, {cls.__name__} needs a method {wanted}. It has {written or 'none'}.")
+        elif name in defaults:
+            setattr(cls, name, method)
     _completed.add((cls, role))
     return part
 
@@ -112,50 +70,46 @@ def own_part(given: Any, role: str, space: Space) -> Any:
 
 
 def role_of(part: Any) -> str:
-    for role, methods in REQUIRED.items():
-        if any(hasattr(part, method) for method in methods):
+    for role in ROLES:
+        if methods_of(part if isinstance(part, type) else type(part)).keys() & required(role):
             return role
-    wanted = "; ".join(f"{' and '.join(methods)} (as {role})" for role, methods in REQUIRED.items())
+    wanted = "; ".join(f"{' and '.join(required(role))} (as {role})" for role in ROLES)
     raise InputError(f"{type(part).__name__} has none of the methods that give a part its role: {wanted}.")
 
 
 def near_misses(part: Any, role: str) -> dict[str, str]:
     """For each method of its role that a part leaves out, one of its own that is spelt nearly so."""
-    members = {name: member for name, member in vars(type(part)).items() if inspect.isfunction(member)}
-    others = [name for name in members if name not in ROLES[role] and not name.startswith("_")]
-    left_out = [name for name in ROLES[role] if members.get(name) in (None, getattr(_Defaults, name, None))]
+    written = [name for name, method in methods_of(type(part)).items() if not is_ours(method)]
+    others = [name for name in written if name not in _asked_for(role) and not name.startswith("_")]
+    left_out = [name for name in _asked_for(role) if name not in written]
     return {name: typed for name in left_out for typed in difflib.get_close_matches(name, others, 1, 0.85)}
 
 
-def leaves(part: Any, path: str) -> Iterator[tuple[str, Any]]:
-    """Every array and number in a part, with its dotted path."""
-    if isinstance(part, tuple):
-        for name, field in zip(getattr(part, "_fields", range(len(part))), part):
-            yield from leaves(field, f"{path}.{name}")
-    else:
-        yield path, part
+_ONE_AT_A_TIME = "action values are written one at a time, as in agent.values.q[pair] = value, so that best keeps up"
 
 
-def replace_leaves(part: Any, path: str, replace: Callable[[str, Any], Any]) -> Any:
-    if not isinstance(part, tuple):
-        return replace(path, part)
-    names = getattr(part, "_fields", range(len(part)))
-    fields = [replace_leaves(field, f"{path}.{name}", replace) for name, field in zip(names, part)]
-    return getattr(type(part), "_make", tuple)(fields)
-
-
-def explain(error: Exception) -> InputError:
+def explain_refusal(error: CompileError) -> InputError:
     """The compiler's complaint, in the words of parts."""
-    place, cause = compile_fault(error)
-    cause = re.sub(r"\b(\w+)\((?:array|int|float|bool|unaligned|[A-Z]).*\)", r"\1", cause)
-    if missing := re.match(r"Unknown attribute '(\w+)' of type (\w+)", cause):
-        cause = f"{missing[2]} has no field or method {missing[1]!r}"
-    elif untyped := re.match(r"(?:Untyped global name|NameError: name) '(\w+)'", cause):
-        cause = f"compiled code cannot use {untyped[1]!r}. Make it a method of the part, or a number"
-    elif re.search("(?i)setitem.*(readonly|owned) array|modify readonly|immutable", str(error)):
-        cause = "action values are written one at a time, as in agent.values.q[pair] = value, so that best keeps up"
-    elif re.search("NRT|function (zeros|ones|empty|full|array|arange)", str(error)):
-        cause = "compiled code cannot make arrays or lists. Keep them as fields of the part"
-    if not place and not missing:
-        cause += ". Check that each method returns what its role asks for, on every path"
-    return InputError(f"{place}a part does not compile: {cause}.")
+    fault = re.sub(r"\b(\w+)\((?:array|int|float|bool|unaligned|[A-Z]).*\)", r"\1", error.cause)
+    if missing := re.match(r"Unknown attribute '(\w+)' of type (\w+)", fault):
+        fault = f"{missing[2]} has no field or method {missing[1]!r}"
+    elif untyped := re.match(r"(?:Untyped global name|NameError: name) '(\w+)'", fault):
+        fault = f"compiled code cannot use {untyped[1]!r}. Make it a method of the part, or a number"
+    elif re.search("(?i)setitem.*(readonly|owned) array|modify readonly|immutable", error.report):
+        fault = _ONE_AT_A_TIME
+    elif re.search("NRT|function (zeros|ones|empty|full|array|arange)", error.report):
+        fault = "compiled code cannot make arrays or lists. Keep them as fields of the part"
+    if not error.place and not missing:
+        fault += ". Check that each method returns what its role asks for, on every path"
+    return InputError(f"{error.place}a part does not compile: {fault}. To run it as Python, set TABPLAN_JIT=never.")
+
+
+def explain_slip(error: AttributeError | NameError | TypeError) -> InputError:
+    """A mistake that the compiler would have refused, which the interpreter has run into."""
+    if isinstance(error, AttributeError) and isinstance(error.obj, tuple):
+        fault = f"{type(error.obj).__name__} has no field or method {error.name!r}"
+    else:
+        fault = _ONE_AT_A_TIME if "readonly" in str(error) else cause(error)
+    if not (place := place_of(error)):
+        fault += ". Check that each method returns what its role asks for, on every path"
+    return InputError(f"{place}a part failed: {fault}.")

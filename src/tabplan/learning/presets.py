@@ -10,19 +10,25 @@ from ..mdp.costs import oriented
 from ..mdp.limits import LARGEST_REWARD
 from ..mdp.problem import MDP, Problem
 from ..runtime.errors import InputError, check_number, one_of
-from .acting import EpsilonGreedy, Softmax
-from .agent import Agent, Experience, Values
+from ..runtime.marks import methods_of
+from ..runtime.memory import sparse_copy
+from .acting import EpsilonGreedy, GreedyWithBonus, Softmax
+from .agent import Agent
+from .counts import Counts
 from .discount import reviewed_discount
-from .learner import Learner, Settings
-from .loop import announce_all
-from .model import COUNTS, KNOWN, LAST, Counts
+from .experience import Experience
+from .known import KnownModel
+from .last_outcome import LastOutcome
+from .learner import Learner
 from .parts import complete, own_part
-from .search import Prioritized, RandomPairs, RandomStates, Sweeps, Trajectories
-from .update import BY_COUNT, BonusUpdate, ExpectedUpdate, SampleUpdate
+from .search_control import Prioritized, RandomPairs, RandomStates, Sweeps, Trajectories
+from .settings import Settings
+from .update import BonusUpdate, ExpectedUpdate, FixedStep, SampleUpdate, StepByCount
+from .values import Values
 
-_MEMORIES = {"counts": COUNTS, "last": LAST, "known": KNOWN}
+_MODELS: dict[str, Any] = {"counts": Counts, "last": LastOutcome, "known": KnownModel}
 _CHOICES = {
-    "model": list(_MEMORIES),
+    "model": list(_MODELS),
     "search": ["pairs", "states", "sweeps", "trajectories", "prioritized"],
     "update": ["sample", "expected"],
     "acting": ["epsilon-greedy", "softmax"],
@@ -67,7 +73,7 @@ class Dyna(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         for setting, names in _CHOICES.items():
-            if isinstance(given := getattr(self, setting), str | int | float | None) or setting == "bonus":
+            if isinstance(given := self.by_name()[setting], str | int | float | None) or setting == "bonus":
                 object.__setattr__(self, setting, one_of(setting, given, names))
         if self.alpha is not None:
             check_number("alpha", self.alpha, 0, 1, above=True)
@@ -107,8 +113,8 @@ class Dyna(Settings):
         }
         return {name: f"it is read only by {reader}" for name, (is_read, reader) in readers.items() if not is_read}
 
-    def planning_discount(self, learner: Learner) -> float:
-        return reviewed_discount(learner.problem, learner.parts)
+    def planning_discount(self, problem: Problem, agent: Agent) -> float:
+        return reviewed_discount(problem, agent)
 
     def assemble(self, problem: Problem) -> Agent:
         space = problem.space
@@ -119,28 +125,28 @@ class Dyna(Settings):
         makers = {"model": self._model, "search": self._search, "update": self._update, "acting": self._acting}
         parts = {
             role: complete(make(problem, values), role)
-            if isinstance(given := getattr(self, role), str)
+            if isinstance(given := self.by_name()[role], str)
             else own_part(given, role, space)
             for role, make in makers.items()
         }
         needs = {"expected": ["expected"], "prioritized": ["expected", "first_predecessor", "predecessor"]}
         for name, methods in needs.items():
-            lacking = [method for method in methods if not hasattr(parts["model"], method)]
+            lacking = [method for method in methods if method not in methods_of(type(parts["model"]))]
             if name in (self.update, self.search) and lacking:
                 model = type(parts["model"]).__name__
                 raise InputError(f"{name!r} needs a model with {' and '.join(lacking)}, which {model} lacks.")
-        agent = Agent(problem.gamma, values, seen, **parts)
-        if self.model == "known" and isinstance(problem, MDP):
-            seen.know(problem)
-            announce_all(agent)
-        return agent
+        return Agent(problem.gamma, len(space.states), values, seen, **parts)
 
-    def _model(self, problem: Problem, values: Values) -> Counts:
-        if self.model != "known":
-            return Counts.empty(problem.space, _MEMORIES[self.model])
-        if not isinstance(problem, MDP):
-            raise InputError(f"model='known' needs a table, and {problem.name} has none.")
-        return Counts.known(problem)
+    def prepare(self, learner: Learner) -> None:
+        if self.model == "known":
+            if not isinstance(mdp := learner.problem, MDP):
+                raise InputError(f"model='known' needs a table, and {mdp.name} has none.")
+            learner.parts = learner.parts._replace(model=KnownModel.of(mdp.space, mdp.sampler))
+            learner.parts.seen.know(mdp)
+            learner.rescore()
+
+    def _model(self, problem: Problem, values: Values) -> Any:
+        return _MODELS[self.model].empty(problem.space)
 
     def _search(self, problem: Problem, values: Values) -> Any:
         match self.search:
@@ -153,22 +159,24 @@ class Dyna(Settings):
             case "trajectories":
                 longest = problem.max_episode_steps or max(len(problem.states), 100)
                 return Trajectories(float(self.epsilon), int(longest), np.zeros(2, np.int64))
-        return Prioritized.idle(problem.space, float(self.threshold), values.best)
+        return Prioritized.idle(problem.space, values.best, float(self.threshold), 0.0)
 
     def _update(self, problem: Problem, values: Values) -> Any:
         if self.update == "expected":
             return ExpectedUpdate(float(self.alpha or 1))
-        alpha = float(self.alpha or (0.1 if self.model in ("last", "known") else BY_COUNT))
+        alpha = self.alpha or (0.1 if self.model in ("last", "known") else None)
+        step = FixedStep(float(alpha)) if alpha else StepByCount()
         if self._plans_with_bonus:
-            return BonusUpdate(
-                alpha, float(self.kappa), Values.initial(problem.space, oriented(problem, self.initial_value))
-            )
-        return SampleUpdate(alpha)
+            without_bonus = values._replace(q=sparse_copy(values.q), best=sparse_copy(values.best))
+            return BonusUpdate(step, float(alpha or 1), float(self.kappa), without_bonus)
+        return SampleUpdate(step)
 
     def _acting(self, problem: Problem, values: Values) -> Any:
         if self.acting == "softmax":
             return Softmax(float(self.temperature))
-        return EpsilonGreedy(float(self.epsilon), float(self.kappa if self.bonus == "acting" else 0))
+        if self.kappa and self.bonus == "acting":
+            return GreedyWithBonus(float(self.epsilon), float(self.kappa), np.zeros(problem.space.action_counts.max()))
+        return EpsilonGreedy(float(self.epsilon))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

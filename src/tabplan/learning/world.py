@@ -3,37 +3,42 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..mdp.backup import bisect
 from ..mdp.costs import oriented
 from ..mdp.environment import Environment
 from ..mdp.limits import LARGEST_REWARD
 from ..mdp.problem import MDP
-from ..mdp.table import Table
+from ..mdp.sampler import Sampler
 from ..runtime.errors import InputError, cause
-from ..runtime.jit import call_python, part
+from ..runtime.marks import part
+from ..runtime.primitives import call_python, prefetch, signed
 from ..runtime.rng import Rng
-from ..runtime.types import Floats, Indices, signed
+from ..runtime.types import Floats, Indices
 
 
 @part
 class TableWorld(NamedTuple):
-    table: Table
-    rewards: Floats  # (outcomes,)
+    sampler: Sampler
     starts: Indices
     start_weights: Floats  # as a running sum from 0
 
     @classmethod
     def of(cls, mdp: MDP) -> "TableWorld":
-        return cls(mdp.table, mdp.outcome_reward, *mdp.live_starts)
+        return cls(mdp.sampler, *mdp.live_starts)
 
     def reset(self, rng: Rng) -> int:
         return int(self.starts[bisect(self.start_weights, len(self.starts), rng.random())])
 
     def step(self, pair: int, rng: Rng) -> tuple[int, float, bool]:
-        outcome = self.table.draw(pair, rng)
-        return self.table.successor[outcome], self.rewards[outcome], False
+        successor, reward = self.sampler.draw(pair, rng)
+        return successor, reward, False
+
+    def fetch_ahead(self, pair: int) -> None:
+        table = self.sampler.table
+        outcome = table.first_outcome[pair]
+        prefetch(table.probability, outcome)
+        prefetch(table.successor, outcome)
+        prefetch(self.sampler.rewards, outcome)
 
 
 _RESET, _STEP = range(2)
@@ -47,11 +52,14 @@ class SteppedWorld(NamedTuple):
     reward: Floats  # (1,)
 
     def reset(self, rng: Rng) -> int:
-        return call_python(self.bridge, _RESET, signed(rng.bits() >> np.uint64(1)))
+        return call_python(self.bridge, _RESET, signed(rng.bits() >> 1))
 
     def step(self, pair: int, rng: Rng) -> tuple[int, float, bool]:
         answer = call_python(self.bridge, _STEP, pair)
         return answer >> 1, self.reward[0], bool(answer & 1)
+
+    def fetch_ahead(self, pair: int) -> None:
+        pass
 
 
 def bridge(

@@ -1,7 +1,8 @@
 """The two backups of the chapter, and the small searches around them. Every method uses these."""
 
-from ..runtime.jit import inlined
-from ..runtime.types import Floats, Indices, unsigned
+from ..runtime.marks import inlined
+from ..runtime.primitives import if_so, unsigned, word
+from ..runtime.types import Floats, Indices
 
 
 @inlined
@@ -42,10 +43,16 @@ def pick(weights: Floats, begin: int, end: int, point: float) -> int:
 
 
 @inlined
+def first_above(running_sum: Floats, begin: int, end: int, point: float) -> int:
+    """As `pick`, from the running sum itself. It is a binary search with no branch on the numbers."""
+    low, count = word(begin), word(end - begin)
+    while count > 1:
+        half = count >> 1
+        low, count = low + if_so(running_sum[low + half - word(1)] <= point, half), count - half
+    return unsigned(low)
+
+
+@inlined
 def bisect(running_sum: Floats, count: int, share: float) -> int:
-    """As `pick`, in logarithmic time, from a running sum of `count` weights that starts at 0."""
-    low, high = 0, count
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if running_sum[middle] <= share * running_sum[count] else (low, middle)
-    return low
+    """The weight that `share` of the total falls on, from a running sum of `count` weights that starts at 0."""
+    return first_above(running_sum, 1, count + 1, share * running_sum[count]) - 1

@@ -17,9 +17,9 @@ from .validation import ROUNDING
 def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
     """The pairs that a policy may take, and the probability of each."""
     pairs, weights = _given_choices(space, policy)
-    if space.paying_ends is None:
+    if space.rewarded_terminals is None:
         return pairs, weights
-    own, paying = space.decides[space.pair_state[pairs]], space.first_pair[:-1][space.paying_ends]
+    own, paying = space.decides[space.pair_state[pairs]], space.first_pair[:-1][space.rewarded_terminals]
     return np.append(pairs[own], paying), np.append(weights[own], np.ones(len(paying)))
 
 

@@ -1,8 +1,10 @@
 """A problem whose table is not known, and that can only be stepped."""
 
+import copy
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from ..runtime.types import Flags, Label
 from .labels import Labels
@@ -32,6 +34,9 @@ class Stepper(Protocol):
     def locate(self, observation: Any) -> Label:
         """The label of the observation that the world stands in."""
 
+    def origin(self) -> Any:
+        """How the world was made, whatever state it is in."""
+
     def constants(self) -> list[Any]:
         """What copies may share, since stepping does not change it."""
 
@@ -42,3 +47,8 @@ class Environment(Problem):
 
     stepper: Stepper
     why_no_table: str
+
+    def copied(self) -> Self:
+        """A world of its own, so that no run sees the traces of another."""
+        shared = {id(thing): thing for thing in self.stepper.constants()}
+        return dataclasses.replace(self, stepper=copy.deepcopy(self.stepper, shared))

@@ -15,6 +15,7 @@ from ..runtime.errors import InputError, check_count, unhashable, unknown
 from ..runtime.types import NONE, Indices, Label
 from .limits import MAX_STATES
 
+_WHOLE = int, np.integer
 _WORTH_A_DICT = 1 / 8  # with fewer than this share of the labels to find, each is looked up by itself
 
 
@@ -55,8 +56,8 @@ class Labels(Sequence[Any]):
         return dict(zip(self.texts(), itertools.count()))
 
     def find(self, label: Any) -> int | None:
-        if isinstance(self.items, range) and isinstance(label, int | np.integer):
-            return self.items.index(int(label)) if int(label) in self.items else None
+        if isinstance(items := self.items, range) and isinstance(label, _WHOLE):
+            return items.index(int(label)) if int(label) in items else None
         try:
             return self.positions.get(label)
         except TypeError:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import kernel
-from ..runtime.types import NONE, Floats, Indices, Label, signed
+from ..runtime.kernels import kernel
+from ..runtime.primitives import signed
+from ..runtime.types import NONE, Floats, Indices, Label
 from .costs import oriented
 from .space import Space, members
 

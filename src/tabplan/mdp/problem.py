@@ -16,6 +16,7 @@ from . import arrays, functions
 from .costs import oriented
 from .grid import Grid
 from .labels import Labels
+from .sampler import Sampler
 from .space import Space
 from .table import Table
 from .validation import Checked, start_distribution
@@ -154,6 +155,10 @@ class MDP(Problem):
         return np.repeat(self.table.reward, np.diff(self.table.first_outcome)) if given is None else given
 
     @functools.cached_property
+    def sampler(self) -> Sampler:
+        return Sampler.of(self.table, self.outcome_reward)
+
+    @functools.cached_property
     def can_end(self) -> bool:
         return bool(self.table.successor.max() == len(self.states))
 
@@ -201,7 +206,7 @@ class MDP(Problem):
         if not isinstance(world, MDP):
             raise InputError(f"a world can only change into an MDP, not into {world!r}. tabplan.load makes one.")
         if not self.space.matches(world.space):
-            differ = (self.space.paying_ends is None) != (world.space.paying_ends is None)
+            differ = (self.space.rewarded_terminals is None) != (world.space.rewarded_terminals is None)
             hint = " Terminal states must have a reward in both worlds, however small, or in neither." * differ
             raise InputError(f"a world can only change into one with the same states and actions.{hint}")
         if world.minimize != self.minimize:

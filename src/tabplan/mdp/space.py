@@ -20,7 +20,7 @@ class Space:
     first_pair: Indices  # (states + 1,)
     pair_action: Indices  # (pairs,)
     # (states,) terminal states with a reward of their own. Each has one pair, which pays it and ends the episode.
-    paying_ends: Flags | None = None
+    rewarded_terminals: Flags | None = None
 
     @classmethod
     def full(cls, states: Labels, actions: Labels) -> "Space":
@@ -40,7 +40,11 @@ class Space:
     @functools.cached_property
     def decides(self) -> Flags:
         """The states in which a policy has something to say."""
-        return self.action_counts > 0 if self.paying_ends is None else (self.action_counts > 0) & ~self.paying_ends
+        return (
+            self.action_counts > 0
+            if self.rewarded_terminals is None
+            else (self.action_counts > 0) & ~self.rewarded_terminals
+        )
 
     @functools.cached_property
     def even_width(self) -> int:
@@ -68,7 +72,7 @@ class Space:
         return [self.states.literals(), self.actions.literals()]
 
     def pairs_of(self, state: int) -> range:
-        return range(self.first_pair[state], self.first_pair[state + 1])
+        return range(self.first_pair.item(state), self.first_pair.item(state + 1))
 
     def actions_of(self, state: int) -> list[Label]:
         return self.actions.take(self.pair_action[self.first_pair[state] : self.first_pair[state + 1]])
@@ -78,8 +82,11 @@ class Space:
         index = self.states.index(state)
         pairs = self.pairs_of(index)
         try:
+            position = self.actions.index(action)
+            if position < len(pairs) and self.pair_action.item(pairs[position]) == position:  # as where all are open
+                return pairs[position]
             available: list[int] = self.pair_action[pairs.start : pairs.stop].tolist()
-            return pairs[available.index(self.actions.index(action))]
+            return pairs[available.index(position)]
         except ValueError:
             raise self.lacking(index, action) from None
 

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.jit import part
+from ..runtime.marks import part
+from ..runtime.primitives import signed
 from ..runtime.rng import Rng
-from ..runtime.types import NONE, Floats, Indices, signed
+from ..runtime.types import NONE, Floats, Indices
 from .backup import expected_backup, pick
 
 

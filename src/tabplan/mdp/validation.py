@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.errors import InputError
-from ..runtime.jit import inlined, kernel
+from ..runtime.kernels import kernel
+from ..runtime.marks import inlined
+from ..runtime.primitives import unsigned
 from ..runtime.threads import cores, in_slices
-from ..runtime.types import INDEX, NONE, Flags, Floats, Indices, unsigned
+from ..runtime.types import INDEX, NONE, Flags, Floats, Indices
 from .labels import Labels
 from .limits import LARGEST_REWARD, check_size
 from .space import Space, offsets, owners

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError
-from ..runtime.jit import inlined, part
+from ..runtime.marks import inlined, part
+from ..runtime.primitives import signed
 
 _LINES = [0o7, 0o70, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124]
 _HAS_LINE = np.array([any(marks & line == line for line in _LINES) for marks in range(512)])
@@ -80,8 +81,8 @@ def advance(rules: Any, board: int, choice: int) -> tuple[int, float, int]:
     moves = rules.open_moves(board)
     for skipped in range(8):  # a fixed count, so that there is no branch to mispredict
         moves &= moves - (skipped < choice)
-    board, won = rules.play(board, _BIT_COUNT[(moves & -moves) - 1])
-    return board, 1.0 if won else 0.0, 0 if won else _BIT_COUNT[rules.open_moves(board)]
+    board, won = rules.play(board, signed(_BIT_COUNT[(moves & -moves) - 1]))
+    return board, 1.0 if won else 0.0, 0 if won else signed(_BIT_COUNT[rules.open_moves(board)])
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def adapt(env: Any, stepped: bool = False) -> Problem:
     if not isinstance(env, gymnasium.Env):
         raise InputError(f"{type(env).__name__} must be a single environment, derived from gymnasium.Env.")
     base: Any = env.unwrapped
-    name = base.spec.id if getattr(base, "spec", None) else type(base).__name__
+    name = base.spec.id if base.spec else type(base).__name__
     layers = [env]
     while isinstance(layers[-1], gymnasium.Wrapper):
         layers.append(layers[-1].env)
@@ -61,7 +61,7 @@ def adapt(env: Any, stepped: bool = False) -> Problem:
             reason = f"its table does not show the wrapper {foreign[0]}"
         elif env.has_wrapper_attr("action_masks"):
             reason = "its table does not show its action masks"
-        elif getattr(base, "fickle_passenger", False):
+        elif isinstance(base, toy_text.TaxiEnv) and base.fickle_passenger:
             reason = "its table does not show the fickle passenger"
         elif as_flag(stepped):
             reason = "stepping was asked for"
@@ -158,13 +158,17 @@ class GymStepper:
         self._observations = env.observation_space
         self._has_mask_method = env.has_wrapper_attr("action_masks")  # as sb3-contrib asks for
 
+    def origin(self) -> Any:
+        spec = self.env.spec
+        return [len(self.states), spec and [spec.kwargs, spec.max_episode_steps, spec.additional_wrappers]]
+
     def constants(self) -> list[Any]:
         base = self.env.unwrapped
-        table = getattr(base, "P", None) if type(base) in _TRUE_TO_TABLE else None
+        table = base.P if type(base) in _TRUE_TO_TABLE else None
         ours = [self.states, self.actions, self._actions, self._observations]
         return [*ours, base.spec, table, base.action_space, base.observation_space]
 
-    def become_imaginary(self, generator: np.random.Generator, hide: bool) -> None:
+    def prepare_copy(self, generator: np.random.Generator, hide: bool) -> None:
         """Make a copy safe to search on. With `hide`, it draws anew what the real one has drawn in secret."""
         base = self.env.unwrapped
         base.np_random, base.render_mode = generator, None

@@ -71,7 +71,7 @@ def policy_table(policy: Policy, values: Floats) -> Columns:
 
 def value_tables(values: Floats, q: Callable[[], ActionValues], problem: Problem) -> Tables:
     space = problem.space
-    pairs = np.flatnonzero(space.decides[space.pair_state]) if space.paying_ends is not None else slice(None)
+    pairs = np.flatnonzero(space.decides[space.pair_state]) if space.rewarded_terminals is not None else slice(None)
     return {
         "values": lambda: {"state": Coded(space.states, np.arange(len(values))), "value": values},
         "action_values": lambda: {

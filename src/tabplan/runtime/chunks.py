@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import call_python, part, usually
+from .marks import part
+from .primitives import call_python, usually
+from .tiering import current_workload
 from .types import Indices
 
 CHUNK_SECONDS = 0.02
@@ -20,7 +22,7 @@ def budgets(first: int = 50_000, most: int = 4_000_000) -> Iterator[int]:
         began = time.perf_counter()
         yield budget
         growth = CHUNK_SECONDS / max(time.perf_counter() - began, CHUNK_SECONDS / 4)
-        budget = min(max(int(budget * growth), first // 50, 1), most)
+        budget = min(max(int(budget * growth), 1), most)
 
 
 @part
@@ -47,13 +49,14 @@ class Timer:
     """The Python side of a `Clock`. Keep it alive for as long as its clock runs."""
 
     def __init__(self, deadline: float = math.inf, most_steps: int = 2**20) -> None:
+        self._workload = current_workload()
         self._deadline, self._most_steps = deadline, most_steps
         self._looked, self._steps = time.perf_counter(), 1
         self.clock = Clock(id(self), np.full(1, 2))
 
     def __call__(self, *_: int) -> int:
         now = time.perf_counter()
-        if now >= self._deadline:
+        if now >= self._deadline + self._workload.waited:  # the search starts once it has its machine code
             return -1
         self._steps = min(2 * self._steps, self._most_steps) if now - self._looked < 1e-4 else self._steps // 2 + 1
         self._looked = now

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import part
+from .marks import part
 from .memory import sparse_zeros
-from .types import INDEX, NONE, Floats, Indices, signed
+from .primitives import signed
+from .types import INDEX, NONE, Floats, Indices
 
 
 @part
@@ -22,6 +23,18 @@ class Heap(NamedTuple):
         heap = cls(sparse_zeros(capacity + 2, INDEX), sparse_zeros(capacity + 2), sparse_zeros(capacity, INDEX))
         heap.priorities[0] = np.inf
         return heap
+
+    def queued(self) -> tuple[Indices, Floats]:
+        """The items and their priorities, in an order that decides ties. This and the next are for Python."""
+        places = slice(1, int(self.items[0]) + 1)
+        return self.items[places], self.priorities[places]
+
+    def requeue(self, items: Indices, priorities: Floats) -> None:
+        """Fill this heap with what `queued` gave."""
+        self.places[self.queued()[0]] = self.queued()[1][:] = 0
+        self.items[0] = len(items)
+        self.queued()[0][:], self.queued()[1][:] = items, priorities
+        self.places[items] = np.arange(1, len(items) + 1)
 
     def priority(self, item: int) -> float:
         """The priority of `item`, or 0 if it is not queued."""

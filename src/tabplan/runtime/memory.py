@@ -1,21 +1,40 @@
 """Arrays that use memory only where they are written to."""
 
+import contextlib
+import ctypes
 import mmap
+import sys
 from typing import Any
 
 import numpy as np
 
 from .types import Records
 
-_LARGE = 2**22
+_CACHE_LINE, _HUGE_PAGE = 64, 2**21
+_SMALL, _LARGE = 2**19, 2**24
 
 
-def sparse_zeros(count: int, dtype: Any = float) -> Records:
-    """As `numpy.zeros`, which from 4 MB on asks for 2 MB pages. A few scattered writes would then commit it all."""
+def sparse_zeros(count: int, dtype: Any = float, filled_in_order: bool = False) -> Records:
+    """As `numpy.zeros`. The array begins at a cache line, so that a record of that size lies in one.
+
+    Huge pages are many times quicker to fill and to read at random, but a few scattered writes commit them all.
+    So a large array gets them only if it is `filled_in_order`.
+    """
     size = count * np.dtype(dtype).itemsize
-    if size < _LARGE:
-        return np.zeros(count, dtype)
-    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
+    unit = _CACHE_LINE if size < _SMALL else _HUGE_PAGE
+    padded = (-(-size // unit) + 1) * unit
+    memory = bytearray(padded) if size < _SMALL else mmap.mmap(-1, padded, access=mmap.ACCESS_COPY)
+    if sys.platform == "linux" and isinstance(memory, mmap.mmap) and (filled_in_order or size < _LARGE):
+        with contextlib.suppress(OSError):  # a kernel may be built without them
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, dtype, count, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % unit)
+
+
+def doubled(array: Records, used: int) -> Records:
+    """Twice as long, with the entries that are `used`."""
+    larger = sparse_zeros(2 * len(array), array.dtype, filled_in_order=True)
+    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)  # records are copied far faster as bytes
+    return larger
 
 
 def sparse_copy(array: Records) -> Records:

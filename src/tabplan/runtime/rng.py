@@ -1,38 +1,42 @@
 """Random numbers that cost a few instructions in compiled code: the SplitMix64 generator."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import check_count
-from .jit import part
-from .types import signed, unsigned
+from .marks import inlined, part
+from .primitives import signed, unsigned, usually, word
 
-_INCREMENT = np.uint64(0x9E3779B97F4A7C15)
-_FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)
-_SECOND_MIX = np.uint64(0x94D049BB133111EB)
+_INCREMENT, _FIRST_MIX, _SECOND_MIX = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+
+
+@inlined
+def _mixed(state: int) -> int:
+    z = word(state)
+    z = word((z ^ z >> 30) * _FIRST_MIX)
+    # SplitMix64's last step is left out: it stirs only the low bits, and we use the high ones.
+    return word((z ^ z >> 27) * _SECOND_MIX)
 
 
 @part
 class Rng(NamedTuple):
-    """One stream. Its methods are for compiled code."""
+    """One stream."""
 
     state: NDArray[np.uint64]  # (1,)
 
-    def bits(self) -> Any:
-        z = self.state[0] = self.state[0] + _INCREMENT
-        z = (z ^ (z >> np.uint64(30))) * _FIRST_MIX
-        # SplitMix64's last step is left out: it stirs only the low bits, and we use the high ones.
-        return (z ^ (z >> np.uint64(27))) * _SECOND_MIX
+    def bits(self) -> int:
+        self.state[0] = z = word(word(self.state[0]) + _INCREMENT)
+        return _mixed(z)
 
     def random(self) -> float:
         """A float from 0 up to, but not including, 1."""
-        return signed(self.bits() >> np.uint64(11)) * 2.0**-53
+        return signed(self.bits() >> 11) * 2.0**-53
 
     def below(self, bound: int) -> int:
         """An integer from 0 to `bound` - 1."""
-        return unsigned(((self.bits() >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
+        return unsigned((self.bits() >> 32) * word(bound) >> 32)
 
     def contest(self, score: float, best: float, ties: int) -> tuple[bool, int]:
         """Whether `score` takes over from `best`, which `ties` have reached, so that each has an equal chance.
@@ -43,6 +47,45 @@ class Rng(NamedTuple):
             return False, ties
         ties = ties + 1 if score == best else 1
         return ties == 1 or self.below(ties) == 0, ties
+
+
+_BLOCK = 512
+FORESIGHT = 12
+"""How many draws ahead a `BufferedRng` can see."""
+
+
+@part
+class BufferedRng(NamedTuple):
+    """The same stream, made a block at a time. That takes vector instructions, and lets us look ahead."""
+
+    words: NDArray[np.uint64]  # the draws taken from this block, the state after it, and its draws with a few more
+
+    random, below, contest = Rng.random, Rng.below, Rng.contest  # type: ignore[misc]
+
+    @classmethod
+    def at(cls, state: int) -> "BufferedRng":
+        words = np.zeros(3 + _BLOCK + FORESIGHT, np.uint64)
+        words[0], words[1] = _BLOCK, state
+        return cls(words)
+
+    def position(self) -> int:
+        """The state of an `Rng` that would go on as this does. It is for Python."""
+        return word(int(self.words[1]) - (_BLOCK - int(self.words[0])) * _INCREMENT)
+
+    def bits(self) -> int:
+        words, taken = self.words, word(self.words[0])
+        if not usually(taken < _BLOCK):
+            state, taken = word(words[1]), word(0)
+            words[1] = word(state + word(_BLOCK) * _INCREMENT)
+            for place in range(word(2), word(len(words))):
+                state = word(state + _INCREMENT)
+                words[place] = _mixed(state)
+        words[0] = taken + word(1)
+        return word(words[taken + word(2)])
+
+    def foresee_below(self, bound: int) -> int:
+        """What `below` will give `FORESIGHT` draws after the next one."""
+        return unsigned((word(self.words[word(self.words[0]) + word(2 + FORESIGHT)]) >> 32) * word(bound) >> 32)
 
 
 def streams(seed: int | None, count: int) -> list[Rng]:

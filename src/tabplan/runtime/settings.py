@@ -14,8 +14,11 @@ class Frozen:
 
     def changes(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
-        values = {field: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return {field.name: value for field, value in values.items() if repr(value) != repr(field.default)}
+        defaults = {field.name: repr(field.default) for field in dataclasses.fields(self)}
+        return {name: value for name, value in self.by_name().items() if repr(value) != defaults[name]}
+
+    def by_name(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.names()}
 
     def names(self) -> list[str]:
         return [field.name for field in dataclasses.fields(self)]

@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
+from typing import Any
 
 _ECHO_SECONDS = 5.0  # `timeout` signals a process and then its group. The second must not cut the saving short
 _heard_at = -math.inf
@@ -38,3 +39,28 @@ def sigterm_as_interrupt() -> Iterator[None]:
     finally:
         if _heard_at == -math.inf:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect after this block, as they do around machine code. A second Ctrl-C does at once."""
+    heard: list[int] = []
+    handlers: dict[int, Any] = {}
+
+    def defer(number: int, frame: Any) -> None:
+        if number == signal.SIGINT and number in heard:
+            heard.clear()
+            handlers[number](number, frame)
+        heard.append(number)
+
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
+            if callable(handler := signal.getsignal(number)):
+                handlers[number] = handler
+                signal.signal(number, defer)
+        yield
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+        for each in heard[:1]:
+            handlers[each](each, None)

@@ -1,6 +1,7 @@
 """Threads: running a kernel on slices of its work, which releases the GIL; and keeping BLAS to one."""
 
 import contextlib
+import contextvars
 import functools
 import os
 import sys
@@ -60,5 +61,6 @@ def in_slices(work: Callable[[int, int], T], count: int, cost: int, threads: int
     """`work(begin, end)` over 0 to `count`, in as many slices as `cost` (in outcomes) pays for."""
     slices = max(1, min(threads, cost // _WORTH_A_THREAD))
     edges = [count * index // slices for index in range(slices + 1)]
-    others = [_pool(os.getpid()).submit(work, *edges[index : index + 2]) for index in range(1, slices)]
+    parts = (functools.partial(work, *edges[index : index + 2]) for index in range(1, slices))
+    others = [_pool(os.getpid()).submit(contextvars.copy_context().run, part) for part in parts]
     return [work(edges[0], edges[1]), *(other.result() for other in others)]

@@ -1,7 +1,7 @@
 """Names for the array types that recur."""
 
-from collections.abc import Callable, Hashable
-from typing import Any, TypeAlias, cast
+from collections.abc import Hashable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,3 @@ NONE = -1
 """No pair, state or link."""
 ENDLESS = 2**62
 """As a count of steps, episodes or simulations: no limit."""
-
-# Casts for compiled code, which would make a float of a variable that is signed here and unsigned there.
-signed = cast(Callable[[Any], int], np.int64)
-unsigned = cast(Callable[[Any], int], np.uint32)

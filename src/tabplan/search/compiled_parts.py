@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..mdp.limits import LARGEST_REWARD
-from ..runtime.jit import around_users_code, fetch, is_compiled, kernel, part, store
-from ..runtime.jit_copies import with_checked_callees
+from ..runtime.compiler.copies import around_users_code, with_checked_callees
+from ..runtime.compiler.intrinsics import fetch, store
+from ..runtime.kernels import kernel
+from ..runtime.marks import is_compiled, part
+from ..runtime.primitives import signed, word
 from ..runtime.rng import Rng
-from ..runtime.types import NONE, Indices, signed
-from .advice import LARGEST_VALUE, Advice
+from ..runtime.types import NONE, Indices
 from .contract import Sampled
+from .guidance import LARGEST_VALUE, Guidance
 from .python_steps import LATEST, reseed_generator
 
 
@@ -25,10 +28,11 @@ class Pool(NamedTuple):
     kept: Indices  # (1,)
 
     def keep(self, state: int, add: bool) -> int:
-        words, width, digest = self.words, self.width, 0
+        words, width, mixed = self.words, self.width, word(0)
         for offset in range(width):
-            digest = (digest ^ words[state * width + offset]) * 0x2545F4914F6CDD1D
-            digest ^= digest >> 32
+            mixed = word((mixed ^ word(words[state * width + offset])) * word(0x2545F4914F6CDD1D))
+            mixed ^= mixed >> 32
+        digest = signed(mixed >> 1)
         while self.slots[digest & len(self.slots) - 1]:
             known, same = signed(self.slots[digest & len(self.slots) - 1]), True
             for offset in range(width):
@@ -87,7 +91,7 @@ def simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
 
         branches, branch = Sampled.branches, Sampled.branch  # type: ignore[misc]
 
-        def step(self, state: int, choice: int, luck: float) -> tuple[int, float, int]:
+        def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
             self.asked[0], self.asked[1] = state, choice
             before = fetch(self.pool.words, state * self.pool.width, self.like)
             after, reward, choices = advance(before, choice, self.generator)
@@ -104,10 +108,10 @@ def simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def advice_class(actions: Any, policy: Any, leaf: Any) -> Any:
+def guidance_class(actions: Any, policy: Any, leaf: Any) -> Any:
     """A part around a compiled base policy, a compiled leaf value, or both.
 
-    What they cannot settle goes to the ordinary advice, which has the words for a bad answer.
+    What they cannot settle goes to the ordinary guidance, which has the words for a bad answer.
     """
     actions_of, has_policy, has_leaf = _compiled_actions(actions), policy is not None, leaf is not None
 
@@ -125,31 +129,31 @@ def advice_class(actions: Any, policy: Any, leaf: Any) -> Any:
         return NONE
 
     @around_users_code
-    def worth(state: Any) -> float:
+    def leaf_value(state: Any) -> float:
         try:
             return leaf(state) * 1.0 if has_leaf else np.nan
         except Exception:
             return np.nan
 
     @part
-    class CompiledAdvice(NamedTuple):
+    class CompiledGuidance(NamedTuple):
         like: Any
         pool: Pool
-        ordinary: Advice
+        ordinary: Guidance
         sign: float
 
         def choose(self, state: int, count: int, rng: Rng) -> int:
             choice = position(fetch(self.pool.words, state * self.pool.width, self.like))
             if not 0 <= choice < count:
                 return self.ordinary.choose(state, count, rng)
-            rng.bits(), rng.bits()  # as the ordinary advice draws, so that compiling a policy changes no result
+            rng.bits(), rng.bits()  # as the ordinary guidance draws, so that compiling a policy changes no result
             return choice
 
         def has_values(self) -> bool:
             return self.ordinary.has_values()
 
         def value(self, state: int) -> float:
-            value = worth(fetch(self.pool.words, state * self.pool.width, self.like))
+            value = leaf_value(fetch(self.pool.words, state * self.pool.width, self.like))
             return self.sign * value if abs(value) <= LARGEST_VALUE else self.ordinary.value(state)
 
-    return CompiledAdvice
+    return CompiledGuidance

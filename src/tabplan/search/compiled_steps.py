@@ -10,26 +10,37 @@ from ..mdp.costs import oriented
 from ..mdp.functions import action_function
 from ..mdp.limits import check_ending
 from ..mdp.simulator import Simulator
+from ..runtime.background import while_showing_progress
+from ..runtime.compiler import compile_errors
+from ..runtime.compiler.copies import is_native
 from ..runtime.errors import InputError
-from ..runtime.jit import CompileError, compile_fault, is_compiled, is_native
-from ..runtime.jit_copies import index_checked
+from ..runtime.faults import CompileError
+from ..runtime.kernels import index_checked
+from ..runtime.marks import is_compiled
+from ..runtime.trees import leaves, rebuilt
 from ..runtime.types import NONE, Label
-from .advice import Advice
-from .compiled_parts import Pool, advice_class, keep_latest, simulator_class
+from .compiled_parts import Pool, guidance_class, keep_latest, simulator_class
 from .contract import Binding, failure
+from .guidance import Guidance
 from .python_steps import open_generator
 
 _WORDS = {int: np.int64, float: np.float64}  # on Windows, NumPy 1 takes `int` for 32 bits
 
 
 def _numbers(state: Any) -> list[Any]:
-    return [number for item in state for number in _numbers(item)] if isinstance(state, tuple) else [state]
+    return [number for _, number in leaves(state)]
 
 
 def _shaped(like: Any, numbers: Any) -> Any:
     if not isinstance(like, tuple):
         return next(numbers)
-    return getattr(type(like), "_make", tuple)([_shaped(item, numbers) for item in like])
+    return rebuilt(like, [_shaped(item, numbers) for item in like])
+
+
+def _trial(function: Any, *arguments: Any) -> Any:
+    """A call of a user's function, which compiles it if this is its first."""
+    with compile_errors():
+        return function(*arguments) if function.overloads else while_showing_progress(lambda: function(*arguments), 1.0)
 
 
 class CompiledBinding(Binding):
@@ -62,7 +73,7 @@ class CompiledBinding(Binding):
         for _ in range(len(_numbers(like)) + 1):
             action, result = next(iter(self._actions_of(like))), None
             try:
-                result = after, reward, terminated = step(like, action, generator)
+                result = after, reward, terminated = _trial(step, like, action, generator)
                 check_ending(reward, terminated)
                 pairs = list(zip(_numbers(like), _numbers(after), strict=True))
             except CompileError as error:
@@ -80,20 +91,20 @@ class CompiledBinding(Binding):
         is_deterministic, sign = bool(self._simulator.deterministic), oriented(self._simulator, 1.0)
         return cls(like, pool, generator, generator_state, np.full(2, NONE), is_deterministic, sign)
 
-    def advised(self, advice: Advice, policy: Any, leaf: Any) -> Any:
-        """`advice`, with a compiled base policy and leaf value called from compiled code."""
+    def guided(self, guidance: Guidance, policy: Any, leaf: Any) -> Any:
+        """`guidance`, with a compiled base policy and leaf value called from compiled code."""
         policy, leaf = map(self._if_compiled, (policy, leaf))
         if not (policy or leaf):
-            return advice
-        cls = advice_class(self._actions, policy, leaf)
-        return cls(self.compiled.like, self.compiled.pool, advice, self.compiled.sign)
+            return guidance
+        cls = guidance_class(self._actions, policy, leaf)
+        return cls(self.compiled.like, self.compiled.pool, guidance, self.compiled.sign)
 
     def _if_compiled(self, guide: Any) -> Any:
         """A trial call compiles it. One that gives chances is left to Python, which draws from them."""
         if not is_compiled(guide):
             return None
         with contextlib.suppress(Exception):  # the search will meet that again, and say where
-            if isinstance(guide(self.compiled.like), Mapping):
+            if isinstance(_trial(guide, self.compiled.like), Mapping):
                 return None
         return guide if is_native(guide) else None
 
@@ -126,6 +137,5 @@ class CompiledBinding(Binding):
                 raise
             raise failure(error, self.label(state), self.actions(state)[choice]) from error
 
-    def _does_not_compile(self, error: Exception) -> InputError:
-        place, fault = compile_fault(error)
-        return InputError(f"{place}the step, actions, policy or leaf does not compile: {fault}.")
+    def _does_not_compile(self, error: CompileError) -> InputError:
+        return InputError(f"{error.place}the step, actions, policy or leaf does not compile: {error.cause}.")

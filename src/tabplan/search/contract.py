@@ -2,17 +2,18 @@
 
 A compiled simulator is a part whose states are integers, and whose actions count from 0 in each state:
 
-- `step(state, choice, luck)` gives the next state, the reward, and its number of actions: 0 if the episode ends.
-  `luck` is uniform on [0, 1). A table draws by it, which lets a search spread its draws evenly.
+- `step(state, choice, uniform)` gives the next state, the reward, and its number of actions: 0 if the episode ends.
+  `uniform` is a random number in [0, 1). A table draws by it, which lets a search spread its draws evenly.
   The next state is good only until the next step, unless it is kept.
 - `keep(state, add)` gives the one lasting number of a state. It is NONE for a new one, without `add` or room.
-- `branches(state, choice, samples)` and `branch(state, choice, index, luck)` list the outcomes of an action, each
+- `branches(state, choice, samples)` and `branch(state, choice, index, uniform)` list the outcomes of an action, each
   as a weight and a step. A simulator that cannot list them takes samples.
 - `reseed(rng)` makes its own draws depend on `rng` alone.
 
 A `Binding` is the Python side: it turns the user's labels into those numbers and back.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -23,28 +24,34 @@ from ..mdp.simulator import Simulator
 from ..mdp.table import Table
 from ..problems.games import Board, advance
 from ..runtime.errors import InputError, cause
-from ..runtime.jit import part, usually
+from ..runtime.marks import part
+from ..runtime.primitives import signed, unsigned, usually
 from ..runtime.rng import Rng
-from ..runtime.types import Floats, Label, signed, unsigned
+from ..runtime.types import Floats, Label
+from .guidance import Guidance
 
 
-class Binding:
+class Binding(ABC):
     """`compiled` meets the contract. With two players the discount is negative: what comes next is the other's."""
 
     compiled: Any
     discount: float
     start: Label = None
-    steps_between_looks = 2**20  # at the clock
+    steps_between_clock_checks = 2**20
 
+    @abstractmethod
     def enter(self, state: Label) -> int:
         """The lasting number of a state of the user's."""
-        raise NotImplementedError
 
-    def label(self, state: int) -> Label:
-        raise NotImplementedError
+    @abstractmethod
+    def label(self, state: int) -> Label: ...
 
-    def actions(self, state: int) -> Sequence[Label]:
-        raise NotImplementedError
+    @abstractmethod
+    def actions(self, state: int) -> Sequence[Label]: ...
+
+    def guided(self, guidance: Guidance, policy: Any, leaf: Any) -> Any:
+        """`guidance`, or a part that gives the same answers faster."""
+        return guidance
 
     def all_actions(self) -> Sequence[Label]:
         """The actions of the whole problem, where it lists them."""
@@ -54,7 +61,7 @@ class Binding:
         """Around a search, to catch what the user's code does wrong."""
         return nullcontext()
 
-    def forget(self) -> None:
+    def forget(self) -> None:  # noqa: B027
         """Let go of every state that was kept."""
 
 
@@ -75,13 +82,13 @@ class Sampled:
     def branches(self, state: int, choice: int, samples: int) -> int:
         return 1 if self.deterministic else samples
 
-    def branch(self, state: int, choice: int, index: int, luck: float) -> tuple[float, int, float, int]:
-        after, reward, choices = self.step(state, choice, luck)
+    def branch(self, state: int, choice: int, index: int, uniform: float) -> tuple[float, int, float, int]:
+        after, reward, choices = self.step(state, choice, uniform)
         return 1.0, after, reward, choices
 
 
 class Numbered:
-    """The methods of a simulator whose states are their own numbers, and that draws by luck alone."""
+    """The methods of a simulator whose states are their own numbers, and that draws only by `uniform`."""
 
     def keep(self, state: int, add: bool) -> int:
         return state
@@ -98,16 +105,16 @@ class TableSimulator(NamedTuple):
 
     keep, reseed = Numbered.keep, Numbered.reseed  # type: ignore[misc]
 
-    def step(self, state: int, choice: int, luck: float) -> tuple[int, float, int]:
+    def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
         table = self.table
         pair = unsigned((state * self.width if self.width else signed(table.first_pair[state])) + choice)
-        return self._follow(pick(table.probability, table.first_outcome[pair], table.first_outcome[pair + 1], luck))
+        return self._follow(pick(table.probability, table.first_outcome[pair], table.first_outcome[pair + 1], uniform))
 
     def branches(self, state: int, choice: int, samples: int) -> int:
         pair = self.table.first_pair[state] + choice
         return signed(self.table.first_outcome[pair + 1] - self.table.first_outcome[pair])
 
-    def branch(self, state: int, choice: int, index: int, luck: float) -> tuple[float, int, float, int]:
+    def branch(self, state: int, choice: int, index: int, uniform: float) -> tuple[float, int, float, int]:
         outcome = self.table.first_outcome[self.table.first_pair[state] + choice] + index
         after, reward, choices = self._follow(outcome)
         return self.table.probability[outcome], after, reward, choices
@@ -147,7 +154,7 @@ class GameSimulator(NamedTuple):
 
     keep, reseed, branches, branch = Numbered.keep, Numbered.reseed, Sampled.branches, Sampled.branch  # type: ignore[misc]
 
-    def step(self, state: int, choice: int, luck: float) -> tuple[int, float, int]:
+    def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
         return advance(self.rules, state, choice)
 
 

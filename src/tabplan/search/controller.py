@@ -1,9 +1,11 @@
 """A planner bound to a problem: it decides in one state after another, and can play whole episodes."""
 
+import contextlib
 import inspect
 import itertools
 import math
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,16 +18,17 @@ from ..mdp.environment import Environment
 from ..mdp.functions import ImplicitMDP
 from ..mdp.problem import MDP, time_limit
 from ..problems.games import Board
-from ..runtime.chunks import Timer
+from ..runtime.chunks import Timer, budgets
 from ..runtime.errors import InputError, check_count, check_number, choose
-from ..runtime.jit import is_compiled, kernel
+from ..runtime.kernels import kernel_with
+from ..runtime.marks import is_compiled
 from ..runtime.rng import Rng, streams
+from ..runtime.tiering import Workload, mode, preferring
 from ..runtime.types import ENDLESS, NONE, Floats, Indices, Label
-from .advice import Search, unclipped
-from .adviser import Adviser
-from .compiled_steps import CompiledBinding
 from .contract import Binding, GameBinding, TableBinding
 from .copies import EnvironmentBinding
+from .guidance import Search, unclipped
+from .guides import Guides
 from .lookahead import HeuristicSearch
 from .mcts import MCTS
 from .planner import Branch, Planner, SearchResult
@@ -34,6 +37,17 @@ from .rollout import Rollout
 
 PLANNERS: dict[str, Planner] = {"mcts": MCTS(), "rollout": Rollout(), "heuristic-search": HeuristicSearch()}
 _ALIASES = {"lookahead": "heuristic-search", "heuristic": "heuristic-search", "expectimax": "heuristic-search"}
+
+
+_UNCOMPILED = (
+    "this search ran as plain Python, with far fewer simulations, since nothing compiles inside a deadline. "
+    "Call decide once with simulations=1 at start-up, or use a Controller."
+)
+
+
+def warming_up(simulations: int | None) -> contextlib.AbstractContextManager[None]:
+    """Asking for one simulation is the way to have a search compiled."""
+    return preferring("always") if simulations == 1 else contextlib.nullcontext()
 
 
 def planner_of(planner: Any) -> Planner:
@@ -53,10 +67,14 @@ def _bind(problem: Any, capacity: int) -> Binding:
         problem = sampling(problem)
     if inspect.ismethod(problem.step) and isinstance(board := problem.step.__self__, Board) and not problem.minimize:
         return GameBinding(problem, board)
-    return (CompiledBinding if is_compiled(problem.step) else PythonBinding)(problem, capacity)
+    if not is_compiled(problem.step):
+        return PythonBinding(problem, capacity)
+    from .compiled_steps import CompiledBinding  # it imports Numba, which is slow
+
+    return CompiledBinding(problem, capacity)
 
 
-@kernel
+@kernel_with(work=lambda *_: 50)
 def _take(simulator: Any, rng: Rng, state: int, choice: int) -> tuple[int, float, int]:
     simulator.reseed(rng)
     after, reward, count = simulator.step(state, choice, rng.random())
@@ -80,7 +98,7 @@ class OnlinePlanner:
             simulations = self.planner.simulations or (ENDLESS if seconds else self.planner.default_simulations())
         self._simulations = check_count("simulations", simulations, 1)
         self._binding = _bind(self.problem, int(self.planner.max_nodes))
-        self._adviser = Adviser(self._binding, oriented(problem, 1.0), *planner.guides())
+        self._guides = Guides(self._binding, oriented(problem, 1.0), *planner.guides())
         self._searcher = self.planner.searcher(self._binding.discount)
         self._rng, self._world_rng = streams(seed, 2)
 
@@ -88,7 +106,7 @@ class OnlinePlanner:
         """The number of the state to search from. What was learned about it is kept, if that is possible."""
         binding, root = self._binding, NONE
         if isinstance(binding, EnvironmentBinding):
-            binding.seed(_seed_from(self._rng))
+            binding.seed(self._rng.bits())
         else:
             if (state := binding.start if state is None else state) is None:
                 raise InputError(f"{self.problem.name} has no start. Pass state=.")
@@ -110,12 +128,16 @@ class OnlinePlanner:
         open_choices = _open(binding, actions, action_mask)
         actions = [actions[choice] for choice in open_choices.tolist()]
 
-        # Some time is kept for what comes after the search.
-        timer = Timer(began + self._seconds - min(0.03 * self._seconds, 0.002), binding.steps_between_looks)
-        with binding.searching(root):
-            advice = self._adviser.advice()
-            search = Search(binding.compiled, advice, binding.discount, self._rng, timer.clock, open_choices)
-            found = self._searcher.search(search, root, self._simulations)
+        with (
+            warming_up(self._simulations),
+            Workload(must_not_wait=self._seconds < math.inf) as workload,
+            binding.searching(root),
+        ):
+            # Some time is kept for what comes after the search.
+            deadline = began + self._seconds - min(0.03 * self._seconds, 0.002)
+            timer = Timer(deadline, binding.steps_between_clock_checks)
+            work = self._searcher.begin(int(root), len(actions), self._simulations)
+            found = self._searcher.statistics(work, self._simulate(self._search(timer, open_choices), work, workload))
 
         values = oriented(self.problem, unclipped(found.values)).tolist()
         visits, errors = found.visits.tolist(), found.standard_errors
@@ -134,6 +156,32 @@ class OnlinePlanner:
             tree=Branch(binding.label(root), sum(visits), values[found.choice], branches),
             seconds=time.perf_counter() - began,
         )
+
+    def _search(self, timer: Timer, open_choices: Indices) -> Search:
+        binding = self._binding
+        return Search(binding.compiled, self._guides.guidance(), binding.discount, self._rng, timer.clock, open_choices)
+
+    def _simulate(self, search: Search, work: Any, workload: Workload) -> int:
+        """In small pieces while the kernel is interpreted, so that machine code can take over."""
+        code, done, total = self._searcher.kernel.specialised(search, work, 0, 0), 0, self._simulations
+        if workload.must_not_wait and mode() == "auto":
+            code.load(search, work, 0, 0)
+        for piece in budgets(first=2):
+            until = total if code.is_compiled else min(done + piece, total)
+            done = code(search, work, done, until)
+            if done < until or until == total or search.clock.is_up():
+                break
+            workload.share = done / total if total < ENDLESS else 0.0
+        if search.clock.is_up() and mode() == "auto" and not code.is_compiled:
+            warnings.warn(_UNCOMPILED, stacklevel=4)
+        return done
+
+    def compile(self) -> None:
+        """Get the machine code now. With a compiled step, that has to wait for a state, which gives its types."""
+        if self._binding.compiled is not None and mode() != "never":
+            searcher = self.planner.searcher(self._binding.discount)
+            arguments = self._search(Timer(), np.arange(1)), searcher.begin(0, 1, 1), 0, 0
+            searcher.kernel.specialised(*arguments).compile(*arguments)
 
     def _oriented(self, branches: list[Branch]) -> list[Branch]:
         if not self.problem.minimize:
@@ -158,8 +206,8 @@ class OnlinePlanner:
         world, sign, count = _bind(self.problem, 2), 1.0, 1
         if state is None and isinstance(world, TableBinding):
             starts, running_sum = world.mdp.live_starts
-            luck = np.random.default_rng(_seed_from(self._world_rng)).random()
-            state = world.label(starts[bisect(running_sum, len(starts), luck)])
+            uniform = np.random.default_rng(self._world_rng.bits()).random()
+            state = world.label(starts[bisect(running_sum, len(starts), uniform)])
         state = world.start if state is None else state
         while count:
             decision = self._decide(state, None, time.perf_counter(), draw=False)
@@ -171,7 +219,7 @@ class OnlinePlanner:
 
     def _in_environment(self) -> Iterator[tuple[float, int]]:
         stepper, terminated, truncated = self.problem.stepper, False, False
-        index, mask = stepper.reset(_seed_from(self._world_rng))
+        index, mask = stepper.reset(self._world_rng.bits())
         while not (terminated or truncated):
             decision = self._decide(stepper.observation(index), mask, time.perf_counter(), draw=False)
             index, reward, terminated, truncated, mask = stepper.step(self.problem.actions.index(decision.action))
@@ -190,8 +238,3 @@ def _open(binding: Binding, actions: Sequence[Label], mask: Any) -> Indices:
     if not flags.any():
         raise InputError(f"action_mask leaves none of the actions {list(actions)} open.")
     return np.flatnonzero(flags)
-
-
-def _seed_from(rng: Rng) -> int:
-    with np.errstate(over="ignore"):
-        return int(rng.bits())

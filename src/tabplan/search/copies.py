@@ -16,7 +16,7 @@ from ..runtime.types import NONE, Label
 from .python_steps import PythonBinding
 
 
-class _Situation:
+class _Snapshot:
     """A copy of an environment, which is told from others by its observation and its mask alone."""
 
     __slots__ = ("frozen", "mask", "observation", "stepper")
@@ -57,11 +57,11 @@ class EnvironmentBinding(PythonBinding):
         self.forget()
         if state is None:
             copy = self._thaw(self._freeze(stepper), hide=False)
-            if (situation := copy.start_here()) is None:
+            if (snapshot := copy.start_here()) is None:
                 raise InputError(f"say which state {self._environment.name} is in: pass its observation as state=.")
-            index, mask = situation
-            return super().enter(_Situation(stepper.states[index], mask, frozen=self._freeze(copy)))
-        return super().enter(_Situation(stepper.locate(state), stepper.mask(state, {}), frozen=self._freeze(stepper)))
+            index, mask = snapshot
+            return super().enter(_Snapshot(stepper.states[index], mask, frozen=self._freeze(copy)))
+        return super().enter(_Snapshot(stepper.locate(state), stepper.mask(state, {}), frozen=self._freeze(stepper)))
 
     def label(self, state: int) -> Any:
         return self._states[state].observation
@@ -69,14 +69,14 @@ class EnvironmentBinding(PythonBinding):
     def all_actions(self) -> Sequence[Label]:
         return self._environment.actions
 
-    def _open_actions(self, situation: _Situation) -> list[Label]:
+    def _open_actions(self, snapshot: _Snapshot) -> list[Label]:
         actions = self._environment.actions
-        return list(actions) if situation.mask is None else actions.take(np.flatnonzero(situation.mask))
+        return list(actions) if snapshot.mask is None else actions.take(np.flatnonzero(snapshot.mask))
 
-    def _step(self, situation: _Situation, action: Label, rng: Any) -> tuple[Any, float, bool]:
-        stepper = situation.stepper or self._thaw(situation.frozen)
+    def _step(self, snapshot: _Snapshot, action: Label, rng: Any) -> tuple[Any, float, bool]:
+        stepper = snapshot.stepper or self._thaw(snapshot.frozen)
         index, reward, terminated, _, mask = stepper.step(self._environment.actions.index(action))
-        return _Situation(stepper.states[index], mask, stepper), reward, terminated
+        return _Snapshot(stepper.states[index], mask, stepper), reward, terminated
 
     def _keeper(self) -> Any:
         keep = super()._keeper()
@@ -84,7 +84,7 @@ class EnvironmentBinding(PythonBinding):
         def on_keep(number: int, add: int) -> int:
             known: int = keep(number, add)
             if known != NONE and (kept := self._states[known]).stepper:  # the live copy goes on alone
-                self._states[known] = _Situation(kept.observation, kept.mask, frozen=self._freeze(kept.stepper))
+                self._states[known] = _Snapshot(kept.observation, kept.mask, frozen=self._freeze(kept.stepper))
             return known
 
         return on_keep
@@ -116,5 +116,5 @@ class EnvironmentBinding(PythonBinding):
         unpickler = pickle.Unpickler(io.BytesIO(frozen))
         unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
         stepper = unpickler.load()
-        stepper.become_imaginary(self.generator, hide)
+        stepper.prepare_copy(self.generator, hide)
         return stepper

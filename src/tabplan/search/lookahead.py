@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.errors import InputError, check_count
-from ..runtime.jit import inlined, kernel
+from ..runtime.kernels import kernel_with
+from ..runtime.marks import inlined
 from ..runtime.types import ENDLESS, NONE, Floats, Indices, Records
-from .advice import Search
+from .guidance import Search
 from .planner import Planner, RootStatistics, Searcher
 
 _DEEPEST = 100_000
@@ -18,7 +19,7 @@ _DEEPEST = 100_000
 class HeuristicSearch(Planner):
     """Look `horizon` steps ahead over every outcome, and value the states there by `leaf`.
 
-    `leaf` is an array, a dict, a function of the state, or a result with values; without it, leaves are worth 0.
+    `leaf` is an array, a dict, a function of the state, or a result with values; without it, leaves are leaf_value 0.
     A table's outcomes are exact, and a simulator's are `samples` draws. Each outcome counts as one simulation.
     `depth` is another name for `horizon`.
     """
@@ -51,6 +52,10 @@ _MEMO = np.dtype([("state", np.int64), ("value", float), ("depth", np.int32), ("
 
 
 class _Work(NamedTuple):
+    root: int
+    horizon: int
+    simulations: int
+    position: Indices  # (2,) the deepest search that is complete, and the level that the next has reached, or NONE
     stack: Records  # _FRAME, by the number of steps from the root
     memo: Records  # _MEMO: values by state and depth, each of which overwrites any other in its place
     samples: int
@@ -76,34 +81,37 @@ def _slot(work: _Work, state: int, depth: int) -> int:
 
 
 @inlined
-def _expectimax(search: Search, work: _Work, root: int, depth: int, budget: int) -> int:
-    """Fill `pending`, with a stack of our own. Return the simulations that are left, or NONE if they ran out."""
-    simulator, level = search.simulator, 0
-    _open(work.stack[0], root, len(work.values))
+def _expectimax(search: Search, work: _Work, depth: int, done: int, until: int) -> tuple[int, int]:
+    """Fill `pending`, with a stack of our own. Return the simulations done, and the level reached or else NONE."""
+    simulator, level = search.simulator, work.position[1]
+    if level == NONE:
+        level = 0
+        _open(work.stack[0], work.root, len(work.values))
+    must_finish = depth == 1 and until == work.simulations  # or some action would have no value
     while True:
         frame, left = work.stack[level], depth - level - 1
         if frame["choice"] == frame["count"]:  # every action is done: hand the best to the frame above
             if level == 0:
-                return budget
+                return done, NONE
             known = work.memo[_slot(work, frame["state"], left + 1)]
             known["state"], known["depth"] = frame["state"], left + 1
             known["value"], known["cut"] = frame["best"], frame["cut"]
             level, later, cut = level - 1, frame["best"], frame["cut"]
             frame = work.stack[level]
         else:
-            if (budget <= 0 and depth > 1) or not search.clock.tick():
-                return NONE
-            budget = max(budget - 1, 0)
+            if (done >= until and not must_finish) or not search.clock.tick():
+                return done, level
+            done += 1
             work.visits[work.stack[0]["choice"]] += 1
             step = simulator.branch(frame["state"], _choice(search, frame, level), frame["branch"], search.rng.random())
             frame["weight"], after, frame["reward"], count = step
             later, cut = 0.0, 0
             if count and left == 0:
-                later, cut = search.advice.value(after), 1
+                later, cut = search.guidance.value(after), 1
             elif count:
                 after = simulator.keep(after, True)
-                if after == NONE:
-                    return NONE
+                if after == NONE:  # memory is full
+                    return 0, level
                 known = work.memo[_slot(work, after, left)]
                 if known["state"] != after or known["depth"] != left:
                     level += 1
@@ -122,33 +130,38 @@ def _expectimax(search: Search, work: _Work, root: int, depth: int, budget: int)
             frame["choice"] += 1
 
 
-@kernel
-def _deepen(search: Search, work: _Work, root: int, horizon: int, budget: int) -> int:
-    """Return the depth of the deepest search that is complete."""
-    search.simulator.reseed(search.rng)
-    for depth in range(1, horizon + 1):
-        budget = _expectimax(search, work, root, depth, budget)
-        if budget == NONE:
-            return depth - 1
+@kernel_with(lambda search, work, done, until: 20.0 * (until - done))
+def _deepen(search: Search, work: _Work, done: int, until: int) -> int:
+    if done == 0:
+        search.simulator.reseed(search.rng)
+    # Once every line has been followed to its end, a deeper search would find no more.
+    while work.position[0] < work.horizon and (
+        work.position[0] == 0 or work.position[1] != NONE or work.stack[0]["cut"]
+    ):
+        done, level = _expectimax(search, work, work.position[0] + 1, done, until)
+        work.position[1] = level
+        if level != NONE:
+            break
+        work.position[0] += 1
         for choice in range(len(work.values)):
             work.values[choice] = work.pending[choice]
-        if not work.stack[0]["cut"]:  # every line was followed to its end
-            return depth
-    return horizon
+    return done
 
 
 @dataclass
 class _Lookahead(Searcher):
     planner: HeuristicSearch
     horizon: int
+    kernel = _deepen
 
-    def search(self, search: Search, root: int, simulations: int) -> RootStatistics:
-        count = len(search.open_choices)
+    def begin(self, root: int, count: int, simulations: int) -> _Work:
         memo = np.zeros(1 << int(min(self.planner.max_nodes, 4 * simulations)).bit_length() - 1, _MEMO)
-        values, pending, visits = np.full(count, np.nan), np.full(count, np.nan), np.zeros(count, np.int64)
-        work = _Work(np.zeros(self.horizon, _FRAME), memo, int(self.planner.samples), values, pending, visits)
-        depth = _deepen(search, work, root, self.horizon, simulations)
-        values = values if depth else pending
-        return RootStatistics(
-            int(np.nan_to_num(values, nan=-np.inf).argmax()), values, visits, int(visits.sum()), depth=depth
-        )
+        by_action = np.full(count, np.nan), np.full(count, np.nan), np.zeros(count, np.int64)
+        position, stack = np.array([0, NONE], np.int64), np.zeros(self.horizon, _FRAME)
+        return _Work(root, self.horizon, simulations, position, stack, memo, int(self.planner.samples), *by_action)
+
+    def statistics(self, work: _Work, done: int) -> RootStatistics:
+        depth = int(work.position[0])
+        values = work.values if depth else work.pending
+        best = int(np.nan_to_num(values, nan=-np.inf).argmax())
+        return RootStatistics(best, values, work.visits, int(work.visits.sum()), depth=depth)

@@ -3,16 +3,17 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime.errors import check_number
-from ..runtime.jit import inlined, kernel
-from ..runtime.types import signed
-from .advice import Search, roll_out
+from ..runtime.kernels import kernel_with
+from ..runtime.marks import inlined
+from ..runtime.primitives import signed
 from .contract import Binding
-from .planner import Branch, Planner, RootStatistics, Searcher
+from .guidance import Search, roll_out
+from .planner import Branch, Planner, RootStatistics, Searcher, simulation_work
 from .tree import EDGE, NODE, VISIT, Tree
 
 _ENDED = -2  # the state of a node at which the episode has ended
@@ -66,10 +67,10 @@ def _descend(search: Search, tree: Tree, root: int, horizon: int) -> tuple[int, 
             continue
         # Steps of the golden ratio from a random point: each draw is fair, and together they are evenly spread.
         if edge["visits"] == 0:
-            edge["luck"] = rng.random()
-        luck = edge["luck"] + edge["visits"] * _GOLDEN
+            edge["offset"] = rng.random()
+        uniform = edge["offset"] + edge["visits"] * _GOLDEN
         choice = choice if depth > 1 else search.open_choices[choice]
-        state, visit["reward"], count = simulator.step(state, choice, luck - np.floor(luck))
+        state, visit["reward"], count = simulator.step(state, choice, uniform - math.floor(uniform))
         kept = simulator.keep(state, known < len(tree.nodes)) if count else _ENDED
         node = tree.arrive(index, kept, visit["reward"], count)
         if node == 0 or node == known:
@@ -79,23 +80,33 @@ def _descend(search: Search, tree: Tree, root: int, horizon: int) -> tuple[int, 
     return depth, state, count
 
 
-@kernel
-def _simulate(search: Search, tree: Tree, root: int, horizon: int, simulations: int) -> int:
-    search.simulator.reseed(search.rng)
-    for done in range(simulations):
+class _Work(NamedTuple):
+    tree: Tree
+    root: int  # its node
+    horizon: int
+
+
+@kernel_with(simulation_work)
+def _simulate(search: Search, work: _Work, first: int, until: int) -> int:
+    tree, root, horizon = work
+    if first == 0:
+        search.simulator.reseed(search.rng)
+    for done in range(first, until):
         depth, state, count = _descend(search, tree, root, horizon)
-        if count and search.advice.has_values():
-            value, is_cut = search.advice.value(state), depth == horizon
+        if count and search.guidance.has_values():
+            value, is_cut = search.guidance.value(state), depth == horizon
         else:
             value, is_cut = roll_out(search, state, count, horizon - depth)
         if search.clock.is_up() and tree.nodes[root]["visits"]:  # one cut short counts only if there is nothing else
             return done
         tree.back_up(depth, value, search.discount)
         tree.was_cut[0] |= is_cut
-    return simulations
+    return until
 
 
 class _TreeSearcher(Searcher):
+    kernel = _simulate
+
     def __init__(self, planner: MCTS, discount: float) -> None:
         self._horizon, self._plies = planner.steps(discount), 2 if discount < 0 else 1
         exploration = (0.5 if discount < 0 else 1.0) if planner.exploration is None else planner.exploration
@@ -105,7 +116,7 @@ class _TreeSearcher(Searcher):
         nodes, edges = np.zeros(size, NODE), np.zeros(4 * size, EDGE)
         used, was_cut = np.ones(2, np.int64), np.zeros(1, bool)
         self._tree = Tree(nodes, edges, used, was_cut, path, float(exploration), float(planner.widening))
-        self._root = self._added = 0
+        self._root = self._added = self._used_before = 0
         self._horizon_matters = planner.horizon is not None or abs(discount) ** self._horizon > 0.011
 
     def carry_over(self, root: int) -> bool:
@@ -123,8 +134,7 @@ class _TreeSearcher(Searcher):
                 self._root = self._root or max(found, key=lambda node: tree.nodes[node]["visits"], default=0)
         return self._root != 0
 
-    def search(self, search: Search, root: int, simulations: int) -> RootStatistics:
-        count = len(search.open_choices)
+    def begin(self, root: int, count: int, simulations: int) -> _Work:
         if count + 1 >= len(self._tree.edges):
             self._tree = self._tree._replace(edges=np.zeros(count + 2, EDGE))
             self._root = 0
@@ -132,12 +142,15 @@ class _TreeSearcher(Searcher):
         if self._root == 0 or tree.nodes[self._root]["count"] != count:  # a mask has closed some of its actions
             tree.used[:], tree.was_cut[0] = 1, False
             self._root = tree.add_node(root, count)
-        before = int(tree.used[0])
-        done = _simulate(search, tree, self._root, self._horizon, simulations)
-        self._added = max(int(tree.used[0]) - before, 1_000)
+        self._used_before = int(tree.used[0])
+        return _Work(tree, int(self._root), self._horizon)
+
+    def statistics(self, work: _Work, done: int) -> RootStatistics:
+        tree = work.tree
+        self._added = max(int(tree.used[0]) - self._used_before, 1_000)
         edges = tree.edges[self._edges(self._root)]
         values, visits = np.where(edges["visits"] > 0, edges["value"], np.nan), edges["visits"].astype(np.int64)
-        # A value is marked down by its uncertainty, so that a lucky few visits cannot win.
+        # A value is marked down by its uncertainty, so that a few high returns cannot win by chance.
         root_node = tree.nodes[self._root]
         secure = values - (root_node["high"] - root_node["low"]) / np.sqrt(np.maximum(visits, 1)) / 2
         return RootStatistics(int(np.nanargmax(secure)), values, visits, done)

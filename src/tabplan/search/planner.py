@@ -2,13 +2,15 @@
 
 import dataclasses
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ..runtime.errors import check_count
+from ..runtime.kernels import Kernel
 from ..runtime.settings import Frozen
 from ..runtime.types import Floats, Indices, Label
-from .advice import Search
+from .guidance import Search
 
 
 class Branch(NamedTuple):
@@ -47,11 +49,25 @@ class RootStatistics(NamedTuple):
     depth: int | None = None
 
 
-class Searcher:
-    """A planner's working memory, which lasts from one decision to the next."""
+def simulation_work(search: Search, work: Any, done: int, until: int) -> float:
+    return 100.0 * (until - done)
 
-    def search(self, search: Search, root: int, simulations: int) -> RootStatistics:
-        raise NotImplementedError
+
+class Searcher(ABC):
+    """A planner's working memory, which lasts from one decision to the next.
+
+    `kernel(search, work, done, until)` goes on from `done` simulations to `until`, and returns how many are done
+    then. It stops short when time is up, or when nothing is left to search. How a search is cut up changes no result.
+    """
+
+    kernel: ClassVar[Kernel[..., int]]
+
+    @abstractmethod
+    def begin(self, root: int, count: int, simulations: int) -> Any:
+        """The `work` of a search from a state with `count` open actions."""
+
+    @abstractmethod
+    def statistics(self, work: Any, done: int) -> RootStatistics: ...
 
     def carry_over(self, root: int) -> bool:
         """Keep what is known about `root`, if that is possible."""

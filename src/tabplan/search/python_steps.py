@@ -15,8 +15,9 @@ from ..mdp.limits import LARGEST_REWARD, check_ending
 from ..mdp.simulator import Simulator
 from ..mdp.validation import adds_up, sum_fault
 from ..runtime.errors import InputError, cause, unhashable
-from ..runtime.jit import call_python, inlined, part
-from ..runtime.jit_copies import index_checked
+from ..runtime.kernels import index_checked
+from ..runtime.marks import inlined, part
+from ..runtime.primitives import call_python
 from ..runtime.rng import Rng
 from ..runtime.types import NONE, Floats, Indices, Label
 from .contract import Binding, Sampled, failure
@@ -30,7 +31,7 @@ def open_generator() -> tuple[np.random.Generator, Indices]:
     bits = np.random.SFC64(0)
     words = (ctypes.c_uint64 * 5).from_address(bits.ctypes.state_address)
     words.owner = bits  # type: ignore[attr-defined]
-    return np.random.Generator(bits), np.ctypeslib.as_array(words)
+    return np.random.Generator(bits), np.frombuffer(memoryview(words), np.uint64)
 
 
 @inlined
@@ -49,7 +50,7 @@ class PythonSimulator(NamedTuple):
 
     branches, branch = Sampled.branches, Sampled.branch  # type: ignore[misc]
 
-    def step(self, state: int, choice: int, luck: float) -> tuple[int, float, int]:
+    def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
         choices = call_python(self.on_step, state, choice)
         return LATEST, self.reward[0], choices
 
@@ -61,7 +62,7 @@ class PythonSimulator(NamedTuple):
 
 
 class PythonBinding(Binding):
-    steps_between_looks = 8
+    steps_between_clock_checks = 8
 
     def __init__(self, simulator: Simulator, capacity: int) -> None:
         self.start, self._capacity = simulator.start, capacity
@@ -141,7 +142,7 @@ class PythonBinding(Binding):
     def searching(self, root: int) -> Iterator[None]:
         """An object that hashes by identity can be changed in place, which would make nonsense of the search."""
         state = self._states[root]
-        fields = getattr(state, "__dict__", {})
+        fields = vars(state) if "__dict__" in dir(state) else {}
         before = {name: repr(value) for name, value in fields.items() if not name.startswith("_")}
         yield
         changed = [name for name in before if repr(fields.get(name)) != before[name]]
@@ -157,10 +158,10 @@ def _no_actions(state: Label, error: Exception) -> InputError:
     return InputError(f"listing the actions of state {state!r} failed with {cause(error)}.")
 
 
-def draw(weights: Sequence[float], luck: float) -> int:
-    """The position that `luck`, from 0 up to 1, falls on."""
+def draw(weights: Sequence[float], uniform: float) -> int:
+    """The position that `uniform`, from 0 up to 1, falls on."""
     running_sum = list(itertools.accumulate(weights))
-    return bisect.bisect_right(running_sum, luck * running_sum[-1])
+    return bisect.bisect_right(running_sum, uniform * running_sum[-1])
 
 
 def sampling(model: ImplicitMDP) -> Simulator:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.jit import inlined, part
+from ..runtime.marks import inlined, part
+from ..runtime.primitives import signed
 from ..runtime.rng import Rng
-from ..runtime.types import INDEX, NONE, Flags, Indices, Records, signed
+from ..runtime.types import INDEX, NONE, Flags, Indices, Records
 
 NODE = np.dtype(
     [("state", np.int64), ("visits", np.int64)]
@@ -21,7 +22,14 @@ NODE = np.dtype(
     + [(name, INDEX) for name in ("left", "right", "subtotal")]  # siblings below it, and the arrivals here and there
 )
 EDGE = np.dtype(
-    [("value", float), ("visits", float), ("child", INDEX), ("children", INDEX), ("draws", INDEX), ("luck", np.float32)]
+    [
+        ("value", float),
+        ("visits", float),
+        ("child", INDEX),
+        ("children", INDEX),
+        ("draws", INDEX),
+        ("offset", np.float32),
+    ]
 )
 VISIT = np.dtype([("node", np.int64), ("edge", np.int64), ("reward", float)])
 
@@ -84,7 +92,10 @@ class Tree(NamedTuple):
 
     def is_wide_enough(self, index: int) -> bool:
         edge = self.edges[index]
-        return bool(2 * edge["children"] > edge["draws"] and edge["children"] ** 2 > self.widening**2 * edge["visits"])
+        return bool(
+            2 * edge["children"] > edge["draws"]
+            and edge["children"] ** 2 > self.widening * self.widening * edge["visits"]
+        )
 
     def old_outcome(self, index: int, rng: Rng) -> int:
         """One of the outcomes that were drawn before, each as often as it was drawn."""

@@ -61,7 +61,7 @@ class WholeTable:
             ) from None
         if not (values < math.inf).all():
             raise InputError(f"the heuristic of state {mdp.states[np.argmin(values < math.inf)]!r} is not finite.")
-        if (ends := mdp.space.paying_ends) is not None:
+        if (ends := mdp.space.rewarded_terminals) is not None:
             values[:-1][ends] = mdp.table.reward[mdp.space.first_pair[:-1][ends]]
         starts = np.flatnonzero(mdp.start)
         self.trials = _trials(mdp.table, np.arange(states + 1), 0, states, starts, mdp.start[starts], values)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..mdp.space import members, owners
 from ..mdp.table import Table
-from ..runtime.jit import kernel
+from ..runtime.kernels import kernel
 from ..runtime.types import INDEX, NONE, Flags, Indices
 from .tables import select
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..mdp.space import owners
 from ..mdp.table import Table
-from ..runtime.jit import kernel
+from ..runtime.kernels import kernel, kernel_with
+from ..runtime.primitives import signed, unsigned
 from ..runtime.threads import one_blas_thread
-from ..runtime.types import Floats, Indices, signed, unsigned
+from ..runtime.types import Floats, Indices
 
 _KRYLOV_STEPS = 150
 
@@ -31,7 +32,7 @@ def _plan_elimination(chain: Table, first_fill: Indices, most_work: int) -> bool
     return True
 
 
-@kernel
+@kernel_with(work=lambda chain, _, fill, *__: len(chain.successor) + len(fill) * (2 + len(fill) / len(chain.reward)))
 def _eliminate(chain: Table, first_fill: Indices, fill: Floats, row: Floats, values: Floats) -> None:
     """Gaussian elimination in the order of the states. A chain's system needs no pivoting."""
     states = len(chain.reward)
@@ -46,7 +47,7 @@ def _eliminate(chain: Table, first_fill: Indices, fill: Floats, row: Floats, val
             begin = unsigned(first_fill[earlier])
             for offset in range(unsigned(first_fill[earlier + 1] - first_fill[earlier])):
                 row[earlier + unsigned(1) + offset] += weight * fill[begin + offset]
-        scale, row[state] = 1 / (1 - row[state]), 0.0
+        scale, row[state] = 1 / (1 - row[state]) if row[state] != 1 else np.inf, 0.0
         values[state] = constant * scale
         for offset in range(first_fill[state + 1] - first_fill[state]):
             fill[first_fill[state] + offset], row[state + 1 + offset] = row[state + 1 + offset] * scale, 0.0
@@ -95,13 +96,15 @@ class LinearSolver:
                 return np.linalg.solve(np.eye(states) + dense, reward)
 
         from scipy import sparse
-        from scipy.sparse import linalg
+        from scipy.sparse import linalg as linalg  # loads the BLAS that is to be limited
 
         system = sparse.csr_array((weights, (rows, columns)), (states, states)) + sparse.eye_array(states)
         with one_blas_thread():
-            return self._solve_sparse(linalg, system, reward, guess)
+            return self._solve_sparse(system, reward, guess)
 
-    def _solve_sparse(self, linalg: Any, system: Any, reward: Floats, guess: Floats) -> Any:
+    def _solve_sparse(self, system: Any, reward: Floats, guess: Floats) -> Any:
+        from scipy.sparse import linalg
+
         if not self._krylov_stalls and (states := len(reward)) > 300:
             # Elimination fills in without limit where a chain mixes fast, and just there Krylov methods shine.
             residual = reward - system @ guess

@@ -10,7 +10,7 @@ import numpy as np
 from ..mdp.policy import best_by_state, greedy
 from ..mdp.table import Table
 from ..runtime.heap import Heap
-from ..runtime.jit import kernel
+from ..runtime.kernels import kernel, kernel_with
 from ..runtime.threads import in_slices
 from ..runtime.types import INDEX, NONE, Floats, Indices
 from . import sweeps
@@ -183,7 +183,7 @@ def modified_policy_iteration(job: Job) -> Iterator[Sweep]:
     return auto(job, may_solve_exactly=False)
 
 
-@kernel
+@kernel_with(work=lambda table, values, count, _: count * (len(table.successor) + 4 * len(table.reward)))
 def _iterate(table: Table, values: Floats, count: int, residual: float) -> tuple[int, float]:
     change = 0.0
     for done in range(count):
@@ -197,18 +197,23 @@ def _iterate(table: Table, values: Floats, count: int, residual: float) -> tuple
     return count, change
 
 
+def _doubling(most: int) -> Iterator[int]:
+    """Sizes of chunks. They start small, so that a job which ends soon does not look worth compiling."""
+    return itertools.chain((min(2**power, most) for power in range(4, most.bit_length())), itertools.repeat(most))
+
+
 def value_iteration(job: Job) -> Iterator[Sweep]:
     """Back up every state in place and in order, starting from zero."""
     table, values, policy = Folded.of(job.table).table, np.zeros(job.states + 1), first_pairs(job.table)
-    while True:
-        count = job.budget.sweeps_left(job.states, _CHUNK // len(job.table.successor) + 1)
+    for wanted in _doubling(_CHUNK // len(job.table.successor) + 1):
+        count = job.budget.sweeps_left(job.states, wanted)
         count, change = _iterate(table, values, count, job.residual)
         job.budget.updates += count * job.states
         if job.is_close(change, values) or job.budget.spent():
             yield job.sweep(values.copy(), policy)
 
 
-@kernel
+@kernel_with(work=lambda table, *others: others[-1] * (20 + 4 * len(table.successor) / table.states()))
 def _by_priority(table: Table, incoming: Incoming, values: Floats, queue: Heap, residual: float, budget: int) -> int:
     for done in range(budget):
         state = queue.pop()
@@ -234,7 +239,7 @@ def prioritized_sweeping(job: Job) -> Iterator[Sweep]:
     folded = Folded.of(job.table)
     incoming, queue = Graph(folded.table).incoming, Heap.empty(job.states)
     values, policy = _pessimistic(job, folded.order), first_pairs(job.table)
-    chunk = _CHUNK * job.states // len(job.table.successor) // 8 + 1
+    chunks = _doubling(_CHUNK * job.states // len(job.table.successor) // 8 + 1)
     while True:
         sweep = job.sweep(values.copy(), policy)
         yield sweep
@@ -243,7 +248,7 @@ def prioritized_sweeping(job: Job) -> Iterator[Sweep]:
         _queue_all(queue, np.abs(sweep.after - sweep.before)[:-1])
         done = count = 1
         while done == count and not job.budget.spent():
-            count = job.budget.sweeps_left(1, chunk)
+            count = job.budget.sweeps_left(1, next(chunks))
             done = _by_priority(folded.table, incoming, values, queue, residual, count)
             job.budget.updates += done
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..mdp.table import Table
-from ..runtime.jit import kernel
-from ..runtime.types import NONE, Floats, Indices, unsigned
+from ..runtime.kernels import kernel, kernel_with
+from ..runtime.primitives import unsigned
+from ..runtime.types import NONE, Floats, Indices
 
 EPSILON = 2.0**-52
 
@@ -53,7 +54,7 @@ def improve(
     return low, high
 
 
-@kernel
+@kernel_with(work=lambda chain, values, out, sweeps, *_: sweeps * (len(chain.successor) + 4 * len(values)))
 def follow(chain: Table, values: Floats, out: Floats, sweeps: int, begin: int, end: int) -> tuple[float, float]:
     """As `improve`, `sweeps` times over, for a table with one pair in each state."""
     low = high = 0.0
@@ -119,7 +120,7 @@ def fold(table: Table, order: Indices, rank: Indices, into: Table) -> int:
             if table.reward[pair] or not escape:  # memory that is never written to is never used
                 into.reward[to_pair] = table.reward[pair] / escape if escape else -np.inf
             for outcome in range(begin, to):
-                into.probability[outcome] *= table.gamma / escape
+                into.probability[outcome] *= table.gamma / escape if escape else np.inf
             to_pair = unsigned(to_pair + 1)
             into.first_outcome[to_pair] = to
         into.first_pair[place + 1] = to_pair

@@ -6,9 +6,11 @@ import numpy as np
 
 from ..mdp.backup import bisect
 from ..mdp.table import Table
-from ..runtime.jit import call_python, kernel, part
+from ..runtime.kernels import kernel_with
+from ..runtime.marks import part
+from ..runtime.primitives import call_python, signed
 from ..runtime.rng import Rng
-from ..runtime.types import NONE, Flags, Floats, Indices, signed
+from ..runtime.types import NONE, Flags, Floats, Indices
 
 
 @part
@@ -87,7 +89,7 @@ class Trials(NamedTuple):
         return count if settled else 2 * count
 
 
-@kernel
+@kernel_with(work=lambda trials, *others: others[-1] * (20 + len(trials.table.successor) / len(trials.values)))
 def run_trials(trials: Trials, rng: Rng, labelled: bool, residual: float, budget: int) -> tuple[int, bool]:
     """Return the number of updates, and whether every start is labelled as solved."""
     done = 0
@@ -118,7 +120,7 @@ def run_trials(trials: Trials, rng: Rng, labelled: bool, residual: float, budget
     return done, False
 
 
-@kernel
+@kernel_with(work=lambda trials, policy: 4 * int(np.count_nonzero(trials.updates)))
 def envelope(trials: Trials, policy: Indices) -> int:
     """List in `met` the states that `policy` can reach, and count them. Where it has no pair, it gets a greedy one."""
     head, count = 0, len(trials.starts)

@@ -1,4 +1,7 @@
-"""Copies of users' compiled functions that check their indices."""
+"""Copies of users' compiled functions that check their indices.
+
+Numba checks none by default, and reads garbage or crashes. What has been compiled cannot be changed, so it is copied.
+"""
 
 import contextlib
 import functools
@@ -6,28 +9,35 @@ import inspect
 import itertools
 import zlib
 from collections.abc import Hashable
-from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from types import CellType, FunctionType, ModuleType
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import ir
 from numba.core.registry import cpu_target
 
-from .jit import is_compiled
+from ..marks import Function, is_compiled, names_in, surroundings
+from ..trees import rebuilt
 
 
-def index_checked(function: Any) -> Any:
-    """A copy of a user's compiled function in which it, and all that it calls, check their indices.
+def checked_copy(function: Any) -> Any:
+    """A copy of a user's compiled function in which it, and all that it calls, check their indices."""
+    return _checked_copy(function, _fingerprint(function, set(), set()))
 
-    Numba checks none by default, and reads garbage or crashes. What has been compiled cannot be changed, and so
-    it is copied. Anything else is returned as it is.
-    """
-    return _checked_copy(function, _fingerprint(function, set(), set())) if is_compiled(function) else function
+
+def around_users_code(function: Function) -> Function:
+    """Compile with Python's errors, reference counting and index checks, so that it may call the user's code."""
+    return cast(Function, numba.njit(_nrt=True, boundscheck=True, error_model="python")(function))
+
+
+def is_native(function: Any) -> bool:
+    """Whether a user's function has been compiled so that compiled code can call it."""
+    return any(not overload.objectmode for overload in function.overloads.values())
 
 
 def with_checked_callees(function: Any) -> Any:
-    """As `index_checked`, for a plain function that is about to be compiled."""
+    """As `checked_copy`, for a plain function that is about to be compiled."""
     return _copied(function, {}, None) if inspect.isfunction(function) else function
 
 
@@ -36,19 +46,14 @@ def _checked_copy(function: Any, fingerprint: Hashable) -> Any:
     return _relinked(function, {}, set())
 
 
-def _names_in(function: Any) -> set[str]:
-    def names(code: CodeType) -> set[str]:
-        return set(code.co_names).union(*(names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
-
-    return names(getattr(function, "py_func", function).__code__)
+def _plain(function: Any) -> Any:
+    return function.py_func if is_compiled(function) else function
 
 
 def _surroundings(function: Any) -> dict[str, Any]:
-    """The globals and the closure that a function reads. Numba froze them when it compiled it, and so do we."""
-    plain = getattr(function, "py_func", function)
-    found = {name: plain.__globals__[name] for name in _names_in(plain) & plain.__globals__.keys()}
-    found |= {name: cell.cell_contents for name, cell in zip(plain.__code__.co_freevars, plain.__closure__ or ())}
-    for overload in itertools.islice(getattr(function, "overloads", {}).values(), 1):
+    """Numba froze them when it compiled the function, and so do we."""
+    found = surroundings(_plain(function))
+    for overload in itertools.islice(function.overloads.values() if is_compiled(function) else (), 1):
         for block in getattr(overload.type_annotation, "blocks", {}).values():
             for read in (statement.value for statement in block.find_insts(ir.Assign)):
                 if isinstance(read, ir.Global | ir.FreeVar) and read.name in found and read.value is not ir.UNDEFINED:
@@ -82,7 +87,7 @@ def _fingerprint(value: Any, met: set[int], names: set[str]) -> Hashable:
         return tuple(_fingerprint(item, met, names - {name}) for name, item in _members(value, names).items())
     if is_compiled(value) and id(value) not in met:
         met.add(id(value))
-        names = _names_in(value)
+        names = names_in(value.py_func.__code__)
         return id(value), *(_fingerprint(item, met, names) for _, item in sorted(_surroundings(value).items()))
     return repr(value) if isinstance(value, int | float | str | np.generic) else id(value)
 
@@ -92,7 +97,7 @@ def _relinked(value: Any, copies: dict[int, Any], names: set[str]) -> Any:
     if id(value) in copies:
         return copies[id(value)]
     if isinstance(value, tuple) and any(map(is_compiled, value)):
-        return getattr(type(value), "_make", tuple)(_relinked(item, copies, names) for item in value)
+        return rebuilt(value, (_relinked(item, copies, names) for item in value))
     if isinstance(value, ModuleType):
         members = {name: _relinked(item, copies, names - {name}) for name, item in _members(value, names).items()}
         if all(item is vars(value)[name] for name, item in members.items()):
@@ -107,14 +112,16 @@ def _relinked(value: Any, copies: dict[int, Any], names: set[str]) -> Any:
 
 def _copied(function: Any, copies: dict[int, Any], options: dict[str, Any] | None) -> Any:
     """The copy is compiled with `options`, or without them left plain."""
-    plain = getattr(function, "py_func", function)
+    plain = _plain(function)
     code, cells = plain.__code__, tuple(CellType() for _ in plain.__code__.co_freevars)
     copy = FunctionType(code, dict(plain.__globals__), plain.__name__, plain.__defaults__, cells)
     made: Any = copy
     if options is not None:  # before its surroundings, which it may be among
         options = options | {"boundscheck": True, "parallel": False}  # a parallel loop would lose the error
-        made = copies[id(function)] = numba.jit(locals=getattr(function, "locals", {}), **options)(copy)
-    read = {name: _relinked(item, copies, _names_in(plain)) for name, item in _surroundings(function).items()}
+        made = copies[id(function)] = numba.jit(locals=function.locals if is_compiled(function) else {}, **options)(
+            copy
+        )
+    read = {name: _relinked(item, copies, names_in(code)) for name, item in _surroundings(function).items()}
     copy.__globals__.update(read)
     for name, cell in zip(code.co_freevars, cells):
         cell.cell_contents = read[name]

@@ -1,26 +1,36 @@
 """Search controls: which pair planning updates next."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..mdp.backup import bisect
 from ..mdp.space import Space
 from ..runtime.heap import Heap
-from ..runtime.jit import part
+from ..runtime.marks import part
 from ..runtime.memory import sparse_copy, sparse_zeros
+from ..runtime.primitives import prefetch, usually
 from ..runtime.rng import Rng
 from ..runtime.types import NONE, Floats, Indices
 from .agent import Agent
+from .contents import Contents, Source, restored
+from .experience import CACHED_PAIRS
 
 
 @part
 class RandomPairs(NamedTuple):
     """Any remembered pair, as in the book's prose and in most code."""
 
-    def choose(self, agent: Agent, rng: Rng) -> int:
+    def choose(self, agent: Agent, rng: Any) -> int:
         count = agent.seen.pair_count()
-        return agent.seen.recall(rng.below(count)) if count else NONE
+        if not usually(0 < count <= CACHED_PAIRS):
+            if count == 0:
+                return NONE
+            # Draws do not depend on values, so the memory of later ones can be fetched now.
+            later = agent.seen.recall(rng.foresee_below(count))
+            agent.model.fetch_ahead(later)
+            prefetch(agent.values.q, later)
+        return agent.seen.recall(rng.below(count))
 
 
 @part
@@ -46,6 +56,13 @@ class Sweeps(NamedTuple):
         self.position[0] = position + 1
         return agent.seen.recall(position) if agent.seen.pair_count() else NONE
 
+    def contents(self, agent: Agent) -> Contents:
+        return {"position": self.position[0]}
+
+    def restored(self, source: Source) -> Self:
+        self.position[0] = source.number("position", 0)
+        return self
+
 
 @part
 class Trajectories(NamedTuple):
@@ -62,8 +79,8 @@ class Trajectories(NamedTuple):
         seen = agent.seen
         if seen.pair_count() == 0:
             return NONE
-        state = agent.sample(self.walk[0], rng)[0] if self.walk[1] else len(seen.replayable)
-        if state == len(seen.replayable) or seen.replayable[state] == 0:
+        state = agent.sample(self.walk[0], rng)[0] if self.walk[1] else agent.end
+        if state == agent.end or seen.replayable[state] == 0:
             state = self._start(agent, rng)
             self.walk[1] = self.longest
         self.walk[0] = self._epsilon_greedy(agent, state, rng)
@@ -87,6 +104,13 @@ class Trajectories(NamedTuple):
                 chosen, best = pair, score
         return chosen
 
+    def contents(self, agent: Agent) -> Contents:
+        return {"longest_walk": self.longest, "latest_pair": self.walk[0], "steps_left": self.walk[1]}
+
+    def restored(self, source: Source) -> Self:
+        self.walk[:] = source.number("latest_pair", 0, source.space.pairs - 1), source.number("steps_left", 0)
+        return self._replace(longest=int(source.number("longest_walk", 1)))
+
 
 @part
 class Prioritized(NamedTuple):
@@ -96,15 +120,17 @@ class Prioritized(NamedTuple):
     recomputed, and an update costs one addition and one push for each predecessor.
     """
 
-    threshold: float  # as a share of the largest reward seen
-    by_value: bool  # or of the pair's own value
+    threshold: float  # the smallest error worth queueing, as a share of the largest reward seen
+    relative_threshold: float  # and on top of that, as a share of the value itself
     queue: Heap
     errors: Floats  # (pairs,) target minus value
-    announced: Floats  # (states + 1,) the values that `errors` take into account
+    propagated: Floats  # (states + 1,) the values that `errors` take into account
 
     @classmethod
-    def idle(cls, space: Space, threshold: float, values: Floats, by_value: bool = False) -> "Prioritized":
-        return cls(threshold, by_value, Heap.empty(space.pairs), sparse_zeros(space.pairs), sparse_copy(values))
+    def idle(cls, space: Space, values: Floats, threshold: float, relative_threshold: float) -> "Prioritized":
+        return cls(
+            threshold, relative_threshold, Heap.empty(space.pairs), sparse_zeros(space.pairs), sparse_copy(values)
+        )
 
     def choose(self, agent: Agent, rng: Rng) -> int:
         return self.queue.pop()
@@ -113,17 +139,17 @@ class Prioritized(NamedTuple):
         self.updated(agent, pair)
 
     def updated(self, agent: Agent, pair: int) -> None:
-        self.spread(agent, agent.values.pair_state[pair], pair)
+        self.propagate(agent, agent.values.pair_state[pair], pair)
         # A step size under 1 leaves part of the pair's own error, and then it must come round again.
         self._score(agent, pair, agent.update.target(agent, pair) - agent.values.q[pair])
 
-    def spread(self, agent: Agent, state: int, but_for: int) -> None:
+    def propagate(self, agent: Agent, state: int, but_for: int) -> None:
         """Tell the predecessors of `state` how much its value has changed."""
-        change = agent.gamma * (agent.values.best[state] - self.announced[state])
+        change = agent.gamma * (agent.values.best[state] - self.propagated[state])
         # A state may have thousands of predecessors, so a change that none of them would act on can wait.
-        if abs(change) <= self.by_value * self.threshold * abs(agent.values.best[state]):
+        if abs(change) <= self.relative_threshold * abs(agent.values.best[state]):
             return
-        self.announced[state] = agent.values.best[state]
+        self.propagated[state] = agent.values.best[state]
         link = agent.model.first_predecessor(state)
         while link:
             predecessor, probability, link = agent.model.predecessor(link)
@@ -134,5 +160,17 @@ class Prioritized(NamedTuple):
         if agent.values.q[pair] == -np.inf:  # a mask has closed it. Its error is found anew when it opens
             return
         self.errors[pair] = error
-        if abs(error) > self.threshold * (abs(agent.values.q[pair]) if self.by_value else agent.seen.reward_scale()):
+        if abs(error) > self.threshold * agent.seen.reward_scale() + self.relative_threshold * abs(
+            agent.values.q[pair]
+        ):
             self.queue.push(pair, abs(error))
+
+    def contents(self, agent: Agent) -> Contents:
+        propagated = {"propagated_values": self.propagated[:-1], "propagated_end_value": self.propagated[agent.end]}
+        return {"queue": self.queue, "errors": self.errors} | propagated
+
+    def restored(self, source: Source) -> Self:
+        source.fill("errors", self.errors)
+        source.fill("propagated_values", self.propagated[:-1])
+        self.propagated[-1] = source.number("propagated_end_value")
+        return self._replace(queue=restored(self.queue, source, "queue"))

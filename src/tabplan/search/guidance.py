@@ -6,9 +6,10 @@ import numpy as np
 
 from ..mdp.backup import pick
 from ..runtime.chunks import Clock
-from ..runtime.jit import call_python, inlined, part
+from ..runtime.marks import inlined, part
+from ..runtime.primitives import call_python, signed
 from ..runtime.rng import Rng
-from ..runtime.types import NONE, Floats, Indices, signed
+from ..runtime.types import NONE, Floats, Indices
 
 LARGEST_VALUE = 1e200
 """An infinite leaf value counts as this, so that means stay numbers."""
@@ -20,7 +21,7 @@ def unclipped(values: Floats) -> Floats:
 
 
 @part
-class Advice(NamedTuple):
+class Guidance(NamedTuple):
     """Each piece comes from an array (on a table), from a Python function, or from neither."""
 
     first_pair: Indices
@@ -52,7 +53,7 @@ class Search(NamedTuple):
     """What every planner's kernel works with."""
 
     simulator: Any
-    advice: Any  # an `Advice`, or a part with its methods
+    guidance: Any  # an `Guidance`, or a part with its methods
     discount: float
     rng: Rng
     clock: Clock
@@ -64,7 +65,7 @@ def roll_out(search: Search, state: int, count: int, steps: int) -> tuple[float,
     """The return of up to `steps` steps under the base policy from a state with `count` actions, and if it was cut."""
     total, weight = 0.0, 1.0
     while count and steps and search.clock.tick():
-        choice = search.advice.choose(state, count, search.rng)
+        choice = search.guidance.choose(state, count, search.rng)
         state, reward, count = search.simulator.step(state, choice, search.rng.random())
         total, weight, steps = total + weight * reward, weight * search.discount, steps - 1
     return total, count > 0

@@ -1,17 +1,16 @@
 """An array in a part that users' compiled code can write to only through a method of that part."""
 
+import functools
 import operator
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from numba.core import types
 from numba.core.imputils import impl_ret_borrowed, lower_cast, lower_getattr
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, models, overload, register_model
 
-Class = TypeVar("Class", bound=type)
+from ..marks import PACKAGE
 
-_PACKAGE = __name__.partition(".")[0]
 _ARRAY_FIELDS = "meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"
 
 
@@ -59,34 +58,30 @@ def _write(array, index, value):  # type: ignore[no-untyped-def]  # Numba wants 
     return through_owner if isinstance(array, _Owned) and isinstance(index, types.Integer) else None
 
 
-def written_by_set(field: str) -> Callable[[Class], Class]:
-    """In users' code, `part.field[index] = value` then means `part.set(index, value)`."""
+@functools.cache
+def route_writes(cls: type, field: str) -> None:
+    """As `written_by_set` asks."""
 
-    def register(cls: Class) -> Class:
-        def type_of(owner: Any, module: str) -> Any:
-            plain = owner[owner.fields.index(field)]
-            is_users = owner.instance_class is cls and module.partition(".")[0] != _PACKAGE
-            return _Owned(plain, owner) if is_users else plain
+    def type_of(owner: Any, module: str) -> Any:
+        plain = owner[owner.fields.index(field)]
+        is_users = owner.instance_class is cls and module.partition(".")[0] != PACKAGE
+        return _Owned(plain, owner) if is_users else plain
 
-        @infer_getattr
-        class Field(AttributeTemplate):  # type: ignore[misc]
-            key = types.NamedTuple
+    @infer_getattr
+    class Field(AttributeTemplate):  # type: ignore[misc]
+        key = types.NamedTuple
 
-            def generic_resolve(self, owner: Any, name: str) -> Any:
-                if name == field and owner.instance_class is cls and self.context.callstack:
-                    return type_of(owner, self.context.callstack[0].func_id.modname)
-                return None
+        def generic_resolve(self, owner: Any, name: str) -> Any:
+            if name == field and owner.instance_class is cls and self.context.callstack:
+                return type_of(owner, self.context.callstack[0].func_id.modname)
+            return None
 
-        @lower_getattr(types.NamedTuple, field)  # type: ignore[untyped-decorator]
-        def read(context: Any, builder: Any, owner: Any, value: Any) -> Any:
-            place, kind = owner.fields.index(field), type_of(owner, context.fndesc.modname)
-            array = builder.extract_value(value, place)
-            if owner[place] != kind:
-                made = _retyped(context, builder, owner[place], array, kind)
-                made.owner = value
-                array = made._getvalue()
-            return impl_ret_borrowed(context, builder, kind, array)
-
-        return cls
-
-    return register
+    @lower_getattr(types.NamedTuple, field)  # type: ignore[untyped-decorator]
+    def read(context: Any, builder: Any, owner: Any, value: Any) -> Any:
+        place, kind = owner.fields.index(field), type_of(owner, context.fndesc.modname)
+        array = builder.extract_value(value, place)
+        if owner[place] != kind:
+            made = _retyped(context, builder, owner[place], array, kind)
+            made.owner = value
+            array = made._getvalue()
+        return impl_ret_borrowed(context, builder, kind, array)

@@ -1,4 +1,4 @@
-"""From a planner's `policy` and `leaf`, in the forms that users give them, to the `Advice` of a search."""
+"""From a planner's `policy` and `leaf`, in the forms that users give them, to the `Guidance` of a search."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,41 +10,38 @@ from ..mdp.policy import Policy
 from ..mdp.problem import MDP
 from ..mdp.roles import policy_of, state_values
 from ..runtime.errors import InputError, cause
-from ..runtime.jit_copies import index_checked
+from ..runtime.kernels import index_checked
 from ..runtime.types import INDEX, NONE, Floats
-from .advice import LARGEST_VALUE, Advice
-from .compiled_steps import CompiledBinding
 from .contract import Binding, TableBinding
+from .guidance import LARGEST_VALUE, Guidance
 from .python_steps import draw
 
 
-class Adviser:
-    """It must live as long as its advice does, which holds its functions only by their addresses."""
+class Guides:
+    """It must live as long as its guidance does, which holds its functions only by their addresses."""
 
     def __init__(self, binding: Binding, sign: float, policy: Any, leaf: Any) -> None:
         """`sign` is -1 where leaf values are costs."""
         policy, leaf, self._sign = index_checked(policy), index_checked(leaf), sign
         self._binding, self._mdp = binding, binding.mdp if isinstance(binding, TableBinding) else None
-        self._advice = Advice(np.zeros(0, INDEX), np.zeros(0), 0, np.zeros(0), 0, np.zeros(1))
-        self._guides = policy, leaf
+        self._guidance = Guidance(np.zeros(0, INDEX), np.zeros(0), 0, np.zeros(0), 0, np.zeros(1))
+        self._given = policy, leaf
         if policy is not None and not (isinstance(policy, str) and policy == "random"):
             self._take_policy(policy_of(policy))
         if leaf is not None:
             self._take_leaf(leaf)
 
-    def advice(self) -> Any:
+    def guidance(self) -> Any:
         """For a binding that has entered a state."""
-        if isinstance(self._binding, CompiledBinding):
-            return self._binding.advised(self._advice, *self._guides)
-        return self._advice
+        return self._binding.guided(self._guidance, *self._given)
 
     def _take_policy(self, policy: Any) -> None:
         if self._mdp and not callable(policy):
             weights = _weights(self._mdp, policy)
-            self._advice = self._advice._replace(first_pair=self._mdp.space.first_pair, policy_weights=weights)
+            self._guidance = self._guidance._replace(first_pair=self._mdp.space.first_pair, policy_weights=weights)
         else:
             self._ask_policy = _policy_asker(self._binding, _function(policy, "base policy"))
-            self._advice = self._advice._replace(ask_policy=id(self._ask_policy))
+            self._guidance = self._guidance._replace(ask_policy=id(self._ask_policy))
 
     def _take_leaf(self, leaf: Any) -> None:
         leaf = state_values(leaf, self._mdp.states if self._mdp else None)
@@ -52,12 +49,12 @@ class Adviser:
             values = self._sign * np.array(leaf, float)
             if values.shape != (len(self._mdp.states),) or np.isnan(values).any():
                 raise InputError(f"leaf values must be {len(self._mdp.states):,} numbers, one for each state.")
-            self._advice = self._advice._replace(leaf_values=values.clip(-LARGEST_VALUE, LARGEST_VALUE))
+            self._guidance = self._guidance._replace(leaf_values=values.clip(-LARGEST_VALUE, LARGEST_VALUE))
         else:
             self._ask_value = _value_asker(
-                self._binding, _function(leaf, "leaf value"), self._sign, self._advice.answer
+                self._binding, _function(leaf, "leaf value"), self._sign, self._guidance.answer
             )
-            self._advice = self._advice._replace(ask_value=id(self._ask_value))
+            self._guidance = self._guidance._replace(ask_value=id(self._ask_value))
 
 
 def _weights(mdp: MDP, policy: Any) -> Floats:
@@ -86,12 +83,12 @@ def _function(given: Any, role: str) -> Callable[[Any], Any]:
 
 
 def _policy_asker(binding: Binding, policy: Callable[[Any], Any]) -> Callable[[int, int], int]:
-    def ask(number: int, luck: int) -> int:
+    def ask(number: int, uniform: int) -> int:
         action, legal = policy(state := binding.label(number)), binding.actions(number)
         if action in legal:
             return legal.index(action)
         if isinstance(action, Mapping):
-            action = list(action)[draw(list(action.values()), luck / 2**31)]
+            action = list(action)[draw(list(action.values()), uniform / 2**31)]
         if action is not None and action not in legal:
             raise InputError(f"the base policy chose {action!r} in state {state!r}, whose actions are {list(legal)}.")
         return NONE if action is None else legal.index(action)

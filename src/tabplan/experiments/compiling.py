@@ -1,0 +1,55 @@
+"""Whether a comparison is worth compiling. All its agents run the same way, so that their seconds compare."""
+
+import contextlib
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from ..learning.learner import Learner
+from ..learning.settings import Settings
+from ..mdp.environment import Environment
+from ..runtime.tiering import Account, Workload
+from ..runtime.types import ENDLESS
+from ..search.planner import Planner
+
+_TRIAL_SECONDS = 0.02
+_SECONDS_PER_SIMULATION = 1e-4  # of a planner, as plain Python
+_PLANNER_PRICE = 2.0
+_WORKER_START = 0.6
+
+
+def fresh(problem: Any) -> Any:
+    return problem.copied() if isinstance(problem, Environment) else problem
+
+
+def is_worth_compiling(
+    problem: Any, agents: Iterable[Settings | Planner], limits: tuple[int, int, int], runs: int, workers: int
+) -> bool:
+    """Each learner is tried for a moment. `limits` are a run's steps, its episodes, and the step that cuts them."""
+    seconds, prices, shared = 0.0, dict[Any, float](), 0.0
+    for agent in agents:
+        if isinstance(agent, Planner):
+            decisions = limits[0] if limits[0] < ENDLESS else 20 * limits[1]
+            seconds += runs * decisions * (agent.simulations or agent.default_simulations()) * _SECONDS_PER_SIMULATION
+            prices[type(agent)] = _PLANNER_PRICE
+        else:
+            share, spent = _trial(agent.start(fresh(problem)), limits)
+            if not spent:  # it is compiled already
+                return True
+            seconds += runs * sum(spent.values()) / share
+            prices |= {account: account.price - account.spent for account in spent}
+            shared = max(shared, *(account.shared_price() for account in spent))
+        if seconds > 10 * workers * (sum(prices.values()) + shared):
+            return True
+    return min(seconds, _WORKER_START + seconds / workers) > sum(prices.values()) + shared
+
+
+def _trial(learner: Learner, limits: tuple[int, int, int]) -> tuple[float, dict[Account, float]]:
+    """The share of a run that was made, and the time that it spent as plain Python."""
+    began = time.perf_counter()
+    with Workload(must_not_wait=True) as workload, contextlib.suppress(Exception):  # the runs will meet a fault again
+        for _ in learner.run(*limits):
+            if not workload.spent or time.perf_counter() - began > _TRIAL_SECONDS:
+                break
+    by_episodes = (learner.episodes or 0.1) / limits[1]
+    return max((learner.real_steps or 1) / limits[0], by_episodes), workload.spent

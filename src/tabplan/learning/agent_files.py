@@ -1,0 +1,132 @@
+"""Agents on disk: a ZIP archive of `header.json` and NumPy arrays. Nothing is pickled."""
+
+import ast
+import contextlib
+import functools
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..io.files import check_replaceable, replacing
+from ..mdp.labels import Labels
+from ..mdp.problem import Problem
+from ..mdp.space import Space, offsets
+from ..runtime.errors import InputError, cause
+from ..runtime.settings import given
+from ..runtime.types import INDEX, Label
+from . import format_1
+from .contents import Contents, Source
+from .runner import Runner
+from .snapshots import snapshot
+
+FORMAT = 2
+OWN_PART = "a part of your own"
+
+_HEADER = "header.json"
+
+
+class SavedAgent(NamedTuple):
+    kind: str  # the name of its class of settings
+    settings: dict[str, Any]
+    problem: Problem  # with no world: only its labels, its discount and its name
+    contents: Contents
+
+    @classmethod
+    def of(cls, runner: Runner) -> "SavedAgent":
+        settings = {name: _plain(value) for name, value in runner.settings.by_name().items()}
+        return cls(type(runner.settings).__name__, settings, runner.problem, snapshot(runner))
+
+
+def write_agent(path: Path, saved: SavedAgent) -> None:
+    problem, space = saved.problem, saved.problem.space
+    header = {"format": FORMAT, "agent": saved.kind, "settings": saved.settings, "problem": problem.name}
+    header |= {"gamma": problem.gamma, "minimize": problem.minimize}
+    header |= {"states": space.states.literals(), "actions": space.actions.literals()}
+    arrays = {"pairs.state": space.pair_state, "pairs.action": space.pair_action} | saved.contents
+    arrays |= given(rewarded_terminals=space.rewarded_terminals)
+    check_agent_path(path)
+    # As `numpy.savez_compressed`, whose level cannot be set, and takes longer than the learning did.
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(_HEADER, json.dumps(header))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
+
+
+def check_agent_path(path: Path) -> None:
+    """An agent replaces only another agent."""
+
+    def is_agent(path: Path) -> bool:
+        with contextlib.suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
+            names = set(archive.namelist())
+            return {_HEADER, "pairs.state.npy", "values.q.npy"} <= names or names >= format_1.MEMBERS
+        return False
+
+    check_replaceable(path, is_agent, "a saved agent")
+
+
+@contextlib.contextmanager
+def reading(path: str | Path) -> Iterator[None]:
+    """Around all use of a file's contents, whose faults show only as they are taken in."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
+    except (ValueError, LookupError, TypeError, OverflowError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is damaged, or is not a saved agent ({cause(error)}).") from None
+
+
+def read_agent(path: str | Path) -> SavedAgent:
+    with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        contents = dict(archive)
+    header = json.loads(bytes(contents.pop(_HEADER if _HEADER in contents else "header")))
+    if header["format"] > FORMAT:
+        raise InputError(f"{path} has format {header['format']}, and needs a newer tabplan.")
+    if header["format"] == 1:
+        contents = format_1.migrated(header, contents)
+    about = {"own_gamma": header["gamma"], "name": header["problem"], "minimize": bool(header.get("minimize"))}
+    return SavedAgent(
+        header["agent"], dict(header["settings"]), Problem(space=_space(header, contents), **about), contents
+    )
+
+
+def _space(header: dict[str, Any], contents: Contents) -> Space:
+    states, actions = _SavedLabels("state", list(header["states"])), _SavedLabels("action", list(header["actions"]))
+    source = Source(contents, Space(states, actions, np.zeros(0), np.zeros(0)))
+    pair_state = source.indices("pairs.state", len(states))
+    source.require("pairs.state", len(pair_state) > 0 and (np.diff(pair_state) >= 0).all())
+    pair_action = source.indices("pairs.action", len(actions), len(pair_state)).astype(INDEX)
+    terminals = source.column("rewarded_terminals", len(states)) != 0 if "rewarded_terminals" in contents else None
+    return Space(states, actions, offsets(np.bincount(pair_state, minlength=len(states))), pair_action, terminals)
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else OWN_PART
+
+
+class _SavedLabels(Labels):
+    """Parsed only if they are asked for. That is slow, and an agent that goes on in its problem takes the problem's."""
+
+    def __init__(self, kind: str, literals: list[str]) -> None:
+        self.kind, self._literals = kind, literals
+
+    def __len__(self) -> int:
+        return len(self._literals)
+
+    def literals(self) -> list[str]:
+        return self._literals
+
+    @functools.cached_property
+    def items(self) -> Sequence[Label]:  # type: ignore[override]
+        try:
+            return list(map(ast.literal_eval, self._literals))
+        except (ValueError, SyntaxError, TypeError) as error:
+            raise InputError(f"the {self.kind}s of the saved agent are damaged ({cause(error)}).") from None

@@ -1,0 +1,218 @@
+"""Driving the loop's kernels from Python: in chunks, with room made and the discount reviewed between them."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..mdp.costs import oriented
+from ..mdp.environment import Environment
+from ..mdp.problem import MDP, Problem
+from ..runtime.chunks import budgets
+from ..runtime.errors import InputError, check_count
+from ..runtime.faults import CompileError, place_of
+from ..runtime.kernels import Kernel, Specialisation
+from ..runtime.rng import BufferedRng, streams
+from ..runtime.tiering import Workload, mode, preferring
+from ..runtime.types import ENDLESS, NONE, Flags, Floats, Indices, Records
+from . import loop
+from .discount import next_review
+from .masking import Masking
+from .parts import explain_refusal, explain_slip
+from .trackers import NoTracker, UpdateCounter
+from .world import SteppedWorld, TableWorld, bridge
+
+if TYPE_CHECKING:
+    from .settings import Settings
+
+
+_FEW_UPDATES = 1_000  # that one call can make with no look at the clock
+
+
+class Runner:
+    """An agent and its place in the world. States and pairs are numbers here."""
+
+    def __init__(self, settings: "Settings", problem: Problem, seed: int | None, track_updates: bool) -> None:
+        self.settings, self.problem = settings, problem
+        self.parts = settings.assemble(problem)
+        world_rng, acting_rng, planning_rng = streams(seed, 3)
+        self.loop = loop.LoopState(
+            settings.planning_steps,
+            settings.learns_directly,
+            world_rng,
+            acting_rng,
+            BufferedRng.at(int(planning_rng.state[0])),
+            progress=np.zeros(1, loop.PROGRESS),
+            log=np.zeros(1024, loop.EPISODE),
+            tracker=UpdateCounter(np.zeros(problem.space.pairs, np.int64))
+            if track_updates
+            else NoTracker(np.zeros(0, np.int64)),
+        )
+        self.loop.progress["state"] = NONE
+        self.masking = Masking()
+        self.between_episodes = True  # in the user's own loop
+        self.reviewed_at = 0  # the count of steps at which the discount was last reviewed
+        self._code: dict[Any, Specialisation] = {}
+        self._bridge: Callable[[int, int], int] | None = None
+        self._stepped_reward = np.zeros(1)
+        self._outside_changes = 0  # to what the agent knows, other than by steps and updates
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_code": {}, "_bridge": None}
+
+    @property
+    def real_steps(self) -> int:
+        return self.parts.seen.steps()
+
+    @property
+    def planning_updates(self) -> int:
+        return int(self.loop.progress[0]["updates"])
+
+    @property
+    def episodes(self) -> int:
+        return int(self.loop.progress[0]["episodes"])
+
+    def run(self, steps: int = ENDLESS, episodes: int = ENDLESS, cut_at: int = 0) -> Iterator[Records]:
+        """Run the loop until either total is reached, yielding the episodes that ended in each short chunk."""
+        now = self.loop.progress[0]
+        for budget in self._budgets(loop.run):
+            world, changes_at = self._world()
+            self._make_room()
+            # Planning that is still owed comes before a review, so that chunks change no result.
+            until = min(steps, changes_at, self._review_discount(self.real_steps, is_idle=now["owed"] == 0))
+            try:
+                reached = self._call(loop.run, world, self.loop, until, episodes, cut_at, budget)
+            except BaseException:
+                self._leave_stepped_episode()  # the world may have moved without our hearing of it
+                raise
+            yield self.take_episodes()
+            if reached and (self.real_steps >= steps or now["episodes"] >= episodes):
+                return
+
+    def compile(self) -> None:
+        """Get the machine code of `run` now."""
+        with preferring("always"):
+            self._call(loop.run, self._world()[0], self.loop, 0, 0, 0, 0)
+
+    def plan(self, updates: int | None = None) -> int:
+        """Make up to `updates` planning updates, by default `planning_steps`. Return how many were made."""
+        wanted = self.loop.planning_steps if updates is None else check_count("updates", updates)
+        if wanted <= _FEW_UPDATES and self.problem.gamma < 1:
+            return self._plan(wanted)
+        done = 0
+        with Workload() as workload:
+            for budget in self._budgets(loop.plan_once):
+                if self.problem.gamma == 1 and self.real_steps == 0:  # it only plans, so updates are its clock
+                    budget = min(budget, self._review_discount(self.planning_updates) - self.planning_updates)
+                done += (made := self._plan(min(budget, wanted - done)))
+                if made < budget:
+                    break
+                workload.share = done / wanted
+        return done
+
+    def _plan(self, budget: int) -> int:
+        return int(self._call(loop.plan_once, self.loop.planning_rng, budget, self.loop.tracker, self.loop.progress))
+
+    def take_episodes(self) -> Records:
+        """The episodes that have ended since this was last asked."""
+        now = self.loop.progress[0]
+        ended, now["logged"] = self.loop.log[: now["logged"]].copy(), 0
+        if self.problem.minimize:
+            ended["return"] = oriented(self.problem, ended["return"])
+        return ended
+
+    def move_to(self, problem: Problem) -> None:
+        """Go on in another problem, which `resumed_problem` has checked."""
+        if problem is not self.problem:
+            self.problem, self._bridge = problem, None
+            self._outside_changes += 1
+            self._code.pop(loop.run, None)  # its world may be of another kind
+            self._leave_stepped_episode()
+
+    def rescore(self, pairs: Indices | None = None) -> None:
+        """Tell the search control that the errors of these pairs have changed, or by default of all that are known."""
+        seen = self.parts.seen
+        self._call(loop.rescore, seen.pairs[: seen.pair_count()] if pairs is None else pairs)
+
+    def _observe(self, pair: int, successor: int, reward: float, is_over: bool) -> None:
+        if self.problem.gamma == 1:
+            self._review_discount(self.real_steps)
+        while not self._call(
+            loop.observe_once, self.loop.direct, pair, successor, reward, self.between_episodes, is_over
+        ):
+            self._make_room()
+        self.between_episodes = is_over
+
+    def _learn_from_log(self, pairs: Indices, successors: Indices, rewards: Floats) -> None:
+        done = 0
+        self._outside_changes += 1
+        with Workload() as workload:
+            for size in budgets(first=4, most=5_000):
+                if done == len(pairs):
+                    return
+                self._make_room()
+                rows = slice(done, min(done + size, self._review_discount(done)))
+                done += self._call(loop.learn_from_log, self.loop, pairs[rows], successors[rows], rewards[rows])
+                workload.share = done / len(pairs)
+
+    def _budgets(self, kernel: Kernel[..., Any]) -> Iterator[int]:
+        code = self._code.get(kernel)
+        return budgets(first=50_000 if code and code.is_compiled else 32)
+
+    def _call(self, kernel: Kernel[..., Any], *arguments: Any) -> Any:
+        if (code := self._code.get(kernel)) is None:
+            code = self._code[kernel] = kernel.specialised(self.parts, *arguments)
+        try:
+            return code(self.parts, *arguments)
+        except CompileError as error:
+            raise explain_refusal(error) from error
+        except (AttributeError, NameError, TypeError) as error:
+            if mode() == "never":  # someone is debugging
+                raise
+            raise explain_slip(error) from error
+        except IndexError as error:
+            if np.isnan(q := self.parts.values.q).any():
+                pair = self.problem.space.describe(int(np.isnan(q).argmax()))
+                raise InputError(f"the update rule or the model gave {pair} a value of NaN.") from error
+            raise InputError(
+                f"{place_of(error)}a part used a bad index on {self.problem.name}: {error}. Size its arrays from the "
+                "Space, where the end of an episode counts as one more state."
+            ) from error
+
+    def _leave_stepped_episode(self) -> None:
+        if isinstance(self.problem, Environment) and self.loop.progress[0]["state"] != NONE:
+            self.loop.progress["state"] = loop.ABANDONED
+
+    def _make_room(self) -> None:
+        while self.parts.model.is_full():
+            self.parts = self.parts._replace(model=self.parts.model.grown())
+
+    def _review_discount(self, done: int, is_idle: bool = True) -> int:
+        """Review the discount, if that is due after `done` steps. Return the count at which it is next due."""
+        if self.problem.gamma < 1:
+            return ENDLESS
+        if done != next_review(done) or not is_idle:
+            return next_review(done)
+        is_due, self.reviewed_at = done != self.reviewed_at, done
+        if is_due and (gamma := self.settings.planning_discount(self.problem, self.parts)) != self.parts.gamma:
+            self.parts = self.parts._replace(gamma=gamma)
+            if not self.loop.direct:  # its queue holds the errors under the old discount
+                self.rescore()
+        return next_review(done + 1)
+
+    def _world(self) -> tuple[Any, int]:
+        """The world in force, and the real step at which it changes."""
+        if isinstance(self.problem, MDP):
+            mdp = self.problem.at(self.real_steps)
+            return TableWorld.of(mdp), mdp.change[0] if mdp.change else ENDLESS
+        if not isinstance(self.problem, Environment):
+            raise InputError("this agent has no world of its own: use act, observe and plan.")
+        self._bridge = self._bridge or bridge(self.problem, self._stepped_reward, self._apply_mask)
+        return SteppedWorld(id(self._bridge), self._stepped_reward), ENDLESS
+
+    def _apply_mask(self, state: int, mask: Flags) -> None:
+        if self.masking.apply(self.problem.space, self.parts, state, mask):
+            self._outside_changes += 1
+            begin, count = int(self.problem.space.first_pair[state]), int(self.parts.seen.replayable[state])
+            if count and not self.loop.direct:  # it updates only what it has queued
+                self.rescore(self.parts.seen.by_state[begin : begin + count])

@@ -1,0 +1,72 @@
+"""What every kind of agent can do before it has learned anything."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..mdp.labels import labelled
+from ..mdp.problem import Problem
+from ..mdp.space import Space
+from ..problems.loader import load_listed
+from ..runtime.errors import InputError, check_count
+from ..runtime.memory import sparse_copy
+from ..runtime.settings import Frozen
+from ..runtime.types import Floats, Indices, Label
+from .agent import Agent
+from .learned import greedy_policy
+from .learner import Learner
+from .roles import ReportingRule
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Settings(Frozen, ABC):
+    """What every agent's settings can do. They hold nothing learned, so one serves any number of runs."""
+
+    planning_steps: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "planning_steps", check_count("planning_steps", self.planning_steps))
+
+    @property
+    def learns_directly(self) -> bool:
+        return True
+
+    @abstractmethod
+    def assemble(self, problem: Problem) -> Agent:
+        """Fresh parts for one run."""
+
+    def prepare(self, learner: Learner) -> None:
+        """Give a new agent what it knows from the start."""
+
+    def planning_discount(self, problem: Problem, agent: Agent) -> float:
+        """The discount to plan with from now on, on a problem that has none."""
+        return agent.gamma
+
+    def report(self, problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
+        """The action values that the agent stands by, and the pair that it would choose in each state."""
+        q = sparse_copy((agent.update.without_bonus if isinstance(agent.update, ReportingRule) else agent.values).q)
+        return q, greedy_policy(problem, agent, q)
+
+    def start(
+        self,
+        problem: Any = None,
+        *,
+        seed: int | None = 0,
+        gamma: float | None = None,
+        minimize: bool | None = None,
+        states: int | Sequence[Label] | None = None,
+        actions: int | Sequence[Label] | None = None,
+        track_updates: bool = False,
+    ) -> Learner:
+        """A `Learner` that knows nothing yet, for a problem or for bare `states` and `actions`.
+
+        With `minimize`, what it is told as rewards are costs, and so are its values.
+        """
+        if problem is None:
+            if states is None or actions is None:
+                raise InputError("start needs a problem, or both states= and actions=.")
+            problem = Problem(space=Space.full(labelled("state", states), labelled("action", actions)))
+        learner = Learner(self, load_listed(problem, gamma=gamma, minimize=minimize), seed, track_updates)
+        self.prepare(learner)
+        return learner
