@@ -43,13 +43,13 @@ class Fit(FittedPolicy, Shown):
             "Margin is an action's lead over the next best, and stability the share of resamples that choose it too. "
             "At stake is the reward that knowing a pair exactly would be expected to gain."
         )
-        advice = {
+        support = {
             "tries": self.tries[policy.pairs[states]],
             "margin": self.margins[states],
             "stability": self.stability[states],
         }
         tables: Tables = {
-            "policy": lambda: {**policy_table(policy, self.values), **advice},
+            "policy": lambda: {**policy_table(policy, self.values), **support},
             "unseen": lambda: {"state": Coded(mdp.states, unseen_states), "action": Coded(mdp.actions, unseen_actions)},
             "more_data": lambda: {
                 "state": [str(need.state) for need in self.needs],

@@ -32,7 +32,7 @@ from .shown import Shown
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run(Shown):
-    """What `learn` returns. Steps and updates count the agent's whole life; `episodes` are this call's."""
+    """What `learn` returns. Steps and updates count from the agent's start; `episodes` are this call's."""
 
     problem: Problem
     agent: Learner

@@ -22,7 +22,7 @@ from .worker import Batch, run_batch
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _PING_SECONDS = 3.0
-_PATIENCE_SECONDS = 25.0
+_TIMEOUT_SECONDS = 25.0
 
 
 @runtime_checkable
@@ -133,7 +133,7 @@ def _cluster_backend(
 
     def ask() -> dict[str, int]:
         try:
-            return dict(client.sync(client.scheduler.ncores, callback_timeout=_PATIENCE_SECONDS))
+            return dict(client.sync(client.scheduler.ncores, callback_timeout=_TIMEOUT_SECONDS))
         except (OSError, RuntimeError, AttributeError) as error:  # a client that has given up has no scheduler
             raise lost from error
 

@@ -43,6 +43,10 @@ class Layout(NamedTuple):
         return list(dict.fromkeys([*self.places.values(), *self.others]))
 
 
+def _arrow_type(cells: Any) -> Any:
+    return cells.type if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.null()
+
+
 def _clean(cell: Any) -> Any:
     """A cell without the space around it. An empty one is ""."""
     if isinstance(cell, str):
@@ -113,7 +117,7 @@ class Sheet:
         # A column of numbers is NaN where a cell needs a second thought, and those cells are encoded.
         self._numbers: dict[str, Floats] = {}
         self._encoded: dict[str, Encoded] = {}
-        kinds = {name: getattr(columns[name], "type", None) for name in ("state", "next_state") if name in columns}
+        kinds = {name: _arrow_type(columns[name]) for name in ("state", "next_state") if name in columns}
         if set(kinds.values()) == {pa.float32(), pa.float64()}:  # 0.1 is another number in each
             columns |= {name: columns[name].cast(pa.float32(), safe=False) for name in kinds}
         for name in list(columns):
@@ -132,12 +136,12 @@ class Sheet:
             raise InputError(f"{source} has a header, but no rows.")
 
     def _take_in(self, name: str, cells: Any) -> None:
-        kind = getattr(cells, "type", pa.null())
+        kind = _arrow_type(cells)
         if name in NUMERIC and len(cells) and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
             self._numbers[name] = as_floats(cells)
             return
         codes, distinct = _encode(cells)
-        if name in NUMERIC and getattr(distinct, "type", None) in (pa.string(), pa.large_string()):
+        if name in NUMERIC and _arrow_type(distinct) in (pa.string(), pa.large_string()):
             numbers = self._numerals.plain(distinct)
             is_odd = np.isnan(numbers)
             self._numbers[name] = numbers[codes]

@@ -90,11 +90,15 @@ def file_names(names: Iterable[str], format: str) -> list[str]:
     return [name if "." in name else f"{name}.{format}" for name in names]
 
 
-def check_folder(folder: Path, names: Iterable[str], holds_runs: bool = False) -> set[Path]:
-    """Refuse a folder where files of these names would replace someone else's. Return the files that are ours."""
+def _check_kind(folder: Path, holds_runs: bool) -> None:
     check_writable(folder)
     if not holds_runs and (folder / "manifest.json").is_file() and (folder / "runs").is_dir():
         raise InputError(f"{folder} holds the runs of a comparison. Use another folder.")
+
+
+def check_folder(folder: Path, names: Iterable[str], holds_runs: bool = False) -> set[Path]:
+    """Refuse a folder where files of these names would replace someone else's. Return the files that are ours."""
+    _check_kind(folder, holds_runs)
     ours = _ours(folder)
     for name in names:
         check_replaceable(folder / name, ours.__contains__, _KIND)
@@ -105,7 +109,7 @@ def check_folder(folder: Path, names: Iterable[str], holds_runs: bool = False) -
 def replacing_results(folder: Path, holds_runs: bool = False, kept: str = "") -> Iterator[Path]:
     """As `staged`. The results of an earlier job go, but for files whose names match the pattern `kept`."""
     outdated: list[Path] = []
-    check_folder(folder, (), holds_runs)
+    _check_kind(folder, holds_runs)
     with staged(folder, outdated) as scratch:
         yield scratch
         record = {file.name: _digest(file) for file in sorted(scratch.iterdir())}

@@ -10,6 +10,9 @@ from .cells import Layout, could_be_flags
 TITLE_ROWS = 50
 """How far down a header is looked for."""
 
+SAMPLE_CELLS = 50
+"""How much of a column is read to see whether it could hold flags."""
+
 Names = Mapping[str, Sequence[str]]
 """For each column, the headers that it may go by, best first."""
 

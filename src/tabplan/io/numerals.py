@@ -16,7 +16,7 @@ _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
 def as_floats(cells: Any) -> Floats:
     """An Arrow column of numbers, with NaN in its gaps."""
-    numbers = pa.chunked_array(getattr(cells, "chunks", [cells]))
+    numbers = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     numbers = numbers if numbers.type == pa.float64() else numbers.cast(pa.float64(), safe=False)
     numbers = numbers.fill_null(math.nan) if numbers.null_count else numbers
     return np.concatenate([np.from_dlpack(chunk) for chunk in numbers.chunks])

@@ -2,12 +2,6 @@
 
 An outcome is a next state with a reward. A next state keeps up to `REWARDS_KEPT` different rewards, and any
 other joins the nearest as a running mean. So noise cannot make the model grow, and its mean stays exact.
-
-To follow a world that changes, each pair weighs two forecasts of its next outcome: the frequencies of its
-whole history, and those of a recent window. The product of their ratios is a test martingale, and the window
-starts anew whenever that falls to 1, as in Page's CUSUM test. The pair forgets its history when the product
-passes `EVIDENCE` x tries^2. That bar rises so fast that a world which stays the same is almost never
-forgotten, however long the run.
 """
 
 from typing import NamedTuple
@@ -17,36 +11,20 @@ import numpy as np
 from ..mdp.backup import expected_backup, first_above
 from ..mdp.space import Space, offsets, owners
 from ..runtime.kernels import kernel_with
-from ..runtime.marks import inlined, part
+from ..runtime.marks import part
 from ..runtime.memory import doubled, sparse_zeros
-from ..runtime.primitives import prefetch, signed, unsigned, usually, word
+from ..runtime.primitives import prefetch, signed, unsigned, usually
 from ..runtime.rng import Rng
 from ..runtime.types import INDEX, NONE, Floats, Indices, Records
 from .agent import Agent
+from .change_test import has_changed, window_count
 from .contents import Contents, Source, outcome_columns, read_outcomes
 from .predecessors import Predecessors
 from .roles import Outcomes
+from .summaries import CERTAIN, DRAWN, FEW, Summaries, draw_from
 
 REWARDS_KEPT = 4
-EVIDENCE = 10.0
-STEP_DECAY = 0.6
 
-_CERTAIN, _FEW, _MANY = 1, 2, 3  # the forms of a digest, which is 0 until its pair is tried
-_INLINE = 3  # outcomes that fit a pair's digest
-# Once more pairs than this have several outcomes, every sample takes a draw, even where there is only one outcome.
-# No draw then has to wait for a pair's memory, and no branch depends on it.
-_MANY_PAIRS = 2_048
-
-# All that a sample update needs of a pair, in one cache line. `bounds` are the last draws of the first two outcomes.
-_DIGEST = np.dtype(
-    [
-        ("successors", INDEX, _INLINE),
-        ("form", INDEX),
-        ("rewards", float, _INLINE),
-        ("bounds", np.uint64, 2),
-        ("step", float),
-    ]
-)
 _HISTORY = np.dtype(
     [(name, INDEX) for name in ("begin", "size", "room", "window_number")]
     + [(name, float) for name in ("reward", "count", "window", "evidence", "normalised_at", "padding")]
@@ -56,13 +34,7 @@ _OUTCOME = np.dtype(
     [(name, INDEX) for name in ("successor", "window_number", "bucket", "chain")]
     + [(name, float) for name in ("reward", "first_reward", "count", "recent")]
 )
-_USAGE = np.dtype([(name, np.int64) for name in ("outcomes", "most_room", "random_pairs")])
-
-
-@inlined
-def _last_draw(probability: float) -> int:
-    """The largest of the 64-bit draws that together have this probability."""
-    return word((word(signed(probability * 2.0**53)) << 11) - word(1))
+_USAGE = np.dtype([(name, np.int64) for name in ("outcomes", "most_room")])
 
 
 @part
@@ -72,33 +44,28 @@ class Counts(NamedTuple):
     Outcome 0 stands for none.
     """
 
-    digests: Records  # (pairs,)
+    summaries: Summaries
     history: Records  # (pairs,) where its outcomes lie, its mean reward, and the test for change
     outcomes: Records  # (capacity,), as are the next three
-    running_count: Floats  # within each pair that has more outcomes than its digest holds
+    running_count: Floats  # within each pair that has more outcomes than its summary holds
     probability: Floats  # as of the count `normalised_at`. Only expected updates need it
     successor: Indices
     predecessors: Predecessors
     usage: Records  # (1,)
-    steps: Floats  # by count: the step size, or 0 until it is needed
 
     @classmethod
     def empty(cls, space: Space, capacity: int = 0) -> "Counts":
         capacity += space.pairs + min(3 * space.pairs, 2**22) + 64  # memory is only used once it is written to
-        by_pair = (sparse_zeros(space.pairs, kind) for kind in (_DIGEST, _HISTORY))
+        by_pair = Summaries.empty(space.pairs), sparse_zeros(space.pairs, _HISTORY)
         by_outcome = (sparse_zeros(capacity, kind, filled_in_order=True) for kind in (_OUTCOME, float, float, INDEX))
-        return cls._make(
-            [*by_pair, *by_outcome, Predecessors.empty(space, capacity), np.array([(1, 1, 0)], _USAGE), np.zeros(2**16)]
-        )
+        return cls._make([*by_pair, *by_outcome, Predecessors.empty(space, capacity), np.ones(1, _USAGE)])
 
     def sample(self, pair: int, rng: Rng) -> tuple[int, float]:
-        digest = self.digests[unsigned(pair)]
-        if digest["form"] == _FEW:
-            draw = rng.bits()
-            slot = word(draw > digest["bounds"][0]) + word(draw > digest["bounds"][1])
-            return digest["successors"][slot], digest["rewards"][slot]
-        if usually(digest["form"] == _CERTAIN):
-            return digest["successors"][0], digest["rewards"][0]
+        line = self.summaries.lines[unsigned(pair)]
+        if line["form"] == DRAWN:
+            return draw_from(line, rng)
+        if usually(line["form"] == CERTAIN):
+            return line["successors"][0], line["rewards"][0]
         return self._sample_many(pair, rng.random())
 
     def _sample_many(self, pair: int, share: float) -> tuple[int, float]:
@@ -110,15 +77,15 @@ class Counts(NamedTuple):
         return outcome["successor"], outcome["reward"]
 
     def fetch_ahead(self, pair: int) -> None:
-        prefetch(self.digests, pair)
+        prefetch(self.summaries.lines, pair)
 
     def fetch_for_record(self, pair: int) -> None:
-        prefetch(self.digests, pair)
+        prefetch(self.summaries.lines, pair)
         prefetch(self.history, pair)
 
     def step_size(self, pair: int) -> float:
         """1 while a pair has had one outcome. Otherwise it falls with the count, to average the noise out."""
-        return float(self.digests[unsigned(pair)]["step"])
+        return float(self.summaries.lines[unsigned(pair)]["step"])
 
     def expected(self, pair: int, gamma: float, values: Floats) -> float:
         history = self.history[pair]
@@ -146,67 +113,36 @@ class Counts(NamedTuple):
         return linked["pair"], self.outcomes[link]["count"] / self.history[linked["pair"]]["count"], linked["next"]
 
     def record(self, pair: int, successor: int, reward: float) -> None:
-        history, digest = self.history[pair], self.digests[pair]
-        if history["size"] == 1 and digest["successors"][0] == successor and digest["rewards"][0] == reward:
+        history, line = self.history[pair], self.summaries.lines[pair]
+        if history["size"] == 1 and line["successors"][0] == successor and line["rewards"][0] == reward:
             self.outcomes[history["begin"]]["count"] = history["count"] = history["count"] + 1
             return
         found = unsigned(self._find(pair, successor, reward))
-        if self._has_changed(pair, found):
+        if has_changed(history, self.outcomes[found], found == 0):
             self._forget(pair)
             found = unsigned(0)
         index = unsigned(found if found else self._add(pair, successor, reward))
-        outcome = self.outcomes[index]
-        outcome["recent"], outcome["window_number"] = self._recent(pair, index) + 1, history["window_number"]
+        outcome, begin, size = self.outcomes[index], history["begin"], history["size"]
+        outcome["recent"], outcome["window_number"] = window_count(history, outcome) + 1, history["window_number"]
         outcome["count"] += 1
         outcome["reward"] += (reward - outcome["reward"]) / outcome["count"]
         history["count"] += 1
         history["window"] += 1
         history["reward"] += (reward - history["reward"]) / history["count"]
-        if found and history["size"] > _INLINE:
-            for later in range(unsigned(index), unsigned(history["begin"] + history["size"])):
+        if found == 0:
+            self.summaries.relist(pair, self.outcomes, begin, size)
+            self.running_count[index] = history["count"]
+            if size == FEW + 1:
+                self.accumulate(pair)
+        elif size > FEW:
+            for later in range(index, unsigned(begin + size)):
                 self.running_count[later] += 1
-        self.summarise(pair, found == 0)
+        self.summaries.weigh(pair, self.outcomes, begin, size, history["count"])
 
-    def summarise(self, pair: int, has_grown: bool) -> None:
-        """Bring what `sample` reads up to date with the counts."""
-        history, digest = self.history[pair], self.digests[pair]
-        begin, size, count = history["begin"], history["size"], history["count"]
-        if has_grown:
-            digest["form"] = self._form(size)
-            for slot in range(min(size, _INLINE)):
-                outcome = self.outcomes[begin + slot]
-                digest["successors"][slot], digest["rewards"][slot] = outcome["successor"], outcome["reward"]
-            # A pair that has just outgrown its digest has no running counts yet. Another needs only its last.
-            total = 0.0
-            for index in range(begin, begin + size if size == _INLINE + 1 else begin):
-                self.running_count[index] = total = total + self.outcomes[index]["count"]
-            self.running_count[begin + size - 1] = count
-        first, bounds = self.outcomes[begin]["count"], digest["bounds"]
-        if size == 1:
-            digest["step"], bounds[0], bounds[1] = 1.0, _last_draw(1.0), _last_draw(1.0)
-        else:
-            bounds[0] = _last_draw(first / count)
-            bounds[1] = _last_draw((first + self.outcomes[begin + 1]["count"]) / count)
-            digest["step"] = self._decayed_step(count)
-
-    def _form(self, size: int) -> int:
-        is_certain = size == 1 and self.usage[0]["random_pairs"] <= _MANY_PAIRS
-        return _CERTAIN if is_certain else _FEW if size <= _INLINE else _MANY
-
-    def _count_random_pairs(self, change: int) -> None:
-        before = self._form(1)
-        self.usage[0]["random_pairs"] += change
-        for pair in range(len(self.history) if self._form(1) != before else 0):
-            if self.history[pair]["size"] == 1:
-                self.digests[pair]["form"] = self._form(1)
-
-    def _decayed_step(self, count: float) -> float:
-        """A power takes as long as the rest of `record`, so those of small counts are kept."""
-        if count >= len(self.steps):
-            return float(count**-STEP_DECAY)
-        if self.steps[unsigned(count)] == 0:
-            self.steps[unsigned(count)] = count**-STEP_DECAY
-        return float(self.steps[unsigned(count)])
+    def accumulate(self, pair: int) -> None:
+        begin, total = self.history[pair]["begin"], 0.0
+        for index in range(begin, begin + self.history[pair]["size"]):
+            self.running_count[index] = total = total + self.outcomes[index]["count"]
 
     def _bucket(self, pair: int, successor: int) -> int:
         history = self.history[pair]
@@ -214,12 +150,10 @@ class Counts(NamedTuple):
 
     def _find(self, pair: int, successor: int, reward: float) -> int:
         """The outcome that this one counts as, or 0 if it is new."""
-        digest, size, index = self.digests[pair], self.history[pair]["size"], 0
-        if size <= _INLINE:  # no rewards have been merged yet
-            for slot in range(_INLINE):
-                is_same = (digest["successors"][slot] == successor) & (digest["rewards"][slot] == reward)
-                index += (is_same & (slot < size)) * (signed(self.history[pair]["begin"]) + slot)
-            return index
+        history = self.history[pair]
+        if history["size"] <= FEW:  # no rewards have been merged yet
+            place = self.summaries.find(pair, history["size"], successor, reward)
+            return signed(history["begin"] + place - 1) if place else 0
         index = signed(self.outcomes[self._bucket(pair, successor)]["bucket"])
         nearest, distance, rewards = 0, np.inf, 0
         while index:
@@ -231,26 +165,12 @@ class Counts(NamedTuple):
             index = signed(outcome["chain"])
         return nearest if distance == 0 or rewards == REWARDS_KEPT else 0
 
-    def _recent(self, pair: int, index: int) -> float:
-        outcome = self.outcomes[index]
-        return float(outcome["recent"] * (outcome["window_number"] == self.history[pair]["window_number"]))
-
-    def _has_changed(self, pair: int, found: int) -> bool:
-        history = self.history[pair]
-        # The window's forecast starts from the history's, with this many observations' weight.
-        prior = max(history["size"] / 2, 1.0)
-        ratio = self._recent(pair, found) / (self.outcomes[found]["count"] / history["count"]) if found else 0.0
-        evidence = history["evidence"] * ((ratio + prior) / (history["window"] + prior))
-        history["evidence"], history["window"] = max(evidence, 1.0), history["window"] * (evidence > 1)
-        history["window_number"] += evidence <= 1
-        return bool(history["evidence"] > 1 + EVIDENCE * (history["count"] * history["count"]))
-
     def _forget(self, pair: int) -> None:
         history = self.history[pair]
         for index in range(history["begin"], history["begin"] + history["size"]):
             self.predecessors.remove(index, self.successor[index])
             self.outcomes[self._bucket(pair, signed(self.successor[index]))]["bucket"] = 0
-        self._count_random_pairs(-signed(history["size"] > 1))
+        self.summaries.count_random_pairs(-signed(history["size"] > 1))
         history["size"], history["reward"], history["normalised_at"] = 0, 0.0, 0.0
         history["count"], history["window"], history["evidence"] = 0.0, 0.0, 1.0
 
@@ -265,7 +185,7 @@ class Counts(NamedTuple):
         self.enter(pair, index)
         self.predecessors.add(index, pair, successor)
         history["size"] += 1
-        self._count_random_pairs(signed(size == 1))
+        self.summaries.count_random_pairs(signed(size == 1))
         return index
 
     def _move(self, pair: int) -> None:
@@ -295,7 +215,7 @@ class Counts(NamedTuple):
         used, links = int(self.usage[0]["outcomes"]), self.predecessors.links
         by_outcome = (doubled(array, used) for array in self[2:6])
         predecessors = self.predecessors._replace(links=doubled(links, used))
-        return Counts._make([self.digests, self.history, *by_outcome, predecessors, self.usage, self.steps])
+        return Counts._make([self.summaries, self.history, *by_outcome, predecessors, self.usage])
 
     def _rows(self, pairs: Indices) -> tuple[Indices, Indices]:
         """The pair and the place of each of their outcomes."""
@@ -329,7 +249,8 @@ class Counts(NamedTuple):
         rooms = source.indices("room", 8 * len(source.space.states) + 9, len(pairs))
         source.require("room", (rooms >= sizes) & (rooms & rooms - 1 == 0))
         model, places = self.empty(source.space, int(rooms.sum())), offsets(rooms) + 1
-        model.usage[0] = places[-1], rooms.max(initial=1), np.count_nonzero(sizes > 1)
+        model.usage[0] = places[-1], rooms.max(initial=1)
+        model.summaries.random_pairs[0] = np.count_nonzero(sizes > 1)
         counts, recent = source.column("count", len(pair), low=1), source.column("window_count", len(pair), low=0)
         for field, column in {
             "begin": places[:-1],
@@ -353,8 +274,10 @@ class Counts(NamedTuple):
 @kernel_with(work=lambda model, pairs: 30 * float(model.usage[0]["outcomes"]))
 def _index(model: Counts, pairs: Indices) -> None:
     for pair in pairs:
-        begin, total = model.history[pair]["begin"], 0.0
-        for index in range(begin, begin + model.history[pair]["size"]):
+        history = model.history[pair]
+        begin, size = history["begin"], history["size"]
+        for index in range(begin, begin + size):
             model.enter(pair, index)
-            model.running_count[index] = total = total + model.outcomes[index]["count"]
-        model.summarise(pair, True)
+        model.accumulate(pair)
+        model.summaries.relist(pair, model.outcomes, begin, size)
+        model.summaries.weigh(pair, model.outcomes, begin, size, history["count"])

@@ -1,9 +1,9 @@
 """The discount that an agent plans with, on a problem that has none.
 
-Without a discount, a loop that costs nothing holds up any overestimate for ever: its actions are worth what its
-states are, and its states what its actions are. The greedy policy then stays in the loop, and earns nothing. A
-discount just under 1 drains such values, but it also shrinks true ones. So an agent looks at its model now and
-then, and discounts only from the time that it finds a value held up.
+Without a discount, an end component with no costs keeps any overestimate for ever: its actions are worth what its
+states are, and its states what its actions are. The greedy policy then stays in it, and earns nothing. A discount
+just under 1 removes such overestimates, but it also shrinks true values. So an agent looks at its model now and
+then, and discounts only from the time that it finds one.
 """
 
 import numpy as np
@@ -30,13 +30,13 @@ def reviewed_discount(problem: Problem, agent: Agent) -> float:
         return agent.gamma
     model, pairs = learned_mdp(problem, agent)
     graph, q = Graph(model.table), agent.values.q[pairs]
-    could_hold = graph.end_components(graph.everything())[0] & (model.table.reward >= 0)
-    if not could_hold.any():
+    could_stay = graph.end_components(graph.everything())[0] & (model.table.reward >= 0)
+    if not could_stay.any():
         return 1.0
     is_greedy = q >= agent.values.best[graph.pair_state] - 1e-9 * np.abs(q)
-    is_held = (could_hold & is_greedy & (q > 0) & ~graph.reaching(is_greedy)[graph.pair_state]).any()
-    if agent.gamma == 1 and not is_held:
+    is_overestimated = (could_stay & is_greedy & (q > 0) & ~graph.reaching(is_greedy)[graph.pair_state]).any()
+    if agent.gamma == 1 and not is_overestimated:
         return 1.0
     least = 1 / max(_LEAST_HORIZON, _HORIZON_FOR_EACH_MOVE * int(graph.walk(graph.everything()).distance.max()))
-    # Small step sizes drain slowly, so the discount deepens for as long as the loop holds, and then eases again.
-    return 1 - float(np.clip((1 - agent.gamma) * (4 if is_held else 0.25), least, 16 * least))
+    # With small step sizes values fall slowly, so the discount grows while the overestimate lasts, and then eases.
+    return 1 - float(np.clip((1 - agent.gamma) * (4 if is_overestimated else 0.25), least, 16 * least))

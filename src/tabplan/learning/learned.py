@@ -48,7 +48,7 @@ def _leaving_loops(graph: Graph, q: Floats, best: Floats) -> Indices:
     if not (is_stuck := (onward == NONE) & (best > 0) & graph.owning(regret == 0)).any():
         return onward
     looping = Graph(keep_pairs(graph.table, (regret == 0) & is_stuck[graph.pair_state])[0])
-    is_stuck &= ~looping.reaching(looping.everything(), find_cycles(looping).pumping != NONE, to_end=False)
+    is_stuck &= ~looping.reaching(looping.everything(), find_cycles(looping).gaining_policy != NONE, to_end=False)
     part, pairs = keep_pairs(graph.table, is_stuck[graph.pair_state] & (q > 0))
     if len(pairs) == 0:
         return onward

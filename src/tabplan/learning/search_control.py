@@ -99,7 +99,7 @@ class Trajectories(NamedTuple):
         for index in range(begin, begin + agent.seen.replayable[state]):
             pair = agent.seen.by_state[index]
             score = 0.0 if explore else agent.values.q[pair]
-            wins, ties = rng.contest(score, best, ties)
+            wins, ties = rng.wins_at_random(score, best, ties)
             if wins:
                 chosen, best = pair, score
         return chosen

@@ -146,11 +146,13 @@ def _numbers(name: str, array: Any) -> Floats:
 
 
 def _is_sparse(array: Any) -> bool:
-    return hasattr(array, "tocsr")
+    from scipy import sparse
+
+    return bool(sparse.issparse(array))
 
 
 def _is_list_of_sparse(array: Any) -> bool:
-    is_list = isinstance(array, list | tuple) or getattr(array, "dtype", None) == np.dtype(object)
+    is_list = isinstance(array, list | tuple) or (isinstance(array, np.ndarray) and array.dtype == object)
     return is_list and any(map(_is_sparse, array))
 
 

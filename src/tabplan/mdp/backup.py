@@ -31,7 +31,7 @@ def largest(numbers: Floats, begin: int, end: int) -> float:
 
 
 @inlined
-def pick(weights: Floats, begin: int, end: int, point: float) -> int:
+def first_past(weights: Floats, begin: int, end: int, point: float) -> int:
     """The index from `begin` to `end` at which the running sum of `weights` passes `point`."""
     chosen = begin
     for index in range(unsigned(begin), unsigned(end - 1)):
@@ -44,7 +44,7 @@ def pick(weights: Floats, begin: int, end: int, point: float) -> int:
 
 @inlined
 def first_above(running_sum: Floats, begin: int, end: int, point: float) -> int:
-    """As `pick`, from the running sum itself. It is a binary search with no branch on the numbers."""
+    """As `first_past`, from the running sum itself. It is a binary search with no branch on the numbers."""
     low, count = word(begin), word(end - begin)
     while count > 1:
         half = count >> 1

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..runtime.errors import InputError, cause, check_count, check_flag, check_number, unhashable
+from ..runtime.settings import given
 from ..runtime.types import INDEX, Indices, Label
 from .costs import oriented
 from .labels import Labels, plain
@@ -54,11 +55,10 @@ class ImplicitMDP:
 
     def __post_init__(self) -> None:
         check_number("gamma", self.gamma, 0, 1)
-        for limit in "max_reward", "min_reward":
-            if getattr(self, limit) is not None:
-                check_number(limit, getattr(self, limit))
-        for option in "minimize", "rescale":
-            object.__setattr__(self, option, check_flag(option, getattr(self, option)))
+        for name, limit in given(max_reward=self.max_reward, min_reward=self.min_reward).items():
+            check_number(name, limit)
+        for name, flag in ("minimize", self.minimize), ("rescale", self.rescale):
+            object.__setattr__(self, name, check_flag(name, flag))
 
     @property
     def reward_range(self) -> tuple[float | None, float | None]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.errors import InputError, check_count, unhashable, unknown
-from ..runtime.types import NONE, Indices, Label
+from ..runtime.types import NONE, ArrayLike, Indices, Label
 from .limits import MAX_STATES
 
 _WHOLE = int, np.integer
@@ -157,4 +157,4 @@ def plain(items: Any) -> list[Any]:
     """A list of Python's own objects, also from an array."""
     if operator.length_hint(items) > MAX_STATES:
         raise InputError(f"a list of {len(items):,} labels or values is past the limit of {MAX_STATES:,}.")
-    return list(items.tolist() if hasattr(items, "tolist") else items)
+    return list(items.tolist() if isinstance(items, ArrayLike) else items)

@@ -8,7 +8,7 @@ from ..runtime.marks import part
 from ..runtime.primitives import signed
 from ..runtime.rng import Rng
 from ..runtime.types import NONE, Floats, Indices
-from .backup import expected_backup, pick
+from .backup import expected_backup, first_past
 
 
 @part
@@ -45,4 +45,4 @@ class Table(NamedTuple):
 
     def draw(self, pair: int, rng: Rng) -> int:
         """One outcome of `pair`, by its probability."""
-        return pick(self.probability, self.first_outcome[pair], self.first_outcome[pair + 1], rng.random())
+        return first_past(self.probability, self.first_outcome[pair], self.first_outcome[pair + 1], rng.random())

@@ -167,7 +167,7 @@ def check(
         return Checked(first_outcome, probability, successor, reward, outcome_reward, next_state)
     terms = probability * reward
     mean, size = _by_pair(terms, first_outcome), _by_pair(np.abs(terms, out=terms), first_outcome)
-    # A fair bet must be worth exactly 0: at a discount of 1, a speck repeated for ever is infinite.
+    # A fair bet must be worth exactly 0: at a discount of 1, a rounding error repeated for ever is infinite.
     mean[np.abs(mean) <= 4 * np.finfo(float).eps * size] = 0.0
     return Checked(first_outcome, probability, successor, mean, reward, next_state, (size - np.abs(mean)).max())
 
@@ -219,7 +219,7 @@ def start_distribution(states: Labels, start: Any) -> Floats:
         elif isinstance(start, Mapping):
             for state, probability in start.items():
                 weights[states.index(state)] += probability
-        elif isinstance(start, list) or (hasattr(start, "__array__") and np.ndim(start) > 0):
+        elif isinstance(start, list) or ("__array__" in dir(start) and np.ndim(start) > 0):
             weights = np.array(start, float)
         else:
             weights[states.index(start)] = 1

@@ -3,9 +3,10 @@
 To first order, all that is wrong with a fitted pair is noise in its backup, whose variance the log shows. So a
 resample of the model is the same table with noise added to its rewards.
 
-A policy that was chosen on the model flatters itself by the covariance of its choices with that noise (Efron's
-optimism). We measure it by choosing again under a little more noise, and scaling up what that noise seems to
-earn. The interval is the estimate's standard error, with each pair weighted by how often the policy visits it.
+A policy that was chosen on the model is overestimated by the covariance of its choices with that noise
+(maximisation bias, or Efron's optimism). We measure it by choosing again under a little more noise, and scaling up
+what that noise seems to earn. The interval is the estimate's standard error, with each pair weighted by how often
+the policy visits it.
 """
 
 import math
@@ -25,9 +26,9 @@ from ..solvers.tables import mixed_chain, policy_chain
 from ..solvers.totals import UndefinedValueError, solve_table
 from .evidence import Evidence
 
-_NINETY = 1.8  # not the normal 1.645: rare outcomes skew the error, and then that covers too seldom
-_NUDGE = 0.4  # of a standard error
-_THINNEST = 0.25  # the share of a policy's future that may rest on no evidence, or on a try or two
+_Z_90 = 1.8  # not the normal 1.645: rare outcomes skew the error, and then that covers too seldom
+_PERTURBATION = 0.4  # of a standard error
+_MOST_UNSUPPORTED = 0.25  # the share of a policy's future that may rest on no evidence, or on a try or two
 
 
 class Estimate(NamedTuple):
@@ -90,17 +91,17 @@ def resample(
     table: Table, start: Floats, errors: Floats, policy: Indices, count: int, tol: float, seed: int | None
 ) -> tuple[float, Floats]:
     """The optimism of solving `table`, whose pairs have these standard errors; and how often each choice stands."""
-    rng, flattery, agreed = np.random.default_rng(seed), [], np.zeros(len(policy))
+    rng, biases, agreed = np.random.default_rng(seed), [], np.zeros(len(policy))
     if not errors.any():
         return 0.0, np.ones(len(policy))
     for _ in range(count // 2):
         draw = errors * rng.standard_normal(len(errors))
         for noise in draw, -draw:  # in opposite pairs, so that what any fixed policy earns of it cancels
             agreed += optimal(table._replace(reward=table.reward + noise), tol).policy == policy
-            chosen = optimal(table._replace(reward=table.reward + _NUDGE * noise), tol).policy
+            chosen = optimal(table._replace(reward=table.reward + _PERTURBATION * noise), tol).policy
             chain = policy_chain(table._replace(reward=noise), chosen)
-            flattery.append(np.sum(start * optimal(chain, tol).values[:-1]) / _NUDGE)
-    return max(float(np.mean(flattery)), 0.0), agreed / len(flattery)
+            biases.append(np.sum(start * optimal(chain, tol).values[:-1]) / _PERTURBATION)
+    return max(float(np.mean(biases)), 0.0), agreed / len(biases)
 
 
 def estimate(evidence: Evidence, visits: Visits, episodes: int, optimism: float, unknown: Unknown) -> Estimate:
@@ -110,24 +111,24 @@ def estimate(evidence: Evidence, visits: Visits, episodes: int, optimism: float,
     if not np.isfinite(values[starts]).all():
         return Estimate(None, None, "with no discount, the log does not show that its episodes end")
     lost = mdp.gamma * float(counts @ evidence.by_pair(evidence.into_unknown))
-    if lost > _THINNEST:
+    if lost > _MOST_UNSUPPORTED:
         return Estimate(None, None, f"{lost:.0%} of its future lies beyond states that were never acted from")
     values = np.where(np.isfinite(values), values, worst)
     means, _, variances = evidence.moments(values, likely)
     # Single tries are enough where many repeats show that the world has no chance in it.
     is_certain = not variances.any() and (evidence.tries - 1).sum() >= 30
-    if not is_certain and (guessed := counts @ (evidence.tries < 3) / counts.sum()) > _THINNEST:
+    if not is_certain and (guessed := counts @ (evidence.tries < 3) / counts.sum()) > _MOST_UNSUPPORTED:
         return Estimate(None, None, f"{guessed:.0%} of its steps rest on actions that were tried only once or twice")
 
     value = float(mdp.start[starts] @ values[starts])
     variance = float(counts**2 @ (variances / evidence.tries))
-    variance += float((counts / (evidence.tries + 1)) ** 2 @ evidence.surprises(values, likely, means))
+    variance += float((counts / (evidence.tries + 1)) ** 2 @ evidence.unseen_outcome_variances(values, likely, means))
     # A policy that mixes its actions is known only by their counts.
     state = mdp.space.pair_state
     per_try = np.bincount(state, counts) / np.bincount(state, evidence.tries).clip(1)
     variance += float((counts * per_try[state]) @ (means - values[state]) ** 2)
     variance += float(mdp.start[starts] @ (values[starts] - value) ** 2) / max(episodes - 1, 1) if episodes else 0.0
     # The correction is itself uncertain.
-    reach = _NINETY * math.sqrt(variance + optimism**2 / 4) + 1e-9 * abs(value)
+    reach = _Z_90 * math.sqrt(variance + optimism**2 / 4) + 1e-9 * abs(value)
     value -= optimism
     return Estimate(value, (value - reach - lost * (likely - worst), value + reach + lost * (best - likely)))

@@ -86,14 +86,14 @@ class Evidence:
         between = self.tries * self.by_pair((earned - mean[owners(table.first_outcome)]) ** 2)
         scatter, state = between + self.reward_scatter, self.space.pair_state
         own = scatter / np.maximum(spare, 1)
-        # Each pair has about one vote, or the well-tried and safe would drown out the rest.
+        # Pairs are weighted about equally, or the well-tried ones would decide the pooled variance alone.
         votes = spare / (spare + 1)
         overall = votes @ own / max(votes.sum(), 0.5)
         here = (np.bincount(state, votes * own) + overall) / (np.bincount(state, votes) + 1)
         observed = np.where(spare > 0, own, self.reward_scatter.sum() / max(spare.sum(), 1))
         return mean, observed, np.maximum(own, (scatter + _PRIOR_TRIES * here[state]) / (spare + _PRIOR_TRIES))
 
-    def surprises(self, values: Floats, unknown_value: float, means: Floats) -> Floats:
+    def unseen_outcome_variances(self, values: Floats, unknown_value: float, means: Floats) -> Floats:
         """The square of how far an outcome that a pair has not shown yet could be from its mean.
 
         That is judged by the worst outcome of its state, in so far as the log's pairs are random at all.

@@ -90,7 +90,7 @@ def _worst_value(mdp: MDP) -> float:
 
 
 def _marked_down(evidence: Evidence, unknown_value: float, variances: Floats) -> Table:
-    """Caution is relative to the best-tried action of a state. A toll on every step would favour ending early."""
+    """Caution is relative to the best-tried action of a state. A penalty on every step would favour ending early."""
     space, tries, table = evidence.space, evidence.tries, evidence.table(unknown_value)
     most_tries = best_by_state(space.first_pair, tries)[space.pair_state]
     return table._replace(reward=table.reward - np.sqrt(variances) * (tries**-0.5 - most_tries**-0.5))

@@ -16,7 +16,7 @@ from ..solvers.sweeps import action_values
 
 
 class Choice(NamedTuple):
-    """The advice for one state."""
+    """The recommendation for one state."""
 
     action: Any
     tries: int
@@ -38,7 +38,7 @@ class FittedPolicy:
     log: Log
     mdp: MDP  # the fitted model. Entering an unknown state ends the episode with `unknown_value`
     policy: Policy
-    values: Floats  # of the policy in that model, which flatters it; NaN in unknown states
+    values: Floats  # of the policy in that model, which overestimates them; NaN in unknown states
     estimate: float | None
     interval: tuple[float, float] | None
     behaviour_estimate: float | None
@@ -79,7 +79,7 @@ class FittedPolicy:
 
     def choice(self, state: Label) -> Choice:
         if (pair := self.policy.pairs[index := self.mdp.states.index(state)]) == NONE:
-            raise InputError(f"state {state!r} was never acted from, so the log has no advice for it.")
+            raise InputError(f"state {state!r} was never acted from, so the log has no action for it.")
         action = self.mdp.actions[self.mdp.space.pair_action[pair]]
         return Choice(action, int(self.tries[pair]), float(self.margins[index]), float(self.stability[index]))
 

@@ -79,8 +79,8 @@ def load_mdp(source: Any, gamma: float | None = None, minimize: bool | None = No
     """As `load`, for work that needs the table."""
     problem = load(source, gamma, minimize)
     if isinstance(problem, ImplicitMDP):
-        options: Any = {name: getattr(problem, name) for name in ("gamma", "max_states", "minimize", "rescale")}
-        return MDP.from_function(problem.start, problem.actions, problem.outcomes, **options)
+        options: Any = {"max_states": problem.max_states, "minimize": problem.minimize, "rescale": problem.rescale}
+        return MDP.from_function(problem.start, problem.actions, problem.outcomes, problem.gamma, **options)
     if not isinstance(problem, MDP):
         reason = problem.why_no_table if isinstance(problem, Environment) else "it can only be stepped"
         others = "decide" if isinstance(problem, Simulator) else "decide, or learn"

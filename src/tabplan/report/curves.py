@@ -52,7 +52,7 @@ def _logarithmic(axis: Any, name: str, low: float, high: float) -> None:
     ticks = np.outer(10.0 ** np.arange(19), [1, 2, 5] if high < 300 * low else [1]).ravel()
     ticks = ticks[(ticks >= low / 1.3) & (ticks <= high * 1.3)]
     axis.set(**{f"{name}scale": "log", f"{name}lim": (low / 1.3, high * 1.3)})
-    along = getattr(axis, f"{name}axis")
+    along = axis.xaxis if name == "x" else axis.yaxis
     along.set_ticks(ticks, [f"{tick:,.0f}" for tick in ticks])
     along.set_ticks([], minor=True)
 

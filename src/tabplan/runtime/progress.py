@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-_PATIENCE = 0.5  # seconds before a bar shows
+_DELAY = 0.5  # seconds before a bar shows
 _open: list[Any] = []  # the display, while there is one. Bars that are open together share it
 
 
@@ -20,7 +20,7 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
 
         def update(share: float) -> None:
             nonlocal task
-            if task is None and time.perf_counter() - began > _PATIENCE and _is_watched():
+            if task is None and time.perf_counter() - began > _DELAY and _is_watched():
                 task = stack.enter_context(_task(description))
             if task is not None:
                 task(share)

@@ -38,7 +38,7 @@ class Rng(NamedTuple):
         """An integer from 0 to `bound` - 1."""
         return unsigned((self.bits() >> 32) * word(bound) >> 32)
 
-    def contest(self, score: float, best: float, ties: int) -> tuple[bool, int]:
+    def wins_at_random(self, score: float, best: float, ties: int) -> tuple[bool, int]:
         """Whether `score` takes over from `best`, which `ties` have reached, so that each has an equal chance.
 
         Also gives the new number of ties.
@@ -60,7 +60,7 @@ class BufferedRng(NamedTuple):
 
     words: NDArray[np.uint64]  # the draws taken from this block, the state after it, and its draws with a few more
 
-    random, below, contest = Rng.random, Rng.below, Rng.contest  # type: ignore[misc]
+    random, below, wins_at_random = Rng.random, Rng.below, Rng.wins_at_random  # type: ignore[misc]
 
     @classmethod
     def at(cls, state: int) -> "BufferedRng":

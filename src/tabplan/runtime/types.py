@@ -1,7 +1,7 @@
 """Names for the array types that recur."""
 
 from collections.abc import Hashable
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,3 +18,10 @@ NONE = -1
 """No pair, state or link."""
 ENDLESS = 2**62
 """As a count of steps, episodes or simulations: no limit."""
+
+
+@runtime_checkable
+class ArrayLike(Protocol):
+    """An array of NumPy's or another library's, or a pandas column."""
+
+    def tolist(self) -> Any: ...

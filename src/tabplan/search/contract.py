@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
-from ..mdp.backup import pick
+from ..mdp.backup import first_past
 from ..mdp.problem import MDP
 from ..mdp.simulator import Simulator
 from ..mdp.table import Table
@@ -108,7 +108,9 @@ class TableSimulator(NamedTuple):
     def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
         table = self.table
         pair = unsigned((state * self.width if self.width else signed(table.first_pair[state])) + choice)
-        return self._follow(pick(table.probability, table.first_outcome[pair], table.first_outcome[pair + 1], uniform))
+        return self._follow(
+            first_past(table.probability, table.first_outcome[pair], table.first_outcome[pair + 1], uniform)
+        )
 
     def branches(self, state: int, choice: int, samples: int) -> int:
         pair = self.table.first_pair[state] + choice

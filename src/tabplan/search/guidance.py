@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..mdp.backup import pick
+from ..mdp.backup import first_past
 from ..runtime.chunks import Clock
 from ..runtime.marks import inlined, part
 from ..runtime.primitives import call_python, signed
@@ -34,7 +34,7 @@ class Guidance(NamedTuple):
     def choose(self, state: int, count: int, rng: Rng) -> int:
         if len(self.policy_weights):
             begin = self.first_pair[state]
-            return pick(self.policy_weights, begin, begin + count, rng.random()) - signed(begin)
+            return first_past(self.policy_weights, begin, begin + count, rng.random()) - signed(begin)
         at_random = signed(rng.below(count))
         choice = call_python(self.ask_policy, state, rng.below(2**31)) if self.ask_policy else NONE
         return at_random if choice == NONE else choice

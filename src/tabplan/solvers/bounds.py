@@ -7,7 +7,7 @@ Where episodes can end, that range must also hold 0.
 
 With g = 1, let d(s, a) be a pair's backup less V(s), and |d| on pi's own pairs. If some W has
 W(s) > d(s, a) + E W(next) for every pair, then pi ends, and V* and pi's values lie within V +- W.
-Where every step costs at least c, once a toll K is charged for ending, a multiple of K - V is such a W.
+Where every step costs at least c, once a cost K is charged for ending, a multiple of K - V is such a W.
 Otherwise W is found by solving, roughly, the table whose rewards are d.
 """
 
@@ -80,8 +80,8 @@ def _undiscounted(job: Job, sweep: Sweep, rounding: float, tol: float) -> Answer
     ending = sweeps.action_values(table._replace(reward=np.zeros(len(table.reward))), at_the_end)
     least_cost = -float(table.reward.max(where=ending == 0, initial=-max(magnitude(sweep.before), 1.0)))
     if error < least_cost / 2:
-        toll = ((least_cost + table.reward[ending > 0]) / ending[ending > 0]).max(initial=0)
-        if (bound := (toll + magnitude(sweep.before)) * error / (least_cost - error)) <= tol or toll == 0:
+        end_cost = ((least_cost + table.reward[ending > 0]) / ending[ending > 0]).max(initial=0)
+        if (bound := (end_cost + magnitude(sweep.before)) * error / (least_cost - error)) <= tol or end_cost == 0:
             return Answer(sweep.before, sweep.policy, bound)
     if error == 0:  # every value is 0, and nothing was rounded
         return Answer(sweep.before, Graph(table).ending(sweep.policy), 0.0)

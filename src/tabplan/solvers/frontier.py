@@ -160,7 +160,7 @@ class GrowingTable:
         trials, states = self.trials, len(self._listing.states)
         table = Table._make([*map(grown, trials.table[:5], self._needs()), trials.table.gamma])
         fills = {"row": NONE, "policy": NONE, "values": 0, "updates": 0, "solved": 0, "marked": 0, "met": 0}
-        by_state: dict[str, Any] = {name: grown(getattr(trials, name), states, fill) for name, fill in fills.items()}
+        by_state: dict[str, Any] = {name: grown(trials._asdict()[name], states, fill) for name, fill in fills.items()}
         self.trials = trials._replace(table=table, **by_state)
         self._show()
 

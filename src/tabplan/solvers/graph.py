@@ -56,7 +56,7 @@ def _walk_back(incoming: Incoming, allowed: Flags, queue: Indices, count: int, d
 
 
 @kernel
-def _head_inwards(table: Table, allowed: Flags, distance: Indices, policy: Indices) -> None:
+def _approach(table: Table, allowed: Flags, distance: Indices, policy: Indices) -> None:
     """Of the pairs that can come nearer, take the one that does so most: a bare chance could take for ever."""
     for state in range(table.states()):
         least = np.inf
@@ -71,7 +71,7 @@ def _head_inwards(table: Table, allowed: Flags, distance: Indices, policy: Indic
 
 
 @kernel
-def _cascade(incoming: Incoming, allowed: Flags, ways_on: Indices, queue: Indices, count: int) -> None:
+def _forbid_backwards(incoming: Incoming, allowed: Flags, exits: Indices, queue: Indices, count: int) -> None:
     """Forbid the pairs that lead to a queued state, and queue each state that so loses its last way on."""
     while count:
         count -= 1
@@ -81,8 +81,8 @@ def _cascade(incoming: Incoming, allowed: Flags, ways_on: Indices, queue: Indice
             source = incoming.pair_state[pair]
             if allowed[pair] and source != state:
                 allowed[pair] = False
-                ways_on[source] -= 1
-                if ways_on[source] == 0:
+                exits[source] -= 1
+                if exits[source] == 0:
                     queue[count] = source
                     count += 1
 
@@ -157,11 +157,11 @@ class Graph:
 
     def attract(self, allowed: Flags, targets: Flags | None = None, to_end: bool = True) -> Indices:
         """A policy that heads for the targets. It is NONE in them, and where they cannot be reached."""
-        return self.inwards(allowed, self.walk(allowed, targets, to_end))
+        return self.approach(allowed, self.walk(allowed, targets, to_end))
 
-    def inwards(self, allowed: Flags, walk: Walk) -> Indices:
+    def approach(self, allowed: Flags, walk: Walk) -> Indices:
         policy = np.full(self.states, NONE)
-        _head_inwards(self.table, allowed, walk.distance, policy)
+        _approach(self.table, allowed, walk.distance, policy)
         return policy
 
     def ending(self, policy: Indices) -> Indices:
@@ -216,8 +216,8 @@ class Graph:
         return np.logical_or.reduceat(away, self.table.first_outcome[:-1])
 
     def _avoid(self, allowed: Flags, lost: Flags, spared: Flags | None = None) -> None:
-        ways_on = np.bincount(self.pair_state[allowed & self._moves], minlength=self.states)
-        _cascade(self.incoming, allowed, ways_on if spared is None else ways_on + spared, *self._queue(lost))
+        exits = np.bincount(self.pair_state[allowed & self._moves], minlength=self.states)
+        _forbid_backwards(self.incoming, allowed, exits if spared is None else exits + spared, *self._queue(lost))
 
     def _queue(self, marked: Flags) -> tuple[Indices, int]:
         """The marked states, with room for all the others; and their count."""

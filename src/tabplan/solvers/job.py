@@ -70,12 +70,12 @@ class Job:
         self,
         values: Floats,
         policy: Indices,
-        ceilings: sweeps.Ceilings = sweeps.NO_CEILINGS,
+        upper_bounds: sweeps.UpperBounds = sweeps.NO_UPPER_BOUNDS,
         after: Floats | None = None,
     ) -> Sweep:
         """`sweeps.improve` over every state, which changes `policy` in place."""
         after = np.zeros(self.states + 1) if after is None else after
-        work = functools.partial(sweeps.improve, self.table, values, after, policy, ceilings)
+        work = functools.partial(sweeps.improve, self.table, values, after, policy, upper_bounds)
         lows, highs = zip(*in_slices(work, self.states, len(self.table.successor), self.budget.threads))
         self.budget.updates += self.states
         return Sweep(values, after, policy, min(lows), max(highs))

@@ -106,7 +106,7 @@ class LinearSolver:
         from scipy.sparse import linalg
 
         if not self._krylov_stalls and (states := len(reward)) > 300:
-            # Elimination fills in without limit where a chain mixes fast, and just there Krylov methods shine.
+            # Elimination fills in without limit where a chain mixes fast, and there Krylov methods converge fast.
             residual = reward - system @ guess
             if (size := np.abs(residual).max()) == 0:
                 return guess

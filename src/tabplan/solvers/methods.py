@@ -30,22 +30,22 @@ def auto(job: Job, may_solve_exactly: bool = True) -> Iterator[Sweep]:
     sinks = np.empty(job.states, bool)
     sweeps.mark_absorbing(job.table, sinks)
     if job.table.gamma <= 0.6 or not (job.can_end or sinks.any()):
-        for sweep in _mixing(job):
+        for sweep in _with_span_bounds(job):
             yield sweep
         sinks[sweep.after[:-1].argmax()] = True
-    yield from _flowing(job, sinks, may_solve_exactly)
+    yield from _gauss_seidel(job, sinks, may_solve_exactly)
 
 
-def _mixing(job: Job) -> Iterator[Sweep]:
+def _with_span_bounds(job: Job) -> Iterator[Sweep]:
     """Modified policy iteration, for as long as the chain mixes fast or is cheap to solve.
 
-    All values then soon share one error, which the bounds remove at a stroke, whatever the discount.
+    All values then soon share one error, which the span bounds remove, whatever the discount.
     """
     table, threads = job.table, job.budget.threads
     rewards, policy = greedy(table.first_pair, table.reward)
     values, spread, share = np.append(rewards, 0.0), float(np.ptp(rewards)), 0.1
     # The backups of zero values are the rewards.
-    ceilings, swept = sweeps.Ceilings(table.reward.copy(), 0.0), np.zeros(job.states + 1)
+    upper_bounds, swept = sweeps.UpperBounds(table.reward.copy(), 0.0), np.zeros(job.states + 1)
     chains = Chains(table, threads)
 
     def follow(before: Floats, after: Floats) -> float:
@@ -67,40 +67,40 @@ def _mixing(job: Job) -> Iterator[Sweep]:
         if not job.can_end:  # small values round less, and a shift changes no bound
             values[:-1] -= (values[:-1].max() + values[:-1].min()) / 2
         rise = table.gamma * float((values - swept)[: None if job.can_end else -1].max())
-        drift = ceilings.drift + rise + job.rounding(magnitude(values) + abs(ceilings.drift))
-        ceilings, before = ceilings._replace(drift=drift), policy.copy()
+        drift = upper_bounds.drift + rise + job.rounding(magnitude(values) + abs(upper_bounds.drift))
+        upper_bounds, before = upper_bounds._replace(drift=drift), policy.copy()
         follow(values, spare)
-        sweep = job.sweep(values, policy, ceilings, spare)
+        sweep = job.sweep(values, policy, upper_bounds, spare)
         yield sweep
         if is_slow:
             return
-        # The fewer states change their minds, the more it pays to evaluate.
+        # The fewer states change their action, the more it pays to evaluate.
         share = min(0.1, np.count_nonzero(policy != before) / job.states)
         swept, values = values, sweep.after.copy()
         spread = sweep.residual if job.can_end else sweep.high - sweep.low
 
 
-def _flowing(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Sweep]:
+def _gauss_seidel(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Sweep]:
     """Gauss-Seidel modified policy iteration, outwards from where episodes end, and from below.
 
-    Each state then sees new values on its way to the goal, and old ones cannot lure it elsewhere.
+    Each state then sees new values on its way to the goal, and old values, being too low, do not attract the policy.
     """
     graph = Graph(job.table)
     walk = graph.walk(graph.everything(), sinks)
-    policy = graph.inwards(graph.everything(), walk)
+    policy = graph.approach(graph.everything(), walk)
     policy = np.where(policy == NONE, first_pairs(job.table), policy)
     order = np.append(walk.order, np.flatnonzero(walk.distance[:-1] == NONE).astype(INDEX))
     depth = int(walk.distance.max()) + 1
     width = job.states // depth + 1
     del graph, walk
     folded = Folded.of(job.table, order)
-    table, policy, values = folded.table, folded.policy_in(policy), _pessimistic(job, order)
+    table, policy, values = folded.table, folded.policy_in(policy), _lower_bounds(job, order)
 
     chains, full_sweep = Chains(table), len(table.successor) + len(table.reward)
-    # Solving exactly is dear only where the graph is both deep and wide.
-    patience = (10.0 + 4 * min(depth, width)) * full_sweep
+    # Solving exactly is costly only where the graph is both deep and wide.
+    work_left = (10.0 + 4 * min(depth, width)) * full_sweep
     follows, residual, begin = 0, np.inf, 0
-    while patience > 0 or not may_solve_exactly:
+    while work_left > 0 or not may_solve_exactly:
         work, active = full_sweep, job.states - begin
         if follows:
             cost = len(table.successor) * job.states // len(table.reward) + job.states
@@ -109,17 +109,17 @@ def _flowing(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Swee
             job.budget.updates += count * active
             work += count * cost
         old_values = values[begin:].copy()
-        low, high = sweeps.improve(table, values, values, policy, sweeps.NO_CEILINGS, begin, job.states)
+        low, high = sweeps.improve(table, values, values, policy, sweeps.NO_UPPER_BOUNDS, begin, job.states)
         job.budget.updates += active
         if max(-low, high) > residual / 10:  # it is not going well
-            patience -= work * max(active / job.states, 0.25)
+            work_left -= work * max(active / job.states, 0.25)
         residual, settled = max(-low, high), chains.is_of(policy)
         follows = min(2 * follows, _CHUNK) if settled and follows else 2 * len(table.reward) // job.states + 4
         if job.is_close(residual, values) or job.budget.spent():
             chains, begin = Chains(table), 0  # this is likely the end, and the peak of memory
             del old_values
             yield job.sweep(folded.values_out(values), folded.policy_out(policy))
-        else:  # values settle from the goal outwards, and those well behind the front can rest
+        else:  # values settle from the goal outwards, and those well behind the front can be skipped
             old_values -= values[begin:]
             front = begin + int(np.argmax(np.abs(old_values, out=old_values) > job.residual / 8))
             begin = max(front - 16 * width, 0)
@@ -127,7 +127,7 @@ def _flowing(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Swee
     yield from _exact(job, folded, values, policy, LinearSolver(mixes_slowly=depth > 100))
 
 
-def _pessimistic(job: Job, order: Indices) -> Floats:
+def _lower_bounds(job: Job, order: Indices) -> Floats:
     table = job.table
     worst = min(float(best_by_state(table.first_pair, table.reward).min()), 0.0)
     values = np.full(job.states + 1, worst / (1 - table.gamma) if table.gamma < 1 else worst * job.states)
@@ -138,7 +138,7 @@ def _pessimistic(job: Job, order: Indices) -> Floats:
 def _exact(job: Job, folded: Folded, values: Floats, policy: Indices, solver: LinearSolver) -> Iterator[Sweep]:
     """Policy iteration, with each policy's values solved for.
 
-    Without a discount, a tiny improvement can lead to a policy that lingers for 1e16 steps, whose linear system has
+    Without a discount, a tiny improvement can lead to a policy that goes on for 1e16 steps, whose linear system has
     no correct digit. The residual then leaps. From the last good values on, each policy is followed only for a long
     but finite time, which is modified policy iteration again.
     """
@@ -147,11 +147,11 @@ def _exact(job: Job, folded: Folded, values: Floats, policy: Indices, solver: Li
     for rounds in itertools.count(1):
         if job.table.gamma == 1:
             policy = folded.policy_in(graph.ending(folded.policy_out(policy)))
-        if chains.is_of(policy):  # it is slow in earnest
+        if chains.is_of(policy):  # the policy has not changed, so it truly takes that long
             horizon *= 10
         solved = _followed(chains.of(policy), values, horizon, solver)
         values = solved if np.isfinite(solved).all() else values
-        low, high = sweeps.improve(folded.table, values, values, policy, sweeps.NO_CEILINGS, 0, job.states)
+        low, high = sweeps.improve(folded.table, values, values, policy, sweeps.NO_UPPER_BOUNDS, 0, job.states)
         job.budget.updates += 2 * job.states
         if job.table.gamma == 1 and horizon == math.inf:
             if (residual := max(-low, high)) < least:
@@ -238,12 +238,12 @@ def prioritized_sweeping(job: Job) -> Iterator[Sweep]:
     """Always back up a state whose successor has changed most, starting from below."""
     folded = Folded.of(job.table)
     incoming, queue = Graph(folded.table).incoming, Heap.empty(job.states)
-    values, policy = _pessimistic(job, folded.order), first_pairs(job.table)
+    values, policy = _lower_bounds(job, folded.order), first_pairs(job.table)
     chunks = _doubling(_CHUNK * job.states // len(job.table.successor) // 8 + 1)
     while True:
         sweep = job.sweep(values.copy(), policy)
         yield sweep
-        # In stages, since settling every speck while large errors remain is wasted.
+        # In stages, since settling small errors while large errors remain is wasted.
         residual = sweep.residual / 4
         _queue_all(queue, np.abs(sweep.after - sweep.before)[:-1])
         done = count = 1

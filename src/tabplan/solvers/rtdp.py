@@ -33,7 +33,7 @@ from .totals import UndefinedValueError, solve_table
 from .trials import Trials, envelope, run_trials
 from .undiscounted import soonest
 
-_PATIENCE = 200  # updates for each state seen, before a policy that never ends is taken to be stuck
+_STUCK_AFTER = 200  # updates for each state seen, before a policy that never ends is taken to be stuck
 
 
 class TrialAnswer(NamedTuple):
@@ -66,23 +66,23 @@ def _solve(
     heuristic = state_values(heuristic, problem.states if isinstance(problem, Problem) else None)
     if isinstance(problem, ImplicitMDP):
         model = GrowingTable(
-            problem, oriented(problem, _ceiling_of_functions(problem)) if heuristic is None else heuristic
+            problem, oriented(problem, _upper_bound_of_functions(problem)) if heuristic is None else heuristic
         )
     else:
         mdp = load_mdp(problem).at(math.inf)
         if heuristic is not None:
             _check_heuristic(mdp, (model := WholeTable(mdp, heuristic)).trials.values)
-        elif (ceiling := _ceiling_of_table(mdp)) < math.inf:
-            model = WholeTable(mdp, oriented(mdp, ceiling))
+        elif (highest := _upper_bound_of_table(mdp)) < math.inf:
+            model = WholeTable(mdp, oriented(mdp, highest))
         else:
             return None
 
-    (rng,), residual, rescued_at = streams(seed, 1), tol, 0
+    (rng,), residual, solved_at = streams(seed, 1), tol, 0
     before, skipped = -math.inf, 0
     chunk = max(2_000_000 * len(model.trials.values) // len(model.trials.table.successor), 2_000)
     while True:
         seen, all_solved = int(np.count_nonzero(model.trials.updates)), False
-        due = min(budget.updates + min(budget.updates // 4, _PATIENCE * seen) + 200, budget.max_updates)
+        due = min(budget.updates + min(budget.updates // 4, _STUCK_AFTER * seen) + 200, budget.max_updates)
         while budget.updates < due and not (all_solved or (budget.updates and budget.spent())):
             count = int(min(chunk, due - budget.updates))
             done, all_solved = run_trials(model.trials, rng, labelled, residual, count)
@@ -95,27 +95,27 @@ def _solve(
         skipped = skipped + 1 if is_falling and skipped < 3 and not (all_solved or budget.spent()) else 0
         if skipped:
             continue
-        policy, lower, noise, is_stuck = _earned(trials, tol / 10, _floor(problem))
+        policy, lower, noise, is_stuck = _earned(trials, tol / 10, _lower_bound(problem))
         if budget.spent() and isinstance(model, WholeTable) and trials.table.gamma == 1:
-            candidate = _earned(trials._replace(policy=_homing(trials)), tol / 10, -math.inf)
+            candidate = _earned(trials._replace(policy=_made_proper(trials)), tol / 10, -math.inf)
             policy, lower, noise, is_stuck = candidate if candidate[1] > lower else (policy, lower, noise, is_stuck)
         if lower > -math.inf and lower - noise - 1e-9 * abs(lower) > upper:
             raise _too_pessimistic(problem, "the start", upper, lower)
         bound = 0.0 if upper == -math.inf else max(upper - lower, 0) + noise
-        at_floor = bound <= 4 * noise
+        is_at_rounding = bound <= 4 * noise
         if bound <= tol and isinstance(model, WholeTable) and trials.table.gamma == 1 and upper > -math.inf:
             policy, bound = _soonest_within_bound(trials, policy, bound, upper, tol)
-        if bound <= tol or at_floor or budget.spent():
+        if bound <= tol or is_at_rounding or budget.spent():
             mdp, order = model.listed()
             policy = np.pad(policy, (0, len(model.trials.values) - len(policy)), constant_values=NONE)
             by_state = model.trials.values[order], policy[order], model.trials.updates[order]
-            return TrialAnswer(mdp, *by_state, float(bound), bool(bound <= tol or at_floor))
-        if is_stuck and (all_solved or budget.updates - rescued_at > _PATIENCE * seen):
-            _rescue(problem, model, tol * 1e-4, budget)
-            rescued_at = budget.updates
+            return TrialAnswer(mdp, *by_state, float(bound), bool(bound <= tol or is_at_rounding))
+        if is_stuck and (all_solved or budget.updates - solved_at > _STUCK_AFTER * seen):
+            _solve_seen_part(problem, model, tol * 1e-4, budget)
+            solved_at = budget.updates
         elif all_solved:
             residual *= min(tol / bound / 2, 0.5) if bound < math.inf else 0.5
-        if all_solved or rescued_at == budget.updates:
+        if all_solved or solved_at == budget.updates:
             trials.solved[:] = False
 
 
@@ -136,7 +136,7 @@ def _too_pessimistic(problem: Any, place: str, guess: float, earned: float) -> I
     return InputError(f"the heuristic is too {side}: it gives {place} {guess:.9g}, and a policy {verb} {earned:.9g}.")
 
 
-def _ceiling_of_table(mdp: MDP) -> float:
+def _upper_bound_of_table(mdp: MDP) -> float:
     """A number that no value exceeds."""
     ends = mdp.table.successor == len(mdp.states)
     on_the_way, at_the_end = (float(mdp.outcome_reward.max(where=where, initial=0)) for where in (~ends, ends))
@@ -149,7 +149,7 @@ def _ceiling_of_table(mdp: MDP) -> float:
     return float(rough.values.max() + rough.error_bound)
 
 
-def _ceiling_of_functions(model: ImplicitMDP) -> float:
+def _upper_bound_of_functions(model: ImplicitMDP) -> float:
     if (most := model.reward_range[1]) is None or (most > 0 and model.gamma == 1):
         side, limit = ("above", "min_reward (at least") if model.minimize else ("below", "max_reward (at most")
         raise InputError(
@@ -159,7 +159,7 @@ def _ceiling_of_functions(model: ImplicitMDP) -> float:
     return most / (1 - model.gamma) if most > 0 else 0.0
 
 
-def _floor(problem: Any) -> float:
+def _lower_bound(problem: Any) -> float:
     """A number that no state which has not been seen is worth less than."""
     least = problem.reward_range[0] if isinstance(problem, ImplicitMDP) else None
     if least is None or (least < 0 and problem.gamma == 1):
@@ -183,7 +183,7 @@ def _part(trials: Trials, states: Indices, pairs: Indices, first_pair: Indices) 
     return table._replace(successor=inner)
 
 
-def _earned(trials: Trials, tol: float, floor: float) -> tuple[Indices, float, float, bool]:
+def _earned(trials: Trials, tol: float, lowest: float) -> tuple[Indices, float, float, bool]:
     """The greedy policy, its value at the start, the noise in that, and whether it can go on for ever."""
     policy = trials.policy.copy()
     states = trials.met[: envelope(trials, policy)].copy()
@@ -194,10 +194,10 @@ def _earned(trials: Trials, tol: float, floor: float) -> tuple[Indices, float, f
     graph = Graph(chain)
     is_stuck = chain.gamma == 1 and not graph.reaching(graph.everything()).all()
     if (fringe := trials.row[states] == NONE).any():
-        if floor == -math.inf:
+        if lowest == -math.inf:
             return policy, -math.inf, 0.0, is_stuck
         chain.reward[:] += action_values(
-            chain._replace(reward=np.zeros(len(chain.reward))), np.append(fringe * floor, 0)
+            chain._replace(reward=np.zeros(len(chain.reward))), np.append(fringe * lowest, 0)
         )
     try:
         answer = solve_table(chain, auto, tol, Budget(max_updates=10**7 + 5_000 * len(states)))
@@ -209,8 +209,8 @@ def _earned(trials: Trials, tol: float, floor: float) -> tuple[Indices, float, f
     return (policy, value, noise, is_stuck) if noise < math.inf else (policy, -math.inf, 0.0, is_stuck)
 
 
-def _homing(trials: Trials) -> Indices:
-    """The trials' policy, made to head for the end wherever it is untried or would circle: for a run cut short."""
+def _made_proper(trials: Trials) -> Indices:
+    """The trials' policy, made to head for the end wherever it is untried or would cycle: for a run cut short."""
     graph = Graph(trials.table)
     policy = graph.ending(trials.policy[:-1])
     return np.append(np.where(policy == NONE, trials.policy[:-1], policy), NONE)
@@ -242,7 +242,7 @@ def _soonest(trials: Trials, policy: Indices, tol: float) -> Indices:
     return np.append(np.where(quickest == NONE, policy[:-1], pairs[quickest]), NONE)
 
 
-def _rescue(problem: Any, model: WholeTable | GrowingTable, tol: float, budget: Budget) -> None:
+def _solve_seen_part(problem: Any, model: WholeTable | GrowingTable, tol: float, budget: Budget) -> None:
     trials = model.trials
     states = np.flatnonzero(((trials.updates > 0) | (trials.values == -math.inf)) & (trials.row != NONE))
     pairs, first_pair = members(trials.table.first_pair, trials.row[states])

@@ -12,41 +12,44 @@ from ..runtime.types import NONE, Floats, Indices
 EPSILON = 2.0**-52
 
 
-class Ceilings(NamedTuple):
-    """Upper bounds on the pairs' backups, so that a sweep can pass over those that cannot be best."""
+class UpperBounds(NamedTuple):
+    """Upper bounds on the pairs' backups, so that a sweep can pass over those that cannot be best.
 
-    heights: Floats  # (pairs,) a pair's latest backup, less the drift at that time; empty where none are kept
+    This is action elimination, for one sweep at a time.
+    """
+
+    bounds: Floats  # (pairs,) a pair's latest backup, less the drift at that time; empty where none are kept
     drift: float  # the most that any backup can have risen, since the first sweep
 
 
-NO_CEILINGS = Ceilings(np.empty(0), 0.0)
+NO_UPPER_BOUNDS = UpperBounds(np.empty(0), 0.0)
 
 
 @kernel
 def improve(
-    table: Table, values: Floats, out: Floats, policy: Indices, ceilings: Ceilings, begin: int, end: int
+    table: Table, values: Floats, out: Floats, policy: Indices, upper_bounds: UpperBounds, begin: int, end: int
 ) -> tuple[float, float]:
     """Back up states `begin` to `end`, and return the least and the greatest change.
 
-    A state keeps its pair unless another beats it by more than rounding. With ceilings, `out` must hold the
+    A state keeps its pair unless another beats it by more than rounding. With upper bounds, `out` must hold the
     backups of the policy's own pairs already: its chain gives those far faster.
     """
     low, high = np.inf, -np.inf
-    heights, drift = ceilings
+    bounds, drift = upper_bounds
     for state in range(unsigned(begin), unsigned(end)):
         if policy[state] == NONE:
             continue
-        held = best_pair = unsigned(policy[state])
-        kept = best = out[state] if len(heights) else table.backup(held, values)
+        current = best_pair = unsigned(policy[state])
+        kept = best = out[state] if len(bounds) else table.backup(current, values)
         for pair in range(table.first_pair[state], table.first_pair[state + 1]):
-            if pair != held and not (len(heights) and heights[pair] + drift < best):
+            if pair != current and not (len(bounds) and bounds[pair] + drift < best):
                 value = table.backup(pair, values)
-                if len(heights):
-                    heights[pair] = value - drift
+                if len(bounds):
+                    bounds[pair] = value - drift
                 if value > best:
                     best_pair, best = unsigned(pair), value
-        if len(heights):
-            heights[held] = kept - drift
+        if len(bounds):
+            bounds[current] = kept - drift
         if best - kept > 4 * EPSILON * abs(best):
             policy[state] = best_pair
         low, high = min(low, best - values[state]), max(high, best - values[state])

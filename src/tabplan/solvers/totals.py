@@ -1,15 +1,15 @@
 """A discount of 1: setting aside what is infinite, and merging what can be crossed for free.
 
-What remains can always end, and never ending is worth minus infinity in it, so every method solves it.
-A way of going on for ever is one of four kinds:
+What remains is a stochastic shortest path problem: it can always end, and never ending is worth minus infinity in it.
+An end component is a set of states and actions that a policy can stay in for ever. By its gain, or average reward:
 
-- a *pump* gains on average, and is worth plus infinity;
-- a *rest* has no rewards, so to stay in it is to end with 0;
-- a *plateau* has rewards that cancel: they are the differences of a potential. Every rest lies in one;
-- any other loses on average, and is worth minus infinity.
+- one with a positive gain is worth plus infinity;
+- one with no rewards at all is as good as an ending, since to stay in it earns 0;
+- one with a gain of zero has rewards that cancel, as the differences of a potential. This includes the kind before;
+- one with a negative gain is worth minus infinity.
 
-The total is not defined where a pump can only be sought at the risk of an endless loss, or where circling a
-plateau, whose sum never settles, could beat leaving it.
+The total is not defined where a positive gain can only be sought at the risk of an endless loss, or where staying
+in a zero-gain component, whose partial sums oscillate, could beat leaving it.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from ..mdp.table import Table
 from ..runtime.errors import InputError
 from ..runtime.types import INDEX, NONE, Flags, Floats, Indices
 from .bounds import Answer, optimise
-from .cycles import LEVEL, find_cycles
+from .cycles import ZERO_GAIN, find_cycles
 from .graph import Graph
 from .job import Budget, magnitude
 from .methods import Method
@@ -53,12 +53,16 @@ def solve_table(
 def _solve_total(table: Table, solve: Callable[[Table, float], Answer], name: Callable[[int], object]) -> Answer:
     """`solve` takes what remains, given the extra noise in its rewards. `name` gives a state's label."""
     graph = Graph(table)
-    pumping, potential, level, plateau, blurred = find_cycles(graph)
-    resting = graph.end_components(level & (table.reward == 0))[0] if potential.any() else level
-    pumps, rests, on_plateau = pumping != NONE, graph.owning(resting), graph.owning(level)
-    safe, allowed = graph.surely_reaching(pumps | rests)
-    if safe.all() and not (pumps.any() or on_plateau.any()):
-        del graph, allowed, potential, plateau, pumping
+    gaining_policy, potential, zero_gain, zero_gain_component, is_unresolved = find_cycles(graph)
+    reward_free = graph.end_components(zero_gain & (table.reward == 0))[0] if potential.any() else zero_gain
+    gains_for_ever, can_stay_free, has_zero_gain = (
+        gaining_policy != NONE,
+        graph.owning(reward_free),
+        graph.owning(zero_gain),
+    )
+    safe, allowed = graph.surely_reaching(gains_for_ever | can_stay_free)
+    if safe.all() and not (gains_for_ever.any() or has_zero_gain.any()):
+        del graph, allowed, potential, zero_gain_component, gaining_policy
         return solve(table, 0.0)
 
     def refuse(states: Flags, reason: str) -> None:
@@ -68,44 +72,44 @@ def _solve_total(table: Table, solve: Callable[[Table, float], Answer], name: Ca
                 "Use a discount below 1, or a horizon."
             )
 
-    endless = graph.reaching(allowed, pumps, to_end=False)
-    tempted = graph.reaching(graph.everything(), pumps, to_end=False) & ~endless
-    refuse(tempted, "it can gain without end, but only at the risk of losing without end")
-    refuse(blurred & ~endless, "floating point cannot tell whether its rewards gain or lose in the long run")
-    swings = "its rewards can go up and down for ever without settling on a sum"
-    refuse(on_plateau & ~safe, swings)
+    endless = graph.reaching(allowed, gains_for_ever, to_end=False)
+    risks_loss = graph.reaching(graph.everything(), gains_for_ever, to_end=False) & ~endless
+    refuse(risks_loss, "it can gain without end, but only at the risk of losing without end")
+    refuse(is_unresolved & ~endless, "floating point cannot tell whether its rewards gain or lose in the long run")
+    oscillates = "its rewards can go up and down for ever without settling on a sum"
+    refuse(has_zero_gain & ~safe, oscillates)
 
     finite = safe & ~endless
     values = np.append(np.where(endless, np.inf, -np.inf), 0.0)
-    policy = np.where(endless, graph.attract(allowed, pumps, to_end=False), first_pairs(table))
-    policy[pumps] = pumping[pumps]
+    policy = np.where(endless, graph.attract(allowed, gains_for_ever, to_end=False), first_pairs(table))
+    policy[gains_for_ever] = gaining_policy[gains_for_ever]
     if not finite.any():
         return Answer(values, policy, 0.0)
 
-    potential[:-1][~on_plateau] = 0.0
-    group = np.where(on_plateau, graph.states + plateau, np.arange(graph.states))
+    potential[:-1][~has_zero_gain] = 0.0
+    group = np.where(has_zero_gain, graph.states + zero_gain_component, np.arange(graph.states))
     merged = np.zeros(graph.states + 1, INDEX)
     groups, merged[:-1][finite] = np.unique(group[finite], return_inverse=True)
     merged[-1] = len(groups)
-    exits = np.flatnonzero(allowed & ~level & finite[graph.pair_state])
-    # Each choice is a way out of its group: a pair, or (NONE) coming to rest in some state.
-    pairs = np.append(exits, np.full(np.count_nonzero(rests & finite), NONE))
-    source = np.append(graph.pair_state[exits], np.flatnonzero(rests & finite))
+    exits = np.flatnonzero(allowed & ~zero_gain & finite[graph.pair_state])
+    # Each choice is a way out of its group: a pair, or (NONE) staying for ever, with no rewards, from some state.
+    pairs = np.append(exits, np.full(np.count_nonzero(can_stay_free & finite), NONE))
+    source = np.append(graph.pair_state[exits], np.flatnonzero(can_stay_free & finite))
     order = np.argsort(merged[source], kind="stable")
     pairs, source = pairs[order], source[order]
     answer = solve(_merge(table, pairs, source, merged, potential), 4 * magnitude(potential))
 
     values[:-1][finite] = (answer.values[merged] + potential)[:-1][finite]
-    below_zero = values[:-1] < -answer.error_bound - LEVEL * magnitude(potential)
-    refuse(on_plateau & finite & below_zero, swings + ", and ending them could be worse")
+    below_zero = values[:-1] < -answer.error_bound - ZERO_GAIN * magnitude(potential)
+    refuse(has_zero_gain & finite & below_zero, oscillates + ", and ending them could be worse")
     taken = answer.policy[answer.policy != NONE]
     decided = np.full(graph.states, NONE)
     decided[source[taken]] = pairs[taken]
-    rest_chosen = np.zeros(graph.states, bool)
-    rest_chosen[source[taken][pairs[taken] == NONE]] = True
-    settles = graph.reaching(resting, rest_chosen, to_end=False)
-    decided[settles] = first_by_state(table.first_pair, resting)[settles]
-    onward = graph.attract(level, decided != NONE, to_end=False)
+    chooses_to_stay = np.zeros(graph.states, bool)
+    chooses_to_stay[source[taken][pairs[taken] == NONE]] = True
+    settles = graph.reaching(reward_free, chooses_to_stay, to_end=False)
+    decided[settles] = first_by_state(table.first_pair, reward_free)[settles]
+    onward = graph.attract(zero_gain, decided != NONE, to_end=False)
     policy[finite] = np.where(decided != NONE, decided, onward)[finite]
     return answer._replace(values=values, policy=policy)
 
@@ -114,10 +118,10 @@ def _merge(table: Table, pairs: Indices, source: Indices, merged: Indices, poten
     shaped = table._replace(reward=action_values(table, potential)) if potential.any() else table
     first_pair = offsets(np.bincount(merged[source], minlength=int(merged[-1])))
     ways = select(shaped, pairs, first_pair)
-    rest_at = ways.first_outcome[:-1][pairs == NONE].astype(np.int64)
+    stay_at = ways.first_outcome[:-1][pairs == NONE].astype(np.int64)
     return ways._replace(
         first_outcome=offsets(np.maximum(np.diff(ways.first_outcome), 1)),
-        probability=np.insert(ways.probability, rest_at, 1.0),
-        successor=np.insert(merged[ways.successor], rest_at, merged[-1]),
+        probability=np.insert(ways.probability, stay_at, 1.0),
+        successor=np.insert(merged[ways.successor], stay_at, merged[-1]),
         reward=ways.reward - potential[source],
     )

@@ -41,16 +41,16 @@ class Trials(NamedTuple):
     def update(self, state: int, rng: Rng) -> int:
         """Back up `state`, and return a best pair, with ties broken at random; or NONE if it leads nowhere."""
         begin, end = self.table.first_pair[self.row[state]], self.table.first_pair[self.row[state] + 1]
-        chosen, best, held, ties = NONE, -np.inf if begin < end else 0.0, -np.inf, 0
+        chosen, best, current, ties = NONE, -np.inf if begin < end else 0.0, -np.inf, 0
         for pair in range(begin, end):
             value = self.table.backup(pair, self.values)
-            held = value if signed(pair) == self.policy[state] else held
-            wins, ties = rng.contest(value, best, ties)
+            current = value if signed(pair) == self.policy[state] else current
+            wins, ties = rng.wins_at_random(value, best, ties)
             if wins:
                 chosen, best = signed(pair), value
-        if self.policy[state] == NONE or best - held > self.margin + 1e-15 * abs(best):
+        if self.policy[state] == NONE or best - current > self.margin + 1e-15 * abs(best):
             self.policy[state] = chosen
-        elif held < best:
+        elif current < best:
             chosen = self.policy[state]
         self.values[state] = min(best, self.values[state])
         self.updates[state] += 1

@@ -82,7 +82,7 @@ def _best_average(table: Table, answer: Answer, is_safe: Flags, budget: Budget) 
     chain = Graph(policy_chain(table, np.where(values == np.inf, policy, NONE)))
     if len(chain.pair_state) == 0:
         return policy
-    gains = chain.reaching(chain.everything(), find_cycles(chain).pumping != NONE, to_end=False)
+    gains = chain.reaching(chain.everything(), find_cycles(chain).gaining_policy != NONE, to_end=False)
     return np.where((values == np.inf) & ~gains, answer.policy, policy)
 
 
@@ -173,26 +173,26 @@ def _upper_bound(
 ) -> Answer:
     """Values that the optimal ones do not exceed, but for their error bound.
 
-    The usual bound fails where a policy can linger almost for ever among states of almost equal value, since the
+    The usual bound fails where a policy can stay almost for ever among states of almost equal value, since the
     rounding of each step adds up. Merging such states lets a policy move among them at will, which can only raise
-    values, and leaves nowhere to linger.
+    values, and leaves no such set to stay in.
     """
     graph, values, pair = Graph(table), answer.values, owners(table.first_outcome)
     source, is_live = graph.pair_state[pair], np.append(np.diff(table.first_pair) > 0, False)
     is_near = (np.abs(values[table.successor] - values[source]) <= closeness) & is_live[table.successor]
     is_flat = np.logical_and.reduceat(is_near, table.first_outcome[:-1]) & (table.reward == 0)
-    resting = graph.end_components(table.reward == 0)[0]
-    links = (is_flat | resting)[pair]
+    reward_free = graph.end_components(table.reward == 0)[0]
+    links = (is_flat | reward_free)[pair]
     group = components(source[links], table.successor[links], graph.states, "weak")
     group = np.append(group, group.max() + 1).astype(INDEX)
     # Staying in a merged group for ever would escape a loss that is sure to come. So the staying that is truly
-    # possible becomes an ending, and every ending gets a prize that outweighs any loss.
-    ends, prize = resting[pair] | ~is_live[table.successor], -2 * float(values.min())
+    # possible becomes an ending, and every ending gets a bonus that outweighs any loss.
+    ends, bonus = reward_free[pair] | ~is_live[table.successor], -2 * float(values.min())
     table = table._replace(
         successor=np.where(ends, group[-1], group[table.successor]),
-        reward=table.reward + prize * np.bincount(pair, table.probability * ends),
+        reward=table.reward + bonus * np.bincount(pair, table.probability * ends),
     )
     pairs = np.argsort(group[graph.pair_state], kind="stable")
     merged = select(table, pairs, offsets(np.bincount(group[graph.pair_state], minlength=group[-1])))
     found = solve_table(merged, auto, tol, budget, reward_noise)
-    return found._replace(values=np.where(is_live, found.values[group] - prize, 0.0))
+    return found._replace(values=np.where(is_live, found.values[group] - bonus, 0.0))
