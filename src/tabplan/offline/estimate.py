@@ -17,6 +17,7 @@ import numpy as np
 from ..mdp.problem import MDP
 from ..mdp.space import offsets, owners
 from ..mdp.table import Table
+from ..runtime.tiering import Workload
 from ..runtime.types import INDEX, Floats, Indices
 from ..solvers.bounds import Answer
 from ..solvers.job import Budget
@@ -94,13 +95,15 @@ def resample(
     rng, biases, agreed = np.random.default_rng(seed), [], np.zeros(len(policy))
     if not errors.any():
         return 0.0, np.ones(len(policy))
-    for _ in range(count // 2):
-        draw = errors * rng.standard_normal(len(errors))
-        for noise in draw, -draw:  # in opposite pairs, so that what any fixed policy earns of it cancels
-            agreed += optimal(table._replace(reward=table.reward + noise), tol).policy == policy
-            chosen = optimal(table._replace(reward=table.reward + _PERTURBATION * noise), tol).policy
-            chain = policy_chain(table._replace(reward=noise), chosen)
-            biases.append(np.sum(start * optimal(chain, tol).values[:-1]) / _PERTURBATION)
+    with Workload() as workload:
+        for _ in range(count // 2):
+            draw = errors * rng.standard_normal(len(errors))
+            for noise in draw, -draw:  # in opposite pairs, so that what any fixed policy earns of it cancels
+                agreed += optimal(table._replace(reward=table.reward + noise), tol).policy == policy
+                chosen = optimal(table._replace(reward=table.reward + _PERTURBATION * noise), tol).policy
+                chain = policy_chain(table._replace(reward=noise), chosen)
+                biases.append(np.sum(start * optimal(chain, tol).values[:-1]) / _PERTURBATION)
+                workload.share = len(biases) / count
     return max(float(np.mean(biases)), 0.0), agreed / len(biases)
 
 

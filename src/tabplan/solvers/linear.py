@@ -32,7 +32,7 @@ def _plan_elimination(chain: Table, first_fill: Indices, most_work: int) -> bool
     return True
 
 
-@kernel_with(work=lambda chain, _, fill, *__: len(chain.successor) + len(fill) * (2 + len(fill) / len(chain.reward)))
+@kernel_with(work=lambda chain, _, fill, *__: len(chain.successor) + len(fill) * (4 + len(fill) / len(chain.reward)))
 def _eliminate(chain: Table, first_fill: Indices, fill: Floats, row: Floats, values: Floats) -> None:
     """Gaussian elimination in the order of the states. A chain's system needs no pivoting."""
     states = len(chain.reward)
