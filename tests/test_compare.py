@@ -2,6 +2,7 @@
 
 import errno
 import os
+import runpy
 import shutil
 import signal
 import subprocess
@@ -273,6 +274,24 @@ def test_format_1_keeps_opening():
     assert comparison.samples("dyna-q", "episodes").tolist() == [[1, 2, 3]] * 2
     assert comparison.samples("dyna-q", "optimal_value")[0, -1] == pytest.approx(0.95**13)
     assert len(comparison.results) == 6
+
+
+def test_a_folder_whose_digests_took_in_code_resumes_once_a_run_comes_out_the_same(tmp_path):
+    shutil.copytree(ROOT / "tests" / "formats" / "comparison-1", tmp_path / "old")
+    (tmp_path / "old" / "runs" / "0000-00000001-00000001.parquet").unlink()
+    job = {"agents": "dyna-q", "runs": 2, "episodes": 3, "out": tmp_path / "old"}
+    with pytest.raises(tp.InputError, match="other code or dynamics"):
+        tp.compare(tp.load("dyna-maze", slip=0.1), **job)
+    whole = tp.load_comparison(ROOT / "tests" / "formats" / "comparison-1")
+    assert np.array_equal(*(c.samples("dyna-q", "real_steps") for c in (tp.compare("dyna-maze", **job), whole)))
+
+
+def test_a_folder_is_refused_for_a_part_with_other_fields(tmp_path):
+    example = runpy.run_path(ROOT / "examples" / "own_part.py")
+    longer = example["agent"].replace(search=example["search"]._replace(path=np.zeros(2000, int)))
+    tp.compare("dyna-maze", {"mine": example["agent"]}, runs=1, steps=20, out=tmp_path)
+    with pytest.raises(tp.InputError, match="other agents, mine, search"):
+        tp.compare("dyna-maze", {"mine": longer}, runs=1, steps=20, out=tmp_path)
 
 
 def test_reports_open_in_a_browser_and_keep_labels_as_text(tmp_path):

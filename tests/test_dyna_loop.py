@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import tabplan as tp
 from tabplan.learning import runner
+from tabplan.learning.values import Values
 from tabplan.runtime import chunks
 from tabplan.runtime.heap import Heap
 
@@ -144,3 +145,61 @@ def test_the_heap_is_a_dict_of_highest_priorities(operations):
             assert max(expected.values()) == expected.pop(heap.pop())
         else:
             assert heap.pop() == tp.NONE
+
+
+@pytest.mark.parametrize(
+    "settings", [tp.DynaQ(), tp.DynaQPlus(), tp.PrioritizedSweeping(model="last"), tp.Auto()], ids=repr
+)
+def test_states_that_are_found_on_the_way_are_learned_as_listed_ones_are(settings):
+    rng, states = np.random.default_rng(0), [0]
+    growing, listed = settings.start(states=states, actions=2), settings.start(states=12, actions=2)
+    state = 0
+    for _ in range(300):
+        action = listed.act(state)
+        assert growing.act(state) == action
+        after = min(state + action * int(rng.random() < 0.8), 11)
+        if after not in states:
+            states.append(after)
+            growing.add_states([after])
+        ends = after == 11 or rng.random() < 0.05
+        for agent in growing, listed:
+            agent.observe(state, action, float(after == 11) - 0.01, after, ends)
+            agent.plan()
+        state = 0 if ends else after
+    assert len(states) > 3 and growing.parts.end == len(states)
+    assert growing.q.to_dict() == {state: listed.q[state] for state in states}
+
+
+def test_only_an_agent_with_no_world_takes_new_states():
+    with pytest.raises(tp.InputError, match="lists its own states"):
+        tp.DynaQ().start("forest").add_states([7])
+    with pytest.raises(tp.InputError, match="'a' is given twice"):
+        tp.DynaQ().start(states=["a"], actions=2).add_states("a")
+
+
+@pytest.mark.parametrize("outcomes", [2, 3, 4, 40])
+def test_replays_follow_the_frequencies_of_any_number_of_outcomes(outcomes):
+    agent = tp.DynaQ(alpha=1.0).start(states=outcomes, actions=1, gamma=0)
+    observed = np.random.default_rng(outcomes).permutation(np.repeat(np.arange(outcomes), np.arange(outcomes) % 5 + 1))
+    for after in observed.tolist():
+        agent.observe(0, 0, after, after)
+    replayed = [(agent.plan(1), agent.q[0, 0])[1] for _ in range(6_000)]
+    shares = np.bincount(observed) / len(observed)
+    assert np.abs(np.bincount(np.array(replayed, int)) / 6_000 - shares).max() < 4 * np.sqrt(shares.max() / 6_000)
+
+
+@given(st.sampled_from([1, 4, 7, 9, 30]), st.booleans(), st.lists(st.tuples(st.integers(0, 999), st.integers(-3, 3))))
+def test_the_best_value_of_each_state_is_kept_current(width, uneven, writes):
+    space = from_dict({s: {a: [(1, 1 - s, 0)] for a in range(width + s * uneven)} for s in (0, 1)}, 0.9).space
+    values = Values.initial(space)
+    for pair, value in writes:
+        values.set(pair % space.pairs, float(value))
+        assert values.best.tolist() == [values.q[:width].max(), values.q[width:].max(), 0]
+
+
+def test_ties_among_many_actions_are_broken_evenly():
+    agent = tp.DynaQ(epsilon=0).start(states=1, actions=300)
+    for action in 3, 64, 200, 299:
+        agent.observe(0, action, 1, 0, terminated=True)
+    shares = np.bincount([agent.act(0) for _ in range(4_000)]) / 4_000
+    assert shares[[3, 64, 200, 299]] == pytest.approx([0.25] * 4, abs=0.03)

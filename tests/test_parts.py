@@ -1,9 +1,11 @@
 """Users' own parts, in every role, and the words for those that are wrong."""
 
+import runpy
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from helpers import ROOT
 
 import tabplan as tp
 
@@ -180,3 +182,47 @@ def test_a_setting_that_nothing_reads_cannot_be_varied():
     assert len(both.agents) == 2
     with pytest.warns(UserWarning, match="alpha has no effect"):
         own.replace(alpha=0.5).start("forest")
+
+
+@tp.part
+class Hears(NamedTuple):
+    counts: np.ndarray  # actions, endings, cuts, and successors that were the end
+
+    def backup(self, agent, pair, rng):
+        return 0.0
+
+    def direct(self, agent, pair, successor, reward):
+        self.counts[3] += successor == agent.end
+        return 0.0
+
+    def on_action(self, agent, pair):
+        self.counts[0] += agent.seen.steps() == self.counts[0]  # it comes before the step is counted
+
+    def on_episode_end(self, agent, terminated):
+        self.counts[1 if terminated else 2] += 1
+
+
+@pytest.mark.parametrize("stepped", [False, True])
+def test_a_part_hears_of_actions_and_of_the_ends_of_episodes(stepped):
+    lake = tp.load("gym:FrozenLake-v1", stepped=stepped, max_episode_steps=4)
+    run = tp.learn(lake, tp.Dyna(update=Hears(np.zeros(4, int))), episodes=60)
+    actions, endings, cuts, ends = run.agent.parts.update.counts
+    assert (actions, endings + cuts, endings) == (run.real_steps, 60, ends)
+    assert endings >= (run.episodes["steps"] < 4).sum() > 0 and cuts > 0
+    assert run.agent.parts.end == 16
+
+
+def test_a_part_hears_the_same_in_ones_own_loop():
+    agent = tp.Dyna(update=Hears(np.zeros(4, int))).start(states=2, actions=1)
+    for flags in (False, False), (False, True), (True, False), (True, True):
+        agent.observe(0, 0, 0, 1, *flags)
+    assert agent.parts.update.counts.tolist() == [4, 2, 1, 2]
+
+
+def test_sarsa_can_be_written_with_the_events():
+    agent = runpy.run_path(ROOT / "examples" / "sarsa.py")["agent"].start(states="abc", actions=2, gamma=0.9)
+    agent.observe("b", 0, 8, "c", terminated=True)  # 4, with a step size of a half
+    agent.observe("b", 1, 2, "c", terminated=True)  # 1
+    agent.observe("a", 0, 1, "b")
+    agent.observe("b", 1, 2, "c", terminated=True)
+    assert agent.q["a", 0] == pytest.approx(0.5 * (1 + 0.9 * 1))  # by the action that was taken, and not the best

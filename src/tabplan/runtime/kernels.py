@@ -118,17 +118,15 @@ class Specialisation:
         def work() -> None:
             from . import compiler
 
-            with compiler.LOCK:
+            with compiler.LOCK:  # another thread may be fetching the same
                 code = self._machine_code or (self._entry and compiler.load(self._entry))
-                if not code and may_compile:
-                    code = compiler.compile_kernel(self._kernel.function, arguments, self._entry)
-                self._machine_code = code or None
+                if code or may_compile:
+                    self._machine_code = code or compiler.compile_kernel(self._kernel.function, arguments, self._entry)
+                    self.account.close(has_compiled=not code)
 
         began = time.perf_counter()
         while_showing_progress(work, self.account.compile_seconds() + self.account.shared_price())
         current_workload().waited += time.perf_counter() - began
-        if self._machine_code:
-            self.account.close()
 
     @functools.cached_property
     def _functions(self) -> set[FunctionType]:

@@ -1,7 +1,8 @@
 """Marks on the code that a kernel may call. They change nothing in Python, and the compiler reads them later."""
 
-import contextlib
 import inspect
+import linecache
+import re
 import sys
 from collections.abc import Callable
 from types import CodeType, FunctionType
@@ -36,8 +37,11 @@ def _sources(cls: type) -> dict[str, str]:
     """The text of each method that has one. It is read at once, since the file may be edited later."""
     sources = {}
     for name, method in methods_of(cls).items():
-        with contextlib.suppress(OSError):
-            sources[name] = "" if is_ours(method) else inspect.getsource(method.__code__)
+        code = method.__code__
+        linecache.checkcache(code.co_filename)
+        lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
+        if lines and re.match(rf"\s*def {re.escape(code.co_name)}\(", lines[0]):
+            sources[name] = "".join(inspect.getblock(lines))
     return sources
 
 

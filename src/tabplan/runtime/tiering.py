@@ -112,14 +112,19 @@ class Account:
         return bool((entry := self._entry()) and entry.has_code())
 
     @functools.cached_property
+    def _unpaid(self) -> float:
+        """Earlier processes have paid part of the price, so a small job that is run again and again gets compiled."""
+        return self.compile_seconds() - (entry.seconds_interpreted() if (entry := self._entry()) else 0.0)
+
+    @property
     def price(self) -> float:
-        """Earlier processes have paid part of it, so a small job that is run again and again gets compiled too."""
-        paid = entry.seconds_interpreted() if (entry := self._entry()) else 0.0
-        return max(0.0 if self._is_on_disk else self.compile_seconds() - paid, _LOAD_PRICE * _slowness())
+        return max(0.0 if self._is_on_disk else self._unpaid, _LOAD_PRICE * _slowness())
 
     def shared_price(self) -> float:
-        needs_setup = not (Account._has_compiled or self._is_on_disk)
-        return (_IMPORT_PRICE * ("numba" not in sys.modules) + _SETUP_PRICE * needs_setup) * _slowness()
+        price = _IMPORT_PRICE * _slowness() * ("numba" not in sys.modules)
+        if not (Account._has_compiled or self._is_on_disk):
+            price += max(_SETUP_PRICE * _slowness() + min(self._unpaid, 0), 0)
+        return price
 
     def compile_seconds(self) -> float:
         return self._compile_seconds() * _slowness()
@@ -146,9 +151,9 @@ class Account:
         others = [account for account in list(_open_accounts) if account is not self and account.spent > _LOAD_PRICE]
         return stake - self.price + sum(max(other.spent - other.price, 0) for other in others) >= self.shared_price()
 
-    def close(self) -> None:
+    def close(self, has_compiled: bool) -> None:
         _open_accounts.discard(self)
-        Account._has_compiled |= not self._is_on_disk
+        Account._has_compiled |= has_compiled
 
     def carry_forward(self, share: float) -> None:
         if self.spent > _LOAD_PRICE and (entry := self._entry()):

@@ -116,7 +116,7 @@ def _copy(method: FunctionType, source: str | None) -> FunctionType:
 def _users_methods(cls: Any) -> Iterator[tuple[str, FunctionType, str | None]]:
     for name, method in methods_of(cls).items():
         if not is_ours(method):
-            yield name, method, None if method.__name__ == "<lambda>" else cls._sources.get(name)
+            yield name, method, cls._sources.get(name)
 
 
 @functools.lru_cache(maxsize=256)
