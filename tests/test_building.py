@@ -157,3 +157,9 @@ def test_a_horizon_far_past_where_values_settle(gamma):
 def test_a_bad_argument_is_an_input_error(call):
     with pytest.raises(tp.InputError):
         call()
+
+
+def test_arrays_with_a_mark_of_byte_order_are_read():
+    P = np.full((2, 1, 2), 0.5, np.dtype(float).newbyteorder("<"))  # as h5py gives them
+    with tp.jit("never"):
+        assert tp.solve(tp.MDP.from_arrays(P, [1, 1], 0.5)).start_value == pytest.approx(2)

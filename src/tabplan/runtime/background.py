@@ -11,6 +11,7 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from .progress import progress_bar
+from .tiering import current_workload
 
 T = TypeVar("T")
 
@@ -47,5 +48,6 @@ def while_showing_progress(work: Callable[[], T], seconds: float) -> T:
         return result.result()
     finally:
         abandoned.set()
+        current_workload().waited += time.perf_counter() - began
         if collecting:
             gc.enable()

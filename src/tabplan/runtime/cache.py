@@ -20,8 +20,10 @@ _ROOT = Path(__file__).parent.parent
 def _folder() -> Path:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(chosen) / PACKAGE
-    if os.access(_ROOT, os.W_OK):
-        return _ROOT / "__pycache__" / "kernels"
+    with contextlib.suppress(OSError):
+        (beside := _ROOT / "__pycache__" / "kernels").mkdir(parents=True, exist_ok=True)
+        if os.access(beside, os.W_OK):
+            return beside
     from platformdirs import user_cache_path
 
     return user_cache_path(PACKAGE)

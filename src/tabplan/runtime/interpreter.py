@@ -59,7 +59,11 @@ def _structure(dtype: np.dtype[Any]) -> Any:
 
 def for_our_code(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return (_structure(value.dtype) * len(value)).from_buffer(value) if value.dtype.names else value.data
+        if value.dtype.names:
+            return (_structure(value.dtype) * len(value)).from_buffer(value)
+        # Python reads only formats with no mark of byte order, which arrays from HDF5 or ctypes carry.
+        view: Any = value.data
+        return view if len(view.format) == 1 or value.size == 0 else view.cast("B").cast(value.dtype.char)
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(for_our_code, value))
     return value.item() if isinstance(value, np.generic) else value

@@ -20,7 +20,7 @@ from .cache import Entry
 from .marks import INLINED, is_compiled, is_ours, is_part, methods_of, names_in, surroundings
 from .primitives import seconds_in_callbacks
 from .signals import interrupts_deferred
-from .tiering import Account, current_workload, mode
+from .tiering import Account, mode
 from .trees import branches, leaves, shape_of
 from .user_methods import is_same_either_way
 
@@ -124,9 +124,7 @@ class Specialisation:
                     self._machine_code = code or compiler.compile_kernel(self._kernel.function, arguments, self._entry)
                     self.account.close(has_compiled=not code)
 
-        began = time.perf_counter()
         while_showing_progress(work, self.account.compile_seconds() + self.account.shared_price())
-        current_workload().waited += time.perf_counter() - began
 
     @functools.cached_property
     def _functions(self) -> set[FunctionType]:

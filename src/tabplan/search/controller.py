@@ -23,7 +23,7 @@ from ..runtime.errors import InputError, check_count, check_number, choose
 from ..runtime.kernels import kernel_with
 from ..runtime.marks import is_compiled
 from ..runtime.rng import Rng, streams
-from ..runtime.tiering import Workload, mode, preferring
+from ..runtime.tiering import Workload, current_workload, mode, preferring
 from ..runtime.types import ENDLESS, NONE, Floats, Indices, Label
 from .contract import Binding, GameBinding, TableBinding
 from .copies import EnvironmentBinding
@@ -117,6 +117,10 @@ class OnlinePlanner:
         return binding.enter(state)
 
     def _decide(self, state: Label, action_mask: Any, began: float, draw: bool) -> SearchResult:
+        with warming_up(self._simulations), Workload(must_not_wait=self._seconds < math.inf):
+            return self._search_from(state, action_mask, began, draw)
+
+    def _search_from(self, state: Label, action_mask: Any, began: float, draw: bool) -> SearchResult:
         binding, root = self._binding, self._enter(state)
         if not (actions := binding.actions(root)):
             raise InputError(
@@ -128,16 +132,12 @@ class OnlinePlanner:
         open_choices = _open(binding, actions, action_mask)
         actions = [actions[choice] for choice in open_choices.tolist()]
 
-        with (
-            warming_up(self._simulations),
-            Workload(must_not_wait=self._seconds < math.inf) as workload,
-            binding.searching(root),
-        ):
+        with binding.searching(root):
             # Some time is kept for what comes after the search.
             deadline = began + self._seconds - min(0.03 * self._seconds, 0.002)
             timer = Timer(deadline, binding.steps_between_clock_checks)
             work = self._searcher.begin(int(root), len(actions), self._simulations)
-            found = self._searcher.statistics(work, self._simulate(self._search(timer, open_choices), work, workload))
+            found = self._searcher.statistics(work, self._simulate(self._search(timer, open_choices), work))
 
         values = oriented(self.problem, unclipped(found.values)).tolist()
         visits, errors = found.visits.tolist(), found.standard_errors
@@ -161,10 +161,10 @@ class OnlinePlanner:
         binding = self._binding
         return Search(binding.compiled, self._guides.guidance(), binding.discount, self._rng, timer.clock, open_choices)
 
-    def _simulate(self, search: Search, work: Any, workload: Workload) -> int:
+    def _simulate(self, search: Search, work: Any) -> int:
         """In small pieces while the kernel is interpreted, so that machine code can take over."""
         code, done, total = self._searcher.kernel.specialised(search, work, 0, 0), 0, self._simulations
-        if workload.must_not_wait and mode() == "auto":
+        if (workload := current_workload()).must_not_wait and mode() == "auto":
             code.load(search, work, 0, 0)
         for piece in budgets(first=2):
             until = total if code.is_compiled else min(done + piece, total)
@@ -173,7 +173,7 @@ class OnlinePlanner:
                 break
             workload.share = done / total if total < ENDLESS else 0.0
         if search.clock.is_up() and mode() == "auto" and not code.is_compiled:
-            warnings.warn(_UNCOMPILED, stacklevel=4)
+            warnings.warn(_UNCOMPILED, stacklevel=5)
         return done
 
     def compile(self) -> None:

@@ -31,7 +31,7 @@ def open_generator() -> tuple[np.random.Generator, Indices]:
     bits = np.random.SFC64(0)
     words = (ctypes.c_uint64 * 5).from_address(bits.ctypes.state_address)
     words.owner = bits  # type: ignore[attr-defined]
-    return np.random.Generator(bits), np.frombuffer(memoryview(words), np.uint64)
+    return np.random.Generator(bits), np.ctypeslib.as_array(words)
 
 
 @inlined
