@@ -29,7 +29,7 @@ def reward_per_thousand(name, agent):
 
 def step_cost(mdp, steps):
     learner = tp.learn(mdp, steps=1).agent
-    return best_of(lambda: list(learner.live(steps, cut_at=mdp.max_episode_steps or 0)), 1)[0] / steps
+    return best_of(lambda: list(learner.run(steps, cut_at=mdp.max_episode_steps or 0)), 1)[0] / steps
 
 
 def main():

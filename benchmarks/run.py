@@ -5,9 +5,22 @@ import platform
 import sys
 from importlib.metadata import version
 
+import tabplan as tp
 from tabplan.runtime.threads import cores
 
-SECTIONS = ["dyna", "solvers", "shapes", "decisions", "experiments", "agents", "logs", "calls", "commands"]
+SECTIONS = [
+    "dyna",
+    "dyna_shapes",
+    "solvers",
+    "shapes",
+    "decisions",
+    "experiments",
+    "agents",
+    "logs",
+    "calls",
+    "commands",
+    "first_runs",
+]
 
 if __name__ == "__main__":
     packages = ["tabplan", "numba", "numpy", "scipy", "gymnasium", "quantecon", "stormpy", "open_spiel", "duckdb"]
@@ -15,4 +28,5 @@ if __name__ == "__main__":
     print(", ".join(f"{name} {version(name)}" for name in packages))
     for section in sys.argv[1:] or SECTIONS:
         print(f"\n## {section}\n", flush=True)
-        importlib.import_module(f"bench_{section}").main()
+        with tp.jit("always"):  # it does not reach the new processes that first runs are timed in
+            importlib.import_module(f"bench_{section}").main()

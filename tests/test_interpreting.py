@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tabplan as tp
+from tabplan.runtime.user_methods import is_same_either_way
 
 
 def both_ways(job):
@@ -218,6 +219,9 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
         file.write_bytes(damaged)
         assert in_process(job, tmp_path, TABPLAN_JIT="always") == expected
         assert file.read_bytes() != damaged
+    file.write_bytes(b"")
+    in_process("for _ in range(9): found = tp.decide('tic-tac-toe', 'rollout', seconds=0.1).action", tmp_path)
+    assert file.read_bytes() == b""  # not inside a deadline
     assert in_process(job, file, TABPLAN_JIT="always") == expected  # a folder that cannot be made
 
 
@@ -251,3 +255,78 @@ def test_compiling_shows_progress_and_hears_ctrl_c(tmp_path):
             process.kill()
             os.close(terminal)
     assert b"Compiling" in shown and "loop_run" not in kernels_in(tmp_path)
+
+
+SINGLES = np.float32([0.1, 0.7])
+
+
+@tp.part
+class Styles(NamedTuple):
+    """Each style is one that Python, left to itself, computes in another way than compiled code."""
+
+    style: int
+    rows: np.ndarray
+    state: np.ndarray
+
+    def backup(self, agent, pair, rng):
+        row, states = self.rows[pair % 2], agent.values.pair_state
+        if self.style == 0:
+            row[0] += 1
+            row /= 3
+        elif self.style == 1:
+            row[0] = abs(states[0] - states[pair]) + abs(rng.below(5) - rng.below(5)) - -states[pair]
+        elif self.style == 2:
+            row[0] = max(agent.seen.visits[pair], 1) ** -1
+        elif self.style == 3:
+            self.state[0] = mixed = self.state[0] * 1103515245 + 12345
+            row[0] = mixed % 1000
+        return self.__shrunk(row[0]) + 0.5 * agent.values.q[pair]
+
+    def __shrunk(self, number):
+        return number / 7
+
+
+@pytest.mark.parametrize("style", range(4))
+def test_styles_of_arithmetic_are_the_same_either_way(style):
+    part = Styles(style, np.zeros((2, 2)), np.ones(1, np.int64))
+    assert is_same_either_way(part)
+    both_ways(lambda: learned("riverswim", tp.Dyna(update=part), steps=60))
+
+
+@pytest.mark.parametrize(
+    ("line", "field"),
+    [
+        ("round(agent.gamma, 2)", 0),
+        ("SINGLES[0] * SINGLES[1]", 0),
+        ("self.field[0][0]", (SINGLES, SINGLES)),
+        ("np.sqrt(self.field[0])", np.int16([2])),
+        ("1 / agent.seen.visits[0]", 0),
+    ],
+)
+def test_what_cannot_be_made_the_same_is_told_apart(line, field):
+    def made(line):
+        names = globals().copy()
+        exec(
+            f"@tp.part\nclass Mine(NamedTuple):\n field: object\n def backup(self, agent, pair, rng): return {line}",
+            names,
+        )
+        return names["Mine"]
+
+    assert is_same_either_way(made("agent.gamma * 2")(0)) and not is_same_either_way(made(line)(field))
+
+
+def test_records_and_compiled_helpers_can_be_debugged_too():
+    import numba
+
+    helper = numba.njit(lambda values, pair: values.q[pair] + 1)
+
+    @tp.part
+    class Tally(NamedTuple):
+        records: np.ndarray
+
+        def backup(self, agent, pair, rng):
+            self.records[pair].size += 2
+            return helper(agent.values, pair) + self.records[pair]["size"]
+
+    agent = tp.Dyna(update=lambda space: Tally(np.zeros(space.pairs, [("size", np.int64)])))
+    both_ways(lambda: learned("forest", agent, steps=20))

@@ -11,9 +11,12 @@ from ..learning.presets import Dyna
 from ..learning.roles import ROLES
 from ..problems.loader import load
 from ..runtime.errors import InputError, one_of
-from ..runtime.tiering import preferring
+from ..runtime.tiering import jit, mode, preferring
 from ..runtime.types import Floats
+from ..runtime.user_methods import is_same_either_way
 from .learning import learn
+
+_STEPS_IN_PYTHON = 200
 
 
 def check_part(part: Any, role: str | None = None) -> None:
@@ -36,12 +39,20 @@ def check_part(part: Any, role: str | None = None) -> None:
                 f"with {name}, one seed gave two results. Draw only from the rng that is handed in, "
                 "and make fresh arrays for each run."
             )
+        if is_same_either_way(made) and mode() == "auto":
+            with jit("never"):
+                in_python = _trial(settings.start(problem), name, _STEPS_IN_PYTHON)
+            with jit("always"):
+                if not np.array_equal(in_python, _trial(settings.start(problem), name, _STEPS_IN_PYTHON)):
+                    raise InputError(
+                        f"{name} computes differently in Python. To run it compiled, set TABPLAN_JIT=always."
+                    )
 
 
-def _trial(learner: Learner, name: str) -> Floats:
+def _trial(learner: Learner, name: str, steps: int = 2_000) -> Floats:
     problem, q = learner.problem, learner.parts.values.q
     try:
-        learn(problem, learner, steps=2_000)
+        learn(problem, learner, steps=steps)
     except InputError:
         if np.isfinite(q).all():  # otherwise that is the cause: it leaves acting with nothing to choose
             raise

@@ -82,7 +82,7 @@ class Learner(Runner):
     def add_states(self, states: Iterable[Label]) -> None:
         """Make room for states that were found on the way, in an agent that was started with `states` and `actions`.
 
-        All that it has learned is copied, so add many at a time where that is possible.
+        All that it has learned is copied, so add many at a time. Arrays in a part of your own cannot grow.
         """
         space = self.problem.space
         if type(self.problem) is not Problem or space.pairs != len(space.states) * len(space.actions):
@@ -91,7 +91,10 @@ class Learner(Runner):
         grown = Learner(
             self.settings, dataclasses.replace(self.problem, space=larger), 0, len(self.loop.tracker.counts) > 0
         )
-        restore(grown, snapshot(self))
+        try:
+            restore(grown, snapshot(self))
+        except InputError as error:
+            raise InputError(f"{error} Only built-in parts can grow, so list all the states in start.") from None
         self.__dict__ = grown.__dict__
 
     def save(self, path: str | Path) -> None:

@@ -6,45 +6,14 @@ slower, and would wrap around at 32 bits where compiled code does not.
 
 import ctypes
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .arrays import Array, GuardedArray
 from .marks import SET_FIELDS, is_ours, is_part
-from .primitives import word
 from .trees import fields, leaves
 from .user_methods import interpreted_class
-
-
-class Array(np.ndarray[Any, Any]):
-    """An array as a user's part sees it: NumPy's, but for its elements, which are Python's numbers."""
-
-    def __getitem__(self, index: Any) -> Any:
-        if type(index) is int and self.ndim == 1:
-            return self.item(index)
-        found = super().__getitem__(index)
-        return found.item() if isinstance(found, np.generic) else found
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        try:
-            super().__setitem__(index, value)
-        except OverflowError:  # compiled code keeps the low bits
-            super().__setitem__(index, np.array(word(value), np.uint64).astype(self.dtype))
-
-    def __array_wrap__(self, array: Any, *_: Any) -> Any:
-        return array.item() if array.ndim == 0 else array
-
-
-class _Guarded(Array):
-    """An array that is written to through a method of its part. Its slices have none, and can only be read."""
-
-    write: Callable[[int, float], None] | None = None
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        if self.write is None or not isinstance(index, int | np.integer):
-            raise TypeError("cannot modify readonly array")
-        self.write(range(len(self))[index], float(value))
 
 
 @functools.cache
@@ -71,9 +40,7 @@ def for_our_code(value: Any) -> Any:
 
 def for_users_code(value: Any, is_theirs: bool = False) -> Any:
     """As `for_our_code`, with arrays that can do all that NumPy's can."""
-    if isinstance(value, np.ndarray) and value.dtype.names:
-        return value.view(np.recarray) if is_theirs else for_our_code(value)
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and (is_theirs or not value.dtype.names):
         return value.view(Array)
     if not isinstance(value, tuple):
         return for_our_code(value)
@@ -86,7 +53,7 @@ def for_users_code(value: Any, is_theirs: bool = False) -> Any:
 
 def _guarded(owner: Any, field: str) -> Any:
     cls: type = type(owner)
-    array = fields(owner)[field].view(_Guarded)
+    array = fields(owner)[field].view(GuardedArray)
     items = (array if name == field else for_users_code(item) for name, item in fields(owner).items())
     made = tuple.__new__(_with_attributes(cls), items)
     made.set = array.write = for_our_code(owner).set

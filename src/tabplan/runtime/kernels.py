@@ -22,7 +22,7 @@ from .primitives import seconds_in_callbacks
 from .signals import interrupts_deferred
 from .tiering import Account, mode
 from .trees import branches, leaves, shape_of
-from .user_methods import is_same_either_way
+from .user_methods import has_breakpoint, is_same_either_way
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -73,7 +73,8 @@ class Specialisation:
         self._leaf_count = sum(1 for _ in leaves(arguments))
         self._has_users_code = not all(map(is_ours, self._classes))
         self._can_interpret = interpreter.can_interpret(arguments)
-        users_parts = (branch for branch in branches(arguments) if is_part(type(branch)) and not is_ours(type(branch)))
+        users_parts = [branch for branch in branches(arguments) if is_part(type(branch)) and not is_ours(type(branch))]
+        self._has_breakpoint = any(map(has_breakpoint, users_parts))  # which cannot be compiled
         self._is_same_either_way = self._can_interpret and all(map(is_same_either_way, users_parts))
         self._machine_code: Callable[..., Any] | None = None
         self._has_looked_on_disk = False
@@ -88,7 +89,7 @@ class Specialisation:
         if self._machine_code is not None and mode() != "never":
             return self._machine_code(*arguments)
         work = self._kernel.work(*arguments)
-        if self._must_compile() or (mode() == "auto" and self.account.is_due(work)):
+        if self._is_time_to_compile(work, arguments):
             return self.compile(*arguments)(*arguments)
         began = time.perf_counter() - seconds_in_callbacks()
         prepare = interpreter.for_users_code if self._has_users_code else interpreter.for_our_code
@@ -98,8 +99,17 @@ class Specialisation:
             self.account.charge(time.perf_counter() - seconds_in_callbacks() - began, work)
         return result
 
-    def _must_compile(self) -> bool:
-        return not self._can_interpret or mode() == "always" or (mode() == "auto" and not self._is_same_either_way)
+    def _is_time_to_compile(self, work: float, arguments: tuple[Any, ...]) -> bool:
+        if not self._can_interpret or mode() == "always":
+            return True
+        if mode() == "never" or self._has_breakpoint:
+            return False
+        if not self._is_same_either_way:
+            return True
+        if not self.account.is_due(work):
+            return False
+        self.load(*arguments)  # if what is on disk proves damaged, the price goes up
+        return self._machine_code is not None or self.account.is_due(work)
 
     def compile(self, *arguments: Any) -> Callable[..., Any]:
         """The machine code, from disk if it is there."""
@@ -113,6 +123,7 @@ class Specialisation:
             self._has_looked_on_disk = True
             if self._entry and self._entry.has_code():
                 self._fetch(arguments, may_compile=False)
+            self.account.is_on_disk = self._machine_code is not None
 
     def _fetch(self, arguments: tuple[Any, ...], may_compile: bool) -> None:
         def work() -> None:

@@ -24,7 +24,7 @@ MODES = ("auto", "always", "never")
 
 # All kernels share the first two: importing Numba, and its setting up when it first compiles.
 _IMPORT_PRICE, _SETUP_PRICE = 0.15, 0.3
-_LOAD_PRICE = 0.01  # of machine code that is on disk
+_LOAD_PRICE = 0.005  # of machine code that is on disk
 _REFERENCE_LOOP = 4.9e-4  # what `_slowness` times, on the machine that the prices were measured on
 _SECONDS_PER_WORK = 2e-7  # a first guess, until a kernel has been timed
 _TRIAL = 0.15  # the share of the price to spend before a forecast counts in full
@@ -46,7 +46,7 @@ def mode() -> str:
 
 @contextlib.contextmanager
 def jit(when: str) -> Iterator[None]:
-    """Within this block, compile "always", "never", or where it pays ("auto"). Results are the same in all three.
+    """Within this block, compile "always", "never", or where it pays ("auto").
 
     Use "never" to debug a part, and "always" to time something. The variable `TABPLAN_JIT` sets the default.
     """
@@ -108,7 +108,7 @@ class Account:
         self.spent = self._work = 0.0
 
     @functools.cached_property
-    def _is_on_disk(self) -> bool:
+    def is_on_disk(self) -> bool:
         return bool((entry := self._entry()) and entry.has_code())
 
     @functools.cached_property
@@ -118,11 +118,11 @@ class Account:
 
     @property
     def price(self) -> float:
-        return max(0.0 if self._is_on_disk else self._unpaid, _LOAD_PRICE * _slowness())
+        return max(0.0 if self.is_on_disk else self._unpaid, _LOAD_PRICE * _slowness())
 
     def shared_price(self) -> float:
         price = _IMPORT_PRICE * _slowness() * ("numba" not in sys.modules)
-        if not (Account._has_compiled or self._is_on_disk):
+        if not (Account._has_compiled or self.is_on_disk):
             price += max(_SETUP_PRICE * _slowness() + min(self._unpaid, 0), 0)
         return price
 

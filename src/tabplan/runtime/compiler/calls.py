@@ -13,14 +13,16 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 
 from ..marks import INLINED, SET_FIELDS, is_ours, is_part, methods_of
 from .setters import route_writes
+from .subtraction import SignedSubtraction
 
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INTERNAL = OPTIONS | {"no_cpython_wrapper": True}
+_INTERNAL: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
 
 
 @functools.cache  # also keeps it alive: Numba's types hold a dispatcher only weakly
 def _dispatcher(function: Callable[..., Any], checked: bool) -> Any:
-    dispatcher = numba.njit(forceinline=True, boundscheck=checked or None, **_INTERNAL)(function)
+    options = _INTERNAL if is_ours(function) else _INTERNAL | {"pipeline_class": SignedSubtraction}
+    dispatcher = numba.njit(forceinline=True, boundscheck=checked or None, **options)(function)
     template_for = dispatcher.get_call_template
     # One integer type for arguments: a function compiles once, and signed never meets unsigned to make a float.
     dispatcher.get_call_template = lambda args, keywords: template_for(
