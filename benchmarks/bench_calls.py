@@ -166,10 +166,6 @@ def main():
 if __name__ == "__main__":
     prepare = CALLS[sys.argv[1]]
     first = best_of(prepare(SIZES[0]), 1)[0]
-    row(
-        sys.argv[1],
-        *(
-            f"{seconds:.{3 if seconds < 0.1 else 2 if seconds < 1 else 1}f}"
-            for seconds in [first, *(best_of(prepare(size), 2)[0] for size in SIZES)]
-        ),
-    )
+    with tp.jit("always"):
+        times = [first, *(best_of(prepare(size), 2)[0] for size in SIZES)]
+    row(sys.argv[1], *(f"{seconds:.{3 if seconds < 0.1 else 2 if seconds < 1 else 1}f}" for seconds in times))

@@ -1,4 +1,4 @@
-"""Whole commands, from start to exit: the first time, when they compile, and later; small, and ten times over."""
+"""Whole commands, from start to exit: the first time, and with a warm cache; small, and ten times over."""
 
 import os
 import signal
@@ -73,15 +73,13 @@ def main():
     for index, (title, sizes) in enumerate(jobs.items()):
         cache = {"env": os.environ | {"NUMBA_CACHE_DIR": str(SCRATCH / f"cache-{index}")}}
         first = command(*sizes[0], **cache)[0]
+        command(*sizes[1], env=cache["env"] | {"TABPLAN_JIT": "always"})
         row(title, first, *(min(command(*size, **cache)[0] for _ in range(2)) for size in sizes))
 
     header("Measure", "Result")
     row("tabplan --help", f"{command('--help')[0]:.2f} s")
     for agent in "auto", "dyna-q":
-        cache = {"env": os.environ | {"NUMBA_CACHE_DIR": str(SCRATCH / agent)}}
-        first, later = (command("learn", "dyna-maze", "--agent", agent, **cache)[0] for _ in range(2))
-        row(f"learn dyna-maze with {agent}", f"{first:.1f} s the first time, then {later:.1f} s")
-        command("learn", write_maze(60), "--agent", agent)
+        command("learn", write_maze(60), "--agent", agent, env=os.environ | {"TABPLAN_JIT": "always"})
         seconds, memory, _ = command("learn", write_maze(1000), "--agent", agent, "--steps", 500_000)
         row(f"A million cells, 500,000 steps of {agent}", f"{seconds:.1f} s, {memory:.0f} MB")
         row(

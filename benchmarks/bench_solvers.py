@@ -1,5 +1,7 @@
 """`tp.solve` with its default settings, against the fastest peer in its best mode, at a true error of 1e-6."""
 
+import os
+
 import numpy as np
 import peers
 import workloads
@@ -50,4 +52,9 @@ def main():
     compare(MAIN)
     header("Workload", "Building and solving, s", "Peak memory / input arrays")
     for call in "random()", "random(1_000_000)", "grid()", "inventory()":
-        row(call, *map(float, in_fresh_process(_MEMORY.format(call), cwd=HERE)[2]))
+        row(
+            call,
+            *map(
+                float, in_fresh_process(_MEMORY.format(call), cwd=HERE, env=os.environ | {"TABPLAN_JIT": "always"})[2]
+            ),
+        )
