@@ -12,7 +12,7 @@ from ..mdp.problem import Problem
 from ..solvers.graph import Graph
 from .agent import Agent
 from .learned import learned_mdp
-from .roles import ListableModel
+from .roles import can_list
 
 _FIRST_REVIEW = 1024
 _LEAST_HORIZON = 1_000
@@ -26,7 +26,7 @@ def next_review(done: int) -> int:
 
 def reviewed_discount(problem: Problem, agent: Agent) -> float:
     """A model of the user's own cannot be listed, so its agent never discounts."""
-    if not isinstance(agent.model, ListableModel) or not (agent.values.best > 0).any() or agent.seen.pair_count() == 0:
+    if not can_list(agent.model) or not (agent.values.best > 0).any() or agent.seen.pair_count() == 0:
         return agent.gamma
     model, pairs = learned_mdp(problem, agent)
     graph, q = Graph(model.table), agent.values.q[pairs]

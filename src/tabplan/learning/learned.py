@@ -18,7 +18,7 @@ from ..solvers.tables import keep_pairs
 from ..solvers.totals import solve_table
 from .agent import Agent
 from .known import KnownModel
-from .roles import ListableModel, Outcomes
+from .roles import Outcomes, can_list
 
 _UNTRIED = -1e300  # still above an action that a mask has ruled out
 
@@ -29,7 +29,7 @@ def greedy_policy(problem: Problem, agent: Agent, q: Floats) -> Indices:
     if not isinstance(agent.model, KnownModel):
         q = np.minimum(q, _UNTRIED, out=q.copy(), where=agent.seen.visits == 0)
     best, chosen = greedy(space.first_pair, q)
-    if problem.gamma == 1 and isinstance(agent.model, ListableModel) and agent.seen.pair_count():
+    if problem.gamma == 1 and can_list(agent.model) and agent.seen.pair_count():
         # Without a discount, staying put ties with moving on, and earns nothing.
         model, pairs = learned_mdp(problem, agent)
         onward = _leaving_loops(Graph(model.table), q[pairs], best)
@@ -63,7 +63,7 @@ def learned_mdp(problem: Problem, agent: Agent) -> tuple[MDP, Indices]:
     A state never acted from is an end, and an action that its latest mask closed is left out.
     """
     model, space, seen = agent.model, problem.space, agent.seen
-    if not isinstance(model, ListableModel):
+    if not can_list(model):
         raise InputError(f"{type(model).__name__} is a model of your own, which cannot be listed.")
     rows = model.outcomes_of(np.sort(seen.pairs[: seen.pair_count()]))
     if (closed := seen.closed[rows.pair]).any() and not closed.all():

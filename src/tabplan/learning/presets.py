@@ -131,8 +131,8 @@ class Dyna(Settings):
         }
         needs = {"expected": ["expected"], "prioritized": ["expected", "first_predecessor", "predecessor"]}
         for name, methods in needs.items():
-            lacking = [method for method in methods if method not in methods_of(type(parts["model"]))]
-            if name in (self.update, self.search) and lacking:
+            wanted = methods if name in (self.update, self.search) and not isinstance(self.model, str) else []
+            if lacking := [method for method in wanted if method not in methods_of(type(parts["model"]))]:
                 model = type(parts["model"]).__name__
                 raise InputError(f"{name!r} needs a model with {' and '.join(lacking)}, which {model} lacks.")
         return Agent(problem.gamma, len(space.states), values, seen, **parts)

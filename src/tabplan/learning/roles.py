@@ -1,7 +1,7 @@
 """What each of an agent's four roles asks of a part. A method with a body here is the default for parts without it."""
 
 from abc import abstractmethod
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from ..runtime.rng import Rng
 from ..runtime.types import Floats, Indices
@@ -125,8 +125,11 @@ class ListableModel(Protocol):
 class ReportingRule(Protocol):
     """An update rule whose own table is not the one to report."""
 
-    @property
-    def without_bonus(self) -> Values: ...
+    def reported_values(self) -> Values: ...
+
+
+def can_list(model: Any) -> bool:
+    return issubclass(type(model), ListableModel)  # far quicker than asking of the instance
 
 
 ROLES: dict[str, type] = {"search": SearchControl, "update": UpdateRule, "acting": Acting, "model": Model}

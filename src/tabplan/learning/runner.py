@@ -156,8 +156,11 @@ class Runner:
                 workload.share = done / len(pairs)
 
     def _budgets(self, kernel: Kernel[..., Any]) -> Iterator[int]:
-        code = self._code.get(kernel)
-        return budgets(first=50_000 if code and code.is_compiled else 32)
+        """Small ones for as long as the kernel is interpreted."""
+        small = budgets(first=32)
+        while not (kernel in self._code and self._code[kernel].is_compiled):
+            yield next(small)
+        yield from budgets()
 
     def _call(self, kernel: Kernel[..., Any], *arguments: Any) -> Any:
         if (code := self._code.get(kernel)) is None:

@@ -45,7 +45,8 @@ class Settings(Frozen, ABC):
 
     def report(self, problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
         """The action values that the agent stands by, and the pair that it would choose in each state."""
-        q = sparse_copy((agent.update.without_bonus if isinstance(agent.update, ReportingRule) else agent.values).q)
+        values = agent.update.reported_values() if issubclass(type(agent.update), ReportingRule) else agent.values
+        q = sparse_copy(values.q)
         return q, greedy_policy(problem, agent, q)
 
     def start(

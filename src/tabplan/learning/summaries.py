@@ -26,6 +26,9 @@ _LINE = np.dtype(
 )
 
 
+_STEPS = np.zeros(2**16)  # all agents share it
+
+
 @inlined
 def _last_draw(probability: float) -> int:
     """The largest of the 64-bit draws that together have this probability."""
@@ -47,7 +50,7 @@ class Summaries(NamedTuple):
 
     @classmethod
     def empty(cls, pairs: int) -> "Summaries":
-        return cls(sparse_zeros(pairs, _LINE), np.zeros(1, np.int64), np.zeros(2**16))
+        return cls(sparse_zeros(pairs, _LINE), np.zeros(1, np.int64), _STEPS)
 
     def find(self, pair: int, size: int, successor: int, reward: float) -> int:
         """Which of a pair's few outcomes this is, counting from 1; or 0."""

@@ -100,6 +100,9 @@ class BonusUpdate(NamedTuple):
         here = values.best[values.pair_state[pair]]
         return sample_backup(values.q[pair], self.untried_step, bonus, agent.gamma, here)
 
+    def reported_values(self) -> Values:
+        return self.without_bonus
+
     def contents(self, agent: Agent) -> Contents:
         return {"without_bonus": self.without_bonus}
 
