@@ -88,7 +88,7 @@ def test_chunks_change_nothing(agent, monkeypatch):
     world = tp.load("blocking-maze", slip=0.1, change_at=500)
     whole = tp.learn(world, agent, steps=1500, seed=3)
     pieces = tp.learn(world, tp.learn(world, agent, steps=701, seed=3).agent, steps=799)
-    monkeypatch.setattr(runner, "budgets", lambda first: chunks.budgets(7, 7))
+    monkeypatch.setattr(runner, "budgets", lambda **_: chunks.budgets(7, 7))
     crumbs = tp.learn(world, agent, steps=1500, seed=3)
     for other in pieces, crumbs:
         assert np.array_equal(whole.q.by_pair, other.q.by_pair)

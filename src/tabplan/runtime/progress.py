@@ -44,7 +44,9 @@ def _task(description: str) -> Iterator[Callable[[float], None]]:
 
     with contextlib.ExitStack() as stack:
         if not _open:
-            _open.append(stack.enter_context(Progress(console=Console(stderr=True), transient=True)))
+            # What is printed goes above the bars, unless it is meant for a file or a pipe.
+            display = Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+            _open.append(stack.enter_context(display))
             stack.callback(_open.clear)
         display, task = _open[0], _open[0].add_task(description, total=1)
         stack.callback(display.remove_task, task)
