@@ -16,7 +16,7 @@ from ..report.style import shortened
 from ..report.tables import Columns, cell_text, row_count, rows_of
 from ..report.views import problem_lines as problem_lines
 from ..report.views import time_limit_lines as time_limit_lines
-from ..runtime.types import NONE, Flags
+from ..runtime.types import NONE, Flags, python_scalar
 from .options import OutputOptions
 
 _ARROWS = dict(zip([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)], "↑↓←→↖↗↙↘"))
@@ -63,7 +63,7 @@ def _strict(value: Any) -> Any:
         return dict(zip(distinct_texts(value), map(_strict, value.values())))
     if isinstance(value, list | tuple):
         return [_strict(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
+    value = python_scalar(value)
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..learning.learner import Learner
 from ..learning.settings import Settings
@@ -18,18 +18,26 @@ _PLANNER_PRICE = 2.0
 _WORKER_START = 0.6
 
 
+class Limits(NamedTuple):
+    """Of one run, as `Learner.run` takes them."""
+
+    steps: int
+    episodes: int
+    cut_at: int
+
+
 def fresh(problem: Any) -> Any:
     return problem.copied() if isinstance(problem, Environment) else problem
 
 
 def is_worth_compiling(
-    problem: Any, agents: Iterable[Settings | Planner], limits: tuple[int, int, int], runs: int, workers: int
+    problem: Any, agents: Iterable[Settings | Planner], limits: Limits, runs: int, workers: int
 ) -> bool:
-    """Each learner is tried for a moment. `limits` are a run's steps, its episodes, and the step that cuts them."""
+    """Each learner is tried for a moment."""
     seconds, prices, shared = 0.0, dict[Any, float](), 0.0
     for agent in agents:
         if isinstance(agent, Planner):
-            decisions = limits[0] if limits[0] < ENDLESS else 20 * limits[1]
+            decisions = limits.steps if limits.steps < ENDLESS else 20 * limits.episodes
             seconds += runs * decisions * (agent.simulations or agent.default_simulations()) * _SECONDS_PER_SIMULATION
             prices[type(agent)] = _PLANNER_PRICE
         else:
@@ -44,12 +52,12 @@ def is_worth_compiling(
     return min(seconds, _WORKER_START + seconds / workers) > sum(prices.values()) + shared
 
 
-def _trial(learner: Learner, limits: tuple[int, int, int]) -> tuple[float, dict[Account, float]]:
+def _trial(learner: Learner, limits: Limits) -> tuple[float, dict[Account, float]]:
     """The share of a run that was made, and the time that it spent as plain Python."""
     began = time.perf_counter()
     with Workload(must_not_wait=True) as workload, contextlib.suppress(Exception):  # the runs will meet a fault again
         for _ in learner.run(*limits):
             if not workload.spent or time.perf_counter() - began > _TRIAL_SECONDS:
                 break
-    by_episodes = (learner.episodes or 0.1) / limits[1]
-    return max((learner.real_steps or 1) / limits[0], by_episodes), workload.spent
+    by_episodes = (learner.episodes or 0.1) / limits.episodes
+    return max((learner.real_steps or 1) / limits.steps, by_episodes), workload.spent

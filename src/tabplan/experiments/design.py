@@ -22,7 +22,7 @@ from ..search.planner import Planner
 from ..solvers.episodes import episode_cut
 from ..solvers.evaluation import optimal_start_value
 from ..solvers.totals import UndefinedValueError
-from .compiling import is_worth_compiling
+from .compiling import Limits, is_worth_compiling
 from .identity import describe, digest_of
 
 MAX_RUNS = 10_000_000
@@ -98,7 +98,7 @@ def design(
         problem = load_listed(problem)
         cut_at = episode_cut(problem, episodes is not None)
     _check_all(problem, named, compiles=False)
-    limits = (budget, ENDLESS, cut_at) if episodes is None else (ENDLESS, budget, cut_at)
+    limits = Limits(budget, ENDLESS, cut_at) if episodes is None else Limits(ENDLESS, budget, cut_at)
     compiles = (
         is_worth_compiling(problem, named.values(), limits, runs, workers) if mode() == "auto" else mode() == "always"
     )

@@ -16,6 +16,7 @@ from ..mdp.policy import Policy
 from ..mdp.problem import MDP
 from ..mdp.roles import HasValues
 from ..runtime.settings import Frozen
+from ..runtime.types import python_scalar
 
 DIGEST = re.compile(r"\b[0-9a-f]{16}\b")
 
@@ -24,7 +25,7 @@ def describe(thing: Any) -> Any:
     """As JSON that is the same in every process."""
     if isinstance(thing, Frozen):
         return {"type": type(thing).__name__} | {name: describe(value) for name, value in thing.by_name().items()}
-    thing = thing.item() if isinstance(thing, np.generic) else thing
+    thing = python_scalar(thing)
     return thing if isinstance(thing, str | int | float | None) else f"{type(thing).__name__} {digest_of(thing)}"
 
 

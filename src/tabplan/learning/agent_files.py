@@ -18,7 +18,7 @@ from ..mdp.problem import Problem
 from ..mdp.space import Space, offsets
 from ..runtime.errors import InputError, cause
 from ..runtime.settings import given
-from ..runtime.types import INDEX, Label
+from ..runtime.types import INDEX, Label, python_scalar
 from . import format_1
 from .contents import Contents, Source
 from .runner import Runner
@@ -108,7 +108,7 @@ def _space(header: dict[str, Any], contents: Contents) -> Space:
 
 
 def _plain(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = python_scalar(value)
     return value if isinstance(value, str | int | float | None) else OWN_PART
 
 

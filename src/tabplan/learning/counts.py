@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..mdp.backup import expected_backup, first_above
-from ..mdp.space import Space, offsets, owners
+from ..mdp.space import Space, offsets, owners, spans
 from ..runtime.kernels import kernel_with
 from ..runtime.marks import part
 from ..runtime.memory import doubled, sparse_zeros
@@ -219,9 +219,8 @@ class Counts(NamedTuple):
 
     def _rows(self, pairs: Indices) -> tuple[Indices, Indices]:
         """The pair and the place of each of their outcomes."""
-        begins = offsets(self.history["size"][pairs])
-        owner = owners(begins)
-        return pairs[owner], (self.history["begin"][pairs] - begins[:-1])[owner] + np.arange(begins[-1], dtype=INDEX)
+        rows, begins = spans(self.history["begin"][pairs], self.history["size"][pairs])
+        return pairs[owners(begins)], rows
 
     def outcomes_of(self, pairs: Indices) -> Outcomes:
         pair, rows = self._rows(pairs)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..mdp.space import offsets, owners
-from ..runtime.types import INDEX, NONE
+from ..mdp.space import owners, spans
+from ..runtime.types import NONE
 from .contents import Contents
 from .predecessors import ranks_in_lists
 
@@ -106,8 +106,8 @@ def _model(part: Contents, end: int) -> Contents:
     history, capacity = part["history"][pairs], len(part["outcomes"])
     if history["size"].sum() > capacity or max(part["first_link"].max(), part["outcomes"]["next"].max()) >= capacity:
         raise ValueError("the model is out of range")
-    owner = owners(begins := offsets(history["size"]))
-    rows = (history["begin"] - begins[:-1])[owner] + np.arange(begins[-1], dtype=INDEX)
+    rows, begins = spans(history["begin"], history["size"])
+    owner = owners(begins)
     outcomes, successors = part["outcomes"][rows], part["successor"][rows].astype(np.int64)
     return {
         "pair": pairs[owner],

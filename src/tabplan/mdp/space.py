@@ -128,6 +128,10 @@ def owners(first: Indices) -> Indices:
 
 def members(first: Indices, groups: Indices) -> tuple[Indices, Indices]:
     """The items of the given groups, in that order, and where each group begins among them."""
-    counts = first[groups + 1] - first[groups]
+    return spans(first[groups], first[groups + 1] - first[groups])
+
+
+def spans(firsts: Indices, counts: Indices) -> tuple[Indices, Indices]:
+    """As `members`, for groups that are given by their first items and their sizes."""
     begins = offsets(counts)
-    return np.repeat(first[groups] - begins[:-1], counts) + np.arange(begins[-1], dtype=INDEX), begins
+    return np.repeat(firsts - begins[:-1], counts) + np.arange(begins[-1], dtype=INDEX), begins

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .primitives import word
+from .types import python_scalar
 
 
 class Array(np.ndarray[Any, Any]):
@@ -15,9 +16,7 @@ class Array(np.ndarray[Any, Any]):
         if type(index) is int and self.ndim == 1 and not self.dtype.names:
             return self.item(index)
         found = super().__getitem__(index)
-        return (
-            _Record(found) if isinstance(found, np.void) else found.item() if isinstance(found, np.generic) else found
-        )
+        return _Record(found) if isinstance(found, np.void) else python_scalar(found)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         try:
@@ -55,7 +54,7 @@ class _Record:
         vars(self)["_record"] = record
 
     def __getitem__(self, name: str) -> Any:
-        return field.item() if isinstance(field := self._record[name], np.generic) else field
+        return python_scalar(self._record[name])
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._record[name] = value

@@ -13,6 +13,7 @@ import numpy as np
 from .arrays import Array, GuardedArray
 from .marks import SET_FIELDS, is_ours, is_part
 from .trees import fields, leaves
+from .types import python_scalar
 from .user_methods import interpreted_class
 
 
@@ -35,7 +36,7 @@ def for_our_code(value: Any) -> Any:
         return view if len(view.format) == 1 or value.size == 0 else view.cast("B").cast(value.dtype.char)
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(for_our_code, value))
-    return value.item() if isinstance(value, np.generic) else value
+    return python_scalar(value)
 
 
 def for_users_code(value: Any, is_theirs: bool = False) -> Any:

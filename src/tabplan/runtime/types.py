@@ -25,3 +25,8 @@ class ArrayLike(Protocol):
     """An array of NumPy's or another library's, or a pandas column."""
 
     def tolist(self) -> Any: ...
+
+
+def python_scalar(value: Any) -> Any:
+    """A NumPy scalar as Python's own. Anything else stays as it is."""
+    return value.item() if isinstance(value, np.generic) else value

@@ -18,7 +18,7 @@ from ..runtime.faults import CompileError
 from ..runtime.kernels import index_checked
 from ..runtime.marks import is_compiled
 from ..runtime.trees import leaves, rebuilt
-from ..runtime.types import NONE, Label
+from ..runtime.types import NONE, Label, python_scalar
 from .compiled_parts import Pool, guidance_class, keep_latest, simulator_class
 from .contract import Binding, failure
 from .guidance import Guidance
@@ -116,7 +116,7 @@ class CompiledBinding(Binding):
 
     def actions(self, state: int) -> Sequence[Label]:
         actions = self._actions_of(self.label(state))
-        return [action.item() if isinstance(action, np.generic) else action for action in actions]
+        return [python_scalar(action) for action in actions]
 
     def forget(self) -> None:
         if self.compiled and self.compiled.pool.kept[0]:
