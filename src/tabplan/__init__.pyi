@@ -7,6 +7,7 @@ from .api.deciding import Controller as Controller
 from .api.deciding import Decision as Decision
 from .api.deciding import decide as decide
 from .api.fitting import Fit as Fit
+from .api.fitting import LogEvaluation as LogEvaluation
 from .api.fitting import fit as fit
 from .api.learning import Run as Run
 from .api.learning import learn as learn
@@ -27,6 +28,7 @@ from .learning.presets import DynaQ as DynaQ
 from .learning.presets import DynaQPlus as DynaQPlus
 from .learning.presets import PrioritizedSweeping as PrioritizedSweeping
 from .learning.presets import QLearning as QLearning
+from .mdp.bins import Bins as Bins
 from .mdp.environment import Environment as Environment
 from .mdp.functions import ImplicitMDP as ImplicitMDP
 from .mdp.policy import ActionValues as ActionValues

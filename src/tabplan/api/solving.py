@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..mdp.choices import choices
 from ..mdp.costs import oriented
 from ..mdp.policy import Policy
 from ..mdp.problem import MDP
-from ..problems.loader import load, load_mdp
+from ..problems.loader import load, load_mdp, python_object
 from ..runtime.errors import InputError, check_count, check_number, one_of
 from ..runtime.threads import cores
 from ..runtime.types import Floats
@@ -100,16 +101,16 @@ def evaluate(
 
     `policy` maps each state to an action, or to a dict of actions and probabilities. It may also be a function
     of the state, an array of action indices (states,) or of probabilities (states, actions), "random",
-    a result that has a policy, or the path of a saved one.
+    a result that has a policy, the path of a saved one, or "file.py:name".
     States that it leaves out follow the policy `otherwise`. Without one they must be out of the start's reach,
     and what depends on them is NaN. A changing world and `minimize` are as for `solve`.
     """
     mdp, tol = load_mdp(problem, gamma, minimize), check_number("tol", tol, 0, above=True)
     worlds = [(0, mdp.at(math.inf))] if horizon is None else worlds_within(mdp, horizon)
     mdp, space = worlds[0][1], mdp.space
-    pairs, weights = choices(space, _read(policy))
+    pairs, weights = choices(space, given_policy(policy))
     if otherwise is not None:
-        more_pairs, more_weights = choices(space, _read(otherwise))
+        more_pairs, more_weights = choices(space, given_policy(otherwise))
         needed = ~np.isin(space.pair_state[more_pairs], space.pair_state[pairs])
         pairs, weights = np.append(pairs, more_pairs[needed]), np.append(weights, more_weights[needed])
     stages = [chain_stage(step, world, pairs, weights) for step, world in worlds]
@@ -123,11 +124,14 @@ def evaluate(
     return Evaluation(policy_pairs=(pairs, weights), **_verdict(mdp, answer, next_values, tol))
 
 
-def _read(policy: Any) -> Any:
+def given_policy(policy: Any, headers: Mapping[str, Sequence[str]] = {}) -> Any:
+    """What a path stands for: a table, or with file.py:name an object. Any other policy stays as it is."""
+    if isinstance(policy, str) and (parts := policy.rpartition(":"))[0].endswith(".py"):
+        return python_object(parts[0], parts[2])
     if isinstance(policy, os.PathLike) or (isinstance(policy, str) and "." in policy):
         from ..io.policies import read_policy
 
-        return read_policy(Path(policy))
+        return read_policy(Path(policy), headers)
     return policy
 
 

@@ -1,31 +1,79 @@
 """`tabplan evaluate`"""
 
-from .options import FELL_SHORT, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ..runtime.errors import InputError, MissingColumnError
+from .options import (
+    FELL_SHORT,
+    LOG,
+    OUTPUT,
+    PROBLEM,
+    VALUE_FILES,
+    Count,
+    LogOptions,
+    OutputOptions,
+    ProblemOptions,
+    renamed,
+)
 
 
 def evaluate(
-    problem: ProblemName,
+    problem: Annotated[str, Parameter(help="A log; or a built-in's name (see list), a file, gym:ID, or file.py:name.")],
     policy: str,
     /,
     *,
     horizon: Count = None,
     otherwise: str | None = None,
     setup: ProblemOptions = PROBLEM,
+    reading: LogOptions = LOG,
     output: OutputOptions = OUTPUT,
 ) -> int:
-    """Say exactly what a policy earns on a known model.
+    """Say what a policy earns: exactly on a known model, or with an interval from a log.
 
     Args:
-        policy: A table of state and action, such as the policy.csv of another command; or random.
-        horizon: Count only this many rewards.
+        policy: A table of state and action, such as the policy.csv of another command; file.py:name; or random.
+        horizon: Count only this many rewards, on a known model.
         otherwise: Another such policy, for the states that the first leaves out.
     """
     from ..api import solving
     from . import output as show
 
+    is_log = bool(reading.options() or {"episode", "time", "step"} & set(renamed(setup.column) or ()))
+    with output.guard(problem):
+        try:
+            model = None if is_log else setup.load(problem)
+        except MissingColumnError as error:  # a table with no probabilities is a log
+            if not error.suits_a_log or "probability" in (renamed(setup.column) or ()):
+                raise
+            model = None
+    if model is None:
+        if horizon is not None or setup.set or setup.goal or setup.rescale:
+            raise InputError(f"{problem} is read as a log, which takes no --horizon, --set, --goal or --rescale.")
+        return _on_log(Path(problem), policy, otherwise, setup, reading, output)
+
     with output.guard(problem, *VALUE_FILES):
-        evaluation = solving.evaluate(setup.load(problem), policy, horizon=horizon, otherwise=otherwise)
+        evaluation = solving.evaluate(model, policy, horizon=horizon, otherwise=otherwise)
         summary = show.exact_summary(evaluation)
 
     show.finish(evaluation, output, summary.copy, lambda: show.print_view(evaluation))
     return 0 if evaluation.converged else FELL_SHORT
+
+
+def _on_log(
+    log: Path, policy: str, otherwise: str | None, setup: ProblemOptions, reading: LogOptions, output: OutputOptions
+) -> int:
+    from ..api import fitting
+    from . import output as show
+
+    with output.guard(log, "estimates", "changes", "report.html"):
+        found = fitting.fit(log, **setup.options(), **reading.options()).evaluate(policy, otherwise=otherwise)
+
+    def print_summary() -> None:
+        show.say(*found.view().lines)
+        show.print_changes(found)
+
+    show.finish(found, output, lambda: show.judged_summary(found, found.fitted), print_summary)
+    return 0

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .options import OUTPUT, Count, Minimize, OutputOptions, Seed, renamed
+from .options import LOG, OUTPUT, Count, LogOptions, Minimize, OutputOptions, Seed, renamed
 
 
 def fit(
@@ -14,43 +14,43 @@ def fit(
     start: str | None = None,
     column: list[str] | None = None,
     sheet: str | None = None,
-    terminal: list[str] | None = None,
     minimize: Minimize = None,
     resamples: Count = None,
     seed: Seed = 0,
+    reading: LogOptions = LOG,
     output: OutputOptions = OUTPUT,
 ) -> None:
-    """Find a policy from a log of transitions, with an honest estimate of what it will earn.
+    """Find a policy from a log of transitions, what it will earn, and whether that beats what was done.
 
     Args:
-        log: A table of state, action, reward and next_state, and if it has them, terminated, truncated and episode.
+        log: A table of state, action and reward, and if it has them, next_state, terminated, episode and time.
         gamma: The discount. The default is 0.99.
         start: The state to estimate from. By default the starts of the log's episodes, or else its first state.
-        column: OURS=THEIRS, such as state=mileage, where a header differs; or terminated=none. May be repeated.
+        column: OURS=THEIRS where a header differs, such as state=miles or state=stock,sky. May be repeated.
         sheet: The sheet of a workbook, where several have the columns.
-        terminal: A state that ends an episode, for a log with no terminated column. May be repeated.
-        resamples: The default is 100, or fewer for a large model.
+        resamples: The draws behind each choice's stability. The default is 100, or fewer for a large model.
     """
     from ..api import fitting
     from . import output as show
 
-    with output.guard(log, "policy", "unseen", "more_data", "policy.png", "report.html"):
+    with output.guard(log, "policy", "changes", "unseen", "more_data", "policy.png", "report.html"):
         fitted = fitting.fit(
             log,
             gamma,
             start=start,
             columns=renamed(column),
             sheet=sheet,
-            terminal=terminal or (),
             minimize=minimize,
             resamples=resamples,
             seed=seed,
+            **reading.options(),
         )
 
     def print_summary() -> None:
         view = fitted.view()
         show.say(*view.lines)
         show.print_table(view.tables["policy"](), 100)
+        show.print_changes(fitted)
         if fitted.needs:
             show.say("\nMore data would help most here:")
             show.print_table(view.tables["more_data"](), 5)
@@ -59,15 +59,14 @@ def fit(
 
 
 def _summary(fitted: Any) -> dict[str, Any]:
-    from .output import fields_of, label
+    from .output import fields_of, judged_summary, label
 
     acted = fitted.policy.has_entry.nonzero()[0]
     columns = fitted.tries[fitted.policy.pairs[acted]], fitted.margins[acted], fitted.stability[acted]
     rows = zip(fitted.mdp.states.take(acted), *(column.tolist() for column in columns))
-    estimates = "estimate", "interval", "behaviour_estimate", "behaviour_interval", "plain_estimate"
     return (
-        fields_of(fitted.mdp, "gamma", "minimize")
-        | fields_of(fitted, *estimates, "notes", "policy")
+        judged_summary(fitted, fitted)
+        | fields_of(fitted, "plain_estimate", "policy")
         | {
             "choices": {
                 state: {"tries": tries, "margin": margin, "stability": share} for state, tries, margin, share in rows

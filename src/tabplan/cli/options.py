@@ -81,8 +81,24 @@ class OutputOptions:
             yield
 
 
+@Parameter(name="*", group="Log")
+@dataclass(frozen=True, kw_only=True)
+class LogOptions:
+    bins: list[str] | None = None
+    "HEADER=COUNT or HEADER=EDGE,EDGE,... to cut a numeric column, such as miles=10. May be repeated."
+    terminal: list[str] | None = None
+    "A state that ends an episode, for a log with no terminated column. May be repeated."
+    complete: Annotated[bool | None, Parameter(negative="--no-complete")] = None
+    "The last row of each episode ends it, in a log with no terminated column."
+    autoreset: Annotated[bool | None, Parameter(negative="--no-autoreset")] = None
+    "Drop the reset rows of a vector environment."
+
+    def options(self) -> dict[str, Any]:
+        return given(bins=binned(self.bins), terminal=self.terminal, complete=self.complete, autoreset=self.autoreset)
+
+
 VALUE_FILES = "values", "action_values", "policy.png"
-PROBLEM, OUTPUT = ProblemOptions(), OutputOptions()
+PROBLEM, LOG, OUTPUT = ProblemOptions(), LogOptions(), OutputOptions()
 
 
 def assignment(text: str) -> tuple[str, str]:
@@ -90,6 +106,17 @@ def assignment(text: str) -> tuple[str, str]:
     if not equals:
         raise InputError(f"{text!r} is not of the form KEY=VALUE.")
     return key.strip().replace("-", "_"), value.strip()
+
+
+def binned(assignments: list[str] | None) -> Any:
+    """From --bins. One number is a count, and several are edges, as is one with a comma after it."""
+    bins = {}
+    for text in assignments or []:
+        header, _, cuts = text.rpartition("=")
+        if re.search(r"(^|,)0\d\d(,|$)", cuts):
+            raise InputError(f"--bins {text}: commas separate edges, so write numbers without them, as in 200000,")
+        bins[header.strip() or "state"] = literal(cuts.strip(), pairs=True)
+    return bins or None
 
 
 def renamed(assignments: list[str] | None) -> dict[str, str | None] | None:

@@ -43,6 +43,17 @@ def exact_summary(result: Any, *more: str) -> dict[str, Any]:
     return about | fields_of(result, "start_value", "time_limited_value", "error_bound", "converged", "message", *more)
 
 
+def judged_summary(found: Any, fitted: Any) -> dict[str, Any]:
+    """Of a policy that was judged by a log."""
+    changes = [dict(zip(change._fields, [*map(label, change[:3]), change.gain])) for change in found.changes]
+    return (
+        fields_of(fitted.mdp, "gamma", "minimize")
+        | fields_of(found, "verdict", "estimate", "interval", "gain", "gain_interval", "unsupported", "notes")
+        | fields_of(fitted, "behaviour_estimate", "behaviour_interval", "bins")
+        | {"changes": changes}
+    )
+
+
 def fields_of(result: Any, *names: str) -> dict[str, Any]:
     return {name: getattr(result, name) for name in names}
 
@@ -106,6 +117,12 @@ def print_view(result: Any, most: int = 20) -> None:
     say(*view.lines)
     for name in view.shown_tables:
         print_table(view.tables[name](), most)
+
+
+def print_changes(found: Any) -> None:
+    if found.changes:
+        say("\nIt gains most in these states:")
+        print_table(found.view().tables["changes"](), 5)
 
 
 def print_with_policy(result: Any, grid: Grid | None, known: Flags | None = None, verdict: Sequence[str] = ()) -> None:

@@ -3,6 +3,7 @@
 Each distinct cell is read once, so ten million rows cost little more than their distinct values.
 """
 
+import functools
 import math
 import re
 from collections.abc import Callable, Iterable
@@ -16,8 +17,8 @@ from ..runtime.errors import InputError
 from ..runtime.kernels import kernel
 from ..runtime.types import Flags, Floats, Indices, Label
 from .numerals import Numerals, as_floats
+from .times import as_moments, parsed_moments, read_time
 
-NUMERIC = {"probability", "reward"}
 # With the words that Excel saves in German, French, Spanish, Italian, Portuguese and Dutch.
 _YES = {"true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "", "falsch", "faux", "falso", "onwaar"}
@@ -37,6 +38,8 @@ class Layout(NamedTuple):
     places: dict[str, int]  # by our name for each
     others: list[int]  # the columns that have none of our names, and may hold flags that matter
     titles: list[str]  # every header, as the table has it
+    parts: dict[str, list[str]]  # the names in `places` of each column. A label in parts has "state 0" and so on
+    numeric: set[str]  # the names in `places` that hold numbers, or times
 
     @property
     def wanted(self) -> list[int]:
@@ -113,16 +116,17 @@ class Sheet:
         cells.clear()
         self.all_titles = layout.titles
         self.titles = {name: layout.titles[place] for name, place in layout.places.items()}
+        self.parts, self.numeric = layout.parts, layout.numeric
         self.source, self._first_row, self._numerals = source, first_row, Numerals(separator)
         # A column of numbers is NaN where a cell needs a second thought, and those cells are encoded.
         self._numbers: dict[str, Floats] = {}
         self._encoded: dict[str, Encoded] = {}
-        kinds = {name: _arrow_type(columns[name]) for name in ("state", "next_state") if name in columns}
-        if set(kinds.values()) == {pa.float32(), pa.float64()}:  # 0.1 is another number in each
-            columns |= {name: columns[name].cast(pa.float32(), safe=False) for name in kinds}
+        for names in zip(layout.parts["state"], layout.parts.get("next_state", ())):
+            if {_arrow_type(columns[name]) for name in names} == {pa.float32(), pa.float64()}:  # 0.1 differs in each
+                columns |= {name: columns[name].cast(pa.float32(), safe=False) for name in names}
         for name in list(columns):
             self._take_in(name, columns.pop(name))
-        self._rows = len(self._encoded["state"].codes)
+        self._rows = len(next(iter([*self._numbers.values(), *(codes for codes, _ in self._encoded.values())])))
         pa.default_memory_pool().release_unused()
         self._kept: Indices | None = None
         if all("" in distinct for _, distinct in self._encoded.values()):
@@ -137,11 +141,16 @@ class Sheet:
 
     def _take_in(self, name: str, cells: Any) -> None:
         kind = _arrow_type(cells)
-        if name in NUMERIC and len(cells) and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+        if name == "time" and pa.types.is_temporal(kind):
+            cells, kind = as_moments(cells), pa.int64()
+        if name in self.numeric and len(cells) and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
             self._numbers[name] = as_floats(cells)
             return
         codes, distinct = _encode(cells)
-        if name in NUMERIC and _arrow_type(distinct) in (pa.string(), pa.large_string()):
+        if name == "time" and (moments := parsed_moments(distinct)) is not None:
+            self._numbers[name] = as_floats(moments)[codes]
+            return
+        if name in self.numeric and _arrow_type(distinct) in (pa.string(), pa.large_string()):
             numbers = self._numerals.plain(distinct)
             is_odd = np.isnan(numbers)
             self._numbers[name] = numbers[codes]
@@ -154,7 +163,7 @@ class Sheet:
         return self._rows if self._kept is None else len(self._kept)
 
     def __contains__(self, column: str) -> bool:
-        return column in self._encoded or column in self._numbers
+        return column in self.parts
 
     def where(self, rows: Any) -> str:
         """Such as "stock.csv, rows 14-16: ". A file's rows are numbered as a spreadsheet shows them."""
@@ -163,6 +172,14 @@ class Sheet:
             return f"{self.source}, rows {numbers[0]}-{numbers[-1]}: "
         listed = ", ".join(map(str, numbers[:6])) + (", ..." if len(numbers) > 6 else "")
         return f"{self.source}, row{'s' if len(numbers) > 1 else ''} {listed}: "
+
+    def encoded(self, name: str) -> Encoded:
+        """Its distinct cells are a list, in which an empty one is ""."""
+        return self._encoded[name]
+
+    def recode(self, column: str, cells: Encoded) -> None:
+        """Let these stand for a column from now on."""
+        self._encoded[column] = cells
 
     def labels(self, column: str, known: dict[Label, int], may_be_empty: Flags | None = None) -> Indices:
         """Each row's label, as its position in `known`, which gains new ones as they come. An empty cell is -1."""
@@ -187,27 +204,31 @@ class Sheet:
 
         return self._read(column, read, bool) if column in self else np.zeros(len(self), bool)
 
-    def numbers(self, column: str) -> Floats:
+    def numbers(self, column: str, unused: Flags | None = None) -> Floats:
+        """The `unused` rows may hold anything, and are NaN where that is no number."""
+        needed = True if unused is None else ~unused
         numbers = self._numbers[column] if column in self._numbers else np.full(len(self), np.nan)
         if column in self._encoded and (is_odd := np.isnan(numbers)).any():
-            for name in self._numbers.keys() - self._encoded.keys():
+            for name in self._numbers.keys() - self._encoded.keys() - {"time"}:
                 self._numerals.notice(self._numbers[name])
-            for name in self._encoded.keys() & NUMERIC:
+            for name in self._encoded.keys() & self.numeric - {"time"}:
                 self._numerals.notice_texts(self._encoded[name].distinct)
-            numbers = np.where(is_odd, self._read(column, self._numerals.read, float, is_odd), numbers)
-        if (bad := ~np.isfinite(numbers)).any():
+            read = functools.partial(read_time, self._numerals) if column == "time" else self._numerals.read
+            numbers = np.where(is_odd, self._read(column, read, float, is_odd & needed), numbers)
+        if not np.isfinite(numbers).all() and (bad := ~np.isfinite(numbers) & needed).any():
             row = int(bad.argmax())
             cause = "empty or not a number (NaN)" if np.isnan(numbers[row]) else "not finite"
             raise InputError(f"{self.where(row)}the {self._name(column)} is {cause}.")
         return numbers
 
     def _name(self, column: str) -> str:
-        return self.titles[column] if column == "reward" and "cost" in self.titles[column].lower() else column
+        title = self.titles.get(column, column)
+        return title if column not in self.parts or column == "time" or "cost" in title.lower() else column
 
     def _read(self, column: str, read: Callable[[Any], Any], kind: type, rows: Flags | bool = True) -> Any:
         """Each row's cell, through `read`. One of `rows` that it refuses is an error."""
         codes, distinct = self._encoded[column]
-        values: Indices = np.zeros(len(distinct), kind)
+        values: Indices = np.full(len(distinct), np.nan if kind is float else 0, kind)
         faults = {}
         for code, cell in enumerate(distinct):
             try:

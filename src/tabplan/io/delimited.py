@@ -12,10 +12,11 @@ from typing import Any
 import pyarrow as pa
 
 from ..runtime.errors import InputError
-from .cells import NUMERIC, Sheet
+from .cells import Sheet
 from .compressed import COMPRESSED
 from .header import TITLE_ROWS, Header
 from .text import MAX_FILE_BYTES, decode
+from .times import TIMESTAMPS
 
 _SEPARATORS = ",;\t|"
 
@@ -56,9 +57,10 @@ def read_delimited(path: Path, header: Header) -> Sheet:
     )
     parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
     words = {str(place): pa.dictionary(pa.int32(), pa.string()) for place in layout.wanted}
-    numbers = words | {str(place): pa.float64() for column, place in layout.places.items() if column in NUMERIC}
+    numbers = words | {str(place): pa.float64() for column, place in layout.places.items() if column in layout.numeric}
     # Beside semicolons, a point may mark thousands, so even plain numbers need a second thought.
-    for types in [words] if separator == ";" else [numbers, words]:
+    dated = [numbers | {str(layout.places["time"]): kind} for kind in TIMESTAMPS] if "time" in layout.places else []
+    for types in [words] if separator == ";" else [numbers, *dated, words]:
         converting = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""])
         with contextlib.suppress(pa.ArrowInvalid), opened() as file:
             table = arrow_csv.read_csv(file, reading, parsing, converting)

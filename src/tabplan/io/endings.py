@@ -1,14 +1,14 @@
 """Which rows of a table end an episode, and which only cut it, under the names that other tools give those."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
 from ..runtime.errors import InputError
 from ..runtime.types import Flags
 from .cells import Sheet
-from .header import plain_name
+from .header import Renamed, plain_name
 
 
 def _spellings(*words: str) -> list[str]:
@@ -34,7 +34,7 @@ _ROW_NUMBERS = re.compile(r"|unnamed\d+|indexlevel\d+")  # what pandas calls an 
 class Endings:
     """`renamed` is the user's `columns`, in which `"terminated": None` says that nothing ends."""
 
-    def __init__(self, renamed: Mapping[str, str | None], has_terminal_states: bool = False) -> None:
+    def __init__(self, renamed: Renamed, has_terminal_states: bool = False) -> None:
         self._renamed, self._has_terminal_states = renamed, has_terminal_states
         self._is_stated = any(column in renamed for column in _ENDINGS)
         # A column that the user names is not overruled by one that we would have found.
@@ -51,6 +51,9 @@ class Endings:
             return False
         return "termina" in name or name in _KNOWN or not (self._has_terminal_states or set(found) & set(_ENDINGS))
 
+    def are_stated(self, sheet: Sheet) -> bool:
+        return self._is_stated or any(column in sheet for column in _ENDINGS)
+
     def read(self, sheet: Sheet) -> tuple[Flags, Flags]:
         """The rows that end an episode, and those that end or cut one."""
         cut, others = sheet.flags("truncated"), dict(sheet.other_flags)
@@ -59,7 +62,7 @@ class Endings:
         over = sheet.flags("done") | (~sheet.flags("continues") if "continues" in sheet else False)
         ended = sheet.flags("terminated") if "terminated" in sheet else over & ~cut
         has_endings = any(column in sheet for column in _ENDINGS)
-        if not (has_endings or self._is_stated or self._has_terminal_states):
+        if not (self.are_stated(sheet) or self._has_terminal_states):
             for title in (title for title in sheet.all_titles if plain_name(title).endswith("steptype")):
                 raise InputError(
                     f"{sheet.source} has no column of endings, and {title!r} does not tell an ending from a cut. Add "

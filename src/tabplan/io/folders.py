@@ -45,6 +45,8 @@ _TABLES = {
     "actions": 'action,value,(standard_error,)?visits\n"',
     "unseen": 'state,action\n("|$)',
     "more_data": "state,action,tries,at_stake\n",
+    "changes": "state,usual,action,gain\n",
+    "estimates": "of,estimate,low,high\n",
     "summary": "measure,agent,runs,mean,median,gap,",
     "results": "agent,measure,runs,mean,mean_low,",
     "claims": "name,book,measured,holds\n",
@@ -56,7 +58,8 @@ _JOBS = {
     ("values", "action_values", "schedule"): "",
     ("values", "action_values", "learning_curve"): r"learning_curve\.png",
     ("actions", "tree.png"): "",
-    ("policy", "unseen", "more_data"): r"policy\.png|report\.html",
+    ("policy", "unseen", "more_data"): r"changes|policy\.png|report\.html",
+    ("estimates", "changes"): r"report\.html",
     ("summary", "results"): r"over_\w+\.png|report\.html",
     ("claims", "report.html"): r"(figure|example|exercise)-8\.\d\.(png|gif|csv|parquet)",
 }

@@ -12,6 +12,8 @@ from ..runtime.types import Indices, Label
 
 
 def _text(label: Label) -> str:
+    if isinstance(label, tuple):
+        return str(tuple(map(_text, label)))
     text = str(label)
     return text[:-2] if text.endswith(".0") and re.fullmatch(r"-?\d+\.0", text) else text
 

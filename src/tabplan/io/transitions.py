@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from ..mdp.labels import Labels
 from ..mdp.problem import MDP
 from ..mdp.validation import from_rows, start_distribution
-from ..runtime.errors import InputError, check_flag, some_of
+from ..runtime.errors import InputError, check_flag, counted, some_of
 from ..runtime.types import Flags, Indices, Label
-from .cells import Sheet
+from .cells import Encoded, Layout, Sheet
 from .endings import Endings
 from .files import protect
-from .header import Header, Names, plain_name
+from .header import FirstCells, Header, Names, Renamed, plain_name, spellings
+from .parts import join_parts
 from .sheet import read_sheet
 from .spellings import match_columns, unify
 
@@ -33,41 +34,73 @@ class Rows(NamedTuple):
     sheet: Sheet
     terminated: Flags
     over: Flags  # the episode ended here, or was cut
+    states_endings: bool  # the table has a column of them, or the user says that it has none
     minimize: bool
     notes: tuple[str, ...]
 
 
-def read_steps(sheet: Sheet, terminated: Flags) -> tuple[Labels, Labels, Indices, Indices, Indices]:
-    """The labels of states and actions, and each row's state, action and next state."""
+class Steps(NamedTuple):
+    states: Labels
+    actions: Labels
+    state: Indices  # (rows,), as are the next two
+    action: Indices
+    next_state: Indices  # a row's own state, where there is none
+
+
+def read_steps(sheet: Sheet, terminated: Flags, binned: Mapping[str, Encoded] = {}) -> Steps:
+    """`binned` stands for some of the columns. In a table with no next states, an action may be empty, and is -1."""
+    for column in sheet.parts.keys() & COLUMNS.keys():
+        join_parts(sheet, column, binned)
     states: dict[Label, int] = {}
     actions: dict[Label, int] = {}
-    state, action = sheet.labels("state", states), sheet.labels("action", actions)
-    acted = len(states)
-    next_state = sheet.labels("next_state", states, may_be_empty=terminated)
-    columns_meet = bool((next_state.view(np.uint32) < acted).any())  # as unsigned, an empty cell is past them all
-    np.copyto(next_state, state, where=next_state < 0)
-    same = None if columns_meet else match_columns(list(states), acted)
+    state = next_state = sheet.labels("state", states)
+    action, same = sheet.labels("action", actions, None if "next_state" in sheet else np.ones(len(sheet), bool)), None
+    if "next_state" in sheet:
+        acted = len(states)
+        next_state = sheet.labels("next_state", states, may_be_empty=terminated)
+        if next_state.view(np.uint32).min() >= acted:  # as unsigned, an empty cell is past them all
+            same = match_columns(list(states), acted)
+        if terminated.any():
+            np.copyto(next_state, state, where=next_state < 0)
     state_labels, moved = unify(list(states), same, sheet.source)
     if moved is not None:
         state, next_state = moved[state], moved[next_state]
     action_labels, moved = unify(list(actions), None, sheet.source)
-    action = action if moved is None else moved[action]
-    return Labels("state", state_labels), Labels("action", action_labels), state, action, next_state
+    action = action if moved is None else np.append(moved, np.int32(-1))[action]
+    return Steps(Labels("state", state_labels), Labels("action", action_labels), state, action, next_state)
+
+
+def next_state_names(state: str | Sequence[str] | None) -> list[str | Sequence[str]]:
+    """The headers that the next state may go by, given the user's for the state."""
+    names: list[str | Sequence[str]] = []
+    for headers in [] if state is None else spellings("state", state):
+        parts = headers if isinstance(headers, list | tuple) else [headers]
+        names += [[form.format(part) for part in parts] for form in ("next {}", "{} next", "new {}", "{} after")]
+    return [*COLUMNS["next_state"], *names]
+
+
+def our_names(columns: Renamed | None) -> dict[str, Any]:
+    """The user's `columns`, by our names as we spell them."""
+    if not isinstance(columns, Mapping | None):
+        raise InputError(f'columns must be a dict, such as {{"state": "from"}}, not {columns!r}.')
+    return {str(column).lower().replace("-", "_"): header for column, header in (columns or {}).items()}
 
 
 def read_rows(
     source: Any,
     required: Names,
     optional: Names,
-    columns: Mapping[str, str | None] | None,
+    columns: Renamed | None,
     sheet_name: str | None,
     minimize: bool | None,
     has_terminal_states: bool = False,
+    refine: Callable[[Layout, str, FirstCells], Layout] = lambda layout, source, first_cells: layout,
 ) -> Rows:
-    """From a table that no result may be written over. A column of costs is read as "reward", with its own sign."""
-    if not isinstance(columns, Mapping | None):
-        raise InputError(f'columns must be a dict, such as {{"state": "from"}}, not {columns!r}.')
-    renamed = {str(column).lower().replace("-", "_"): header for column, header in (columns or {}).items()}
+    """From a table that no result may be written over. A column of costs is read as "reward", with its own sign.
+
+    The next state is required, unless it is among the `optional` columns.
+    """
+    renamed = our_names(columns)
     minimize = None if minimize is None else check_flag("minimize", minimize)
     if (cost := renamed.pop("cost", None)) is not None:
         if renamed.get("reward") is not None:
@@ -75,8 +108,15 @@ def read_rows(
         renamed["reward"] = cost
     endings = Endings(renamed, has_terminal_states)
     numbers = {"reward": _COST + _REWARD if minimize else _REWARD + _COST}
-    header = Header({**COLUMNS, **numbers, **required}, {**endings.columns, **optional}, renamed, endings.matters)
-    sheet = read_sheet(source, header, sheet_name)
+    names: Names = {**COLUMNS, "next_state": next_state_names(renamed.get("state")), **numbers, **required}
+    optional = {**endings.columns, **{column: names.get(column, own) for column, own in optional.items()}}
+    required = {column: own for column, own in names.items() if column not in optional}
+    sheet = read_sheet(source, Header(required, optional, renamed, endings.matters, refine), sheet_name)
+    if (parts := len(sheet.parts["state"])) != len(later := sheet.parts.get("next_state", range(parts))):
+        raise InputError(
+            f"{sheet.source}: the state has {counted(parts, 'column')}, but the next state has {len(later)}. "
+            'Name as many for each, as in columns={"state": ["a", "b"], "next_state": ["next_a", "next_b"]}.'
+        )
     if isinstance(source, str | os.PathLike):
         protect(source)
 
@@ -89,13 +129,13 @@ def read_rows(
         if unread
         else []
     )
-    return Rows(sheet, *endings.read(sheet), minimize, tuple(notes))
+    return Rows(sheet, *endings.read(sheet), endings.are_stated(sheet), minimize, tuple(notes))
 
 
 def read_table(
     source: Any,
     *,
-    columns: Mapping[str, str | None] | None = None,
+    columns: Renamed | None = None,
     sheet: str | None = None,
     minimize: bool | None = None,
     rescale: bool = False,

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pyarrow as pa
 
 from ..runtime.errors import InputError, unknown
-from .cells import NUMERIC, Sheet
+from .cells import Sheet
 from .header import TITLE_ROWS, Header
 
 _UNSAVED_FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
@@ -41,7 +41,7 @@ def read_workbook(path: Path, header: Header, name: str | None) -> Sheet:
         if not isinstance(cell, float):
             return str(cell)
         # With an exponent, 1.234 cannot be taken for a thousand and more.
-        return str(int(cell)) if cell.is_integer() else f"{cell:.17e}" if column in NUMERIC else str(cell)
+        return str(int(cell)) if cell.is_integer() else f"{cell:.17e}" if column in layout.numeric else str(cell)
 
     columns: dict[int, Any] = {place: [row[place] for row in body] for place in layout.others}
     for column, place in places.items():

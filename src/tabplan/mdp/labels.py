@@ -102,7 +102,9 @@ class Labels(Sequence[Any]):
 
     def find_text(self, text: str) -> int | None:
         written = self._positions_by_text
-        return written.get(text, written.get(f"({text.replace(' ', '').strip('()').replace(',', ', ')})"))
+        parts = [part.strip() for part in text.strip(" ()").split(",")]  # of a tuple, as it is typed
+        spellings = text, f"({', '.join(parts)})", str(tuple(part.strip("'") for part in parts))
+        return next((written[spelling] for spelling in spellings if spelling in written), None)
 
     def texts(self) -> list[str]:
         """Each label as it is written in files and on the screen."""

@@ -1,68 +1,187 @@
-"""What a log says: how often each pair led to each outcome, with what rewards, and how noisy that leaves it."""
+"""What a log says: how often each pair led to each outcome, and with what rewards."""
 
 import dataclasses
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ..io.logs import Log
-from ..mdp.policy import best_by_state
+from ..mdp.labels import Labels
 from ..mdp.problem import MDP
-from ..mdp.space import Space, owners
+from ..mdp.space import Space, offsets, owners
 from ..mdp.table import Table
 from ..mdp.validation import from_rows
+from ..runtime.grouping import groups, inverse
+from ..runtime.kernels import kernel
 from ..runtime.types import Flags, Floats, Indices
 
-_PRIOR_TRIES = 3  # how many tries a pooled variance weighs, beside a pair's own
+FOLDS = 5
+_MOST_ROWS_TO_SORT = 250_000
+
+
+class Tally(NamedTuple):
+    """Sums over some of a log's rows, by outcome. A deviation is a reward less its outcome's mean in the whole log."""
+
+    counts: Floats
+    deviations: Floats
+    squares: Floats  # of the deviations
+
+    def without(self, part: "Tally") -> "Tally":
+        return Tally(*(whole - some for whole, some in zip(self, part)))
+
+
+@kernel
+def _add_rows(outcome: Indices, reward: Floats, means: Floats, fold: Indices, chosen: int, sums: Floats) -> None:
+    for row in range(len(outcome)):
+        if fold[row] == chosen:
+            deviation = reward[row] - means[outcome[row]]
+            sums[outcome[row], 0] += 1.0
+            sums[outcome[row], 1] += deviation
+            sums[outcome[row], 2] += deviation * deviation
+
+
+def _tally(outcome: Indices, reward: Floats, means: Floats, fold: Indices, chosen: int) -> Tally:
+    _add_rows(outcome, reward, means, fold, chosen, sums := np.zeros((len(means), 3)))
+    return Tally(*np.ascontiguousarray(sums.T))
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The plain fit. In `mdp`, entering a state that was never acted from ends the episode, with nothing more."""
+    """The plain fit. In `mdp`, entering an unknown state, which was never acted from, ends the episode.
 
+    Here and in the modules that use this one, an array by state has only the states that were acted from.
+    """
+
+    log: Log
     mdp: MDP
-    tries: Floats  # (pairs,)
-    reward_scatter: Floats  # (pairs,) the sum of squares of rewards about their outcomes' means
+    outcome: Indices  # (rows,)
+    tally: Tally
     into_unknown: Flags  # (outcomes,) it led to such a state, and the episode had not ended
 
     @classmethod
     def of(cls, log: Log, start: Floats, gamma: float | None) -> "Evidence":
         states, actions = len(log.states), len(log.actions)
-        key = log.state.astype(np.int64)
+        bound = 2 * actions * states**2
+        key = log.state.astype(np.int32 if bound < 2**31 else np.int64)
         for size, digit in (actions, log.action), (states, log.next_state), (2, log.terminated):
             key *= size
             key += digit
-        outcome, keys = _groups(key, 2 * actions * states**2)
+        outcome, keys = groups(key, bound)
         del key
-        counts = np.bincount(outcome)
         # About one of the outcome's own rewards, so that a constant one stays exact.
         anchors = np.zeros(len(keys))
         anchors[outcome] = log.reward
-        offsets = log.reward - anchors[outcome]
-        shifts = np.bincount(outcome, offsets) / counts
-        scatter = np.maximum(np.bincount(outcome, np.square(offsets, out=offsets)) - counts * shifts**2, 0)
+        counts, sums, squares = _tally(outcome, log.reward, anchors, np.zeros(len(outcome), np.uint8), 0)
+        tally = Tally(counts, np.zeros(len(keys)), np.maximum(squares - sums**2 / counts, 0))
 
-        order = np.argsort(keys)
-        keys, counts, rewards, scatter = keys[order], counts[order], (anchors + shifts)[order], scatter[order]
         (pair_key, next_state), ended = np.divmod(keys >> 1, states), (keys & 1).astype(bool)
         pair = np.cumsum(np.diff(pair_key, prepend=pair_key[0]) > 0)
-        tries = np.bincount(pair, counts)
-        columns = *np.divmod(pair_key, actions), counts / tries[pair], next_state, rewards, ended
+        chances = counts / np.bincount(pair, counts)[pair]
+        columns = *np.divmod(pair_key, actions), chances, next_state, anchors + sums / counts, ended
         space, dynamics = from_rows(log.states, log.actions, *columns)
         mdp = MDP(space=space, dynamics=dynamics, start=start, own_gamma=gamma, name=log.name, minimize=log.minimize)
-        into_unknown = ~ended & (space.action_counts == 0)[next_state]
-        return cls(mdp, tries.astype(float), np.bincount(pair, scatter).astype(float), into_unknown)
+        return cls(log, mdp, outcome, tally, ~ended & (space.action_counts == 0)[next_state])
 
     @property
     def space(self) -> Space:
         return self.mdp.space
 
+    @functools.cached_property
+    def acting(self) -> Indices:
+        """The states that were acted from, by their positions in `space`."""
+        return np.flatnonzero(self.space.action_counts)
+
+    @functools.cached_property
+    def first_pair(self) -> Indices:
+        return offsets(self.space.action_counts[self.acting]).astype(np.intp)
+
+    @functools.cached_property
+    def pair_state(self) -> Indices:
+        return owners(self.first_pair).astype(np.intp)
+
+    @functools.cached_property
+    def outcome_pair(self) -> Indices:
+        return owners(self.mdp.table.first_outcome).astype(np.intp)
+
+    @functools.cached_property
+    def successor(self) -> Indices:
+        """(outcomes,) a state; or one past the last for an ending, and two past it for an unknown state."""
+        place = np.full(len(self.mdp.states) + 1, len(self.acting))
+        place[self.acting] = np.arange(len(self.acting))
+        return np.asarray(place[self.mdp.table.successor] + self.into_unknown)
+
+    @functools.cached_property
+    def links(self) -> tuple[Indices, Indices, Indices]:
+        """The outcomes of a state that share a successor are one link. Each outcome's link; each link's two ends."""
+        width = len(self.acting) + 2
+        link, keys = groups(self.pair_state[self.outcome_pair] * width + self.successor, width**2)
+        return link.astype(np.intp), *np.divmod(keys, width)
+
+    @functools.cached_property
+    def tries(self) -> Floats:
+        return self.by_pair(self.tally.counts)
+
+    @functools.cached_property
+    def logged_shares(self) -> Floats:
+        """(pairs,) the logged behaviour, as a policy."""
+        return np.asarray(self.tries / self.by_state(self.tries)[self.pair_state])
+
+    @functools.cached_property
+    def is_certain(self) -> bool:
+        """Whether no pair ever varied, in enough repeats to show that the world has no chance in it."""
+        return len(self.successor) == self.space.pairs <= len(self.outcome) - 30 and not self.tally.squares.any()
+
+    @functools.cached_property
+    def reward_range(self) -> tuple[float, float]:
+        return float(self.log.reward.min()), float(self.log.reward.max())
+
+    @property
+    def scale(self) -> float:
+        return max(map(abs, self.reward_range)) or 1.0
+
+    @functools.cached_property
+    def start(self) -> Floats:
+        return self.mdp.start[self.acting]
+
+    @functools.cached_property
+    def action_ranks(self) -> Indices:
+        """(pairs,) a way to break ties that does not depend on the order of the rows."""
+        return _ranks(self.mdp.actions)[self.space.pair_action]
+
+    def by_pair(self, by_outcome: Any) -> Floats:
+        """Sums."""
+        return np.bincount(self.outcome_pair, by_outcome)
+
+    def by_state(self, by_pair: Any) -> Floats:
+        """Sums, along the last axis."""
+        return np.add.reduceat(by_pair, self.first_pair[:-1], -1)
+
+    def best(self, by_pair: Floats) -> Indices:
+        """The first of each state's pairs to have the largest entry."""
+        is_top = by_pair == np.maximum.reduceat(by_pair, self.first_pair[:-1])[self.pair_state]
+        return np.minimum.reduceat(np.where(is_top, np.arange(len(by_pair)), len(by_pair)), self.first_pair[:-1])
+
+    def greedy(self, means: Floats) -> Indices:
+        """As `best`, where a tie goes to the pair with more tries."""
+        is_top = means >= means[self.best(means)][self.pair_state] - 1e-9 * self.scale
+        return self.best(is_top * (self.tries + 1 / (1 + self.action_ranks)))
+
+    def shares_of(self, pairs: Indices) -> Floats:
+        """(pairs,) the policy that takes just these."""
+        return np.bincount(pairs, minlength=self.space.pairs).astype(float)
+
+    def shortfall(self, shares: Floats) -> Floats:
+        """(states,) the chance that a policy takes an action which was never tried there."""
+        return np.where((missing := 1 - self.by_state(shares)) > 1e-9, missing, 0.0)
+
     def table(self, unknown_value: float) -> Table:
         """The table in which entering an unknown state earns that much."""
         table = self.mdp.table
-        return table._replace(reward=table.reward + table.gamma * unknown_value * self.by_pair(self.into_unknown))
+        into_unknown = self.by_pair(table.probability * self.into_unknown)
+        return table._replace(reward=table.reward + table.gamma * unknown_value * into_unknown)
 
     def model(self, unknown_value: float) -> MDP:
         """As `table`, as an MDP."""
@@ -70,49 +189,23 @@ class Evidence:
         dynamics = self.mdp.dynamics._replace(reward=self.table(unknown_value).reward, outcome_reward=rewards)
         return dataclasses.replace(self.mdp, dynamics=dynamics)
 
-    def by_pair(self, by_outcome: Any) -> Floats:
-        """The mean, over each pair's outcomes."""
-        return np.add.reduceat(self.mdp.table.probability * by_outcome, self.mdp.table.first_outcome[:-1])
+    def splits(self, count: int, rng: np.random.Generator) -> Iterator[Indices]:
+        """Each row's fold, drawn afresh `count` times. Only in a long log does the order of the rows matter."""
+        rows = len(self.outcome)
+        place: Indices | slice = slice(None)
+        if rows <= _MOST_ROWS_TO_SORT:
+            states, pair, table = _ranks(self.mdp.states), self.outcome_pair, self.mdp.table
+            keys = states[self.space.pair_state[pair]] * len(self.mdp.actions) + self.action_ranks[pair]
+            keys = 2 * (keys * len(states) + states[self.mdp.dynamics.landing]) + (table.successor == len(states))
+            keys = inverse(np.argsort(keys))[self.outcome] * rows
+            place = inverse(np.argsort(keys + inverse(np.argsort(self.log.reward))))
+        for _ in range(count):
+            yield rng.integers(FOLDS, size=rows, dtype=np.uint8)[place]
 
-    def moments(self, values: Floats, unknown_value: float) -> tuple[Floats, Floats, Floats]:
-        """The mean of a try's reward plus discounted next value; its variance as observed; and a guarded variance.
-
-        A pair may have shown little variety by chance, and those are just the pairs that look best. So the guarded
-        one is raised towards the variance of its state's pairs, and that towards the variance of all pairs.
-        """
-        table, spare = self.mdp.table, self.tries - 1
-        earned = self._earned(values, unknown_value)
-        mean = self.by_pair(earned)
-        between = self.tries * self.by_pair((earned - mean[owners(table.first_outcome)]) ** 2)
-        scatter, state = between + self.reward_scatter, self.space.pair_state
-        own = scatter / np.maximum(spare, 1)
-        # Pairs are weighted about equally, or the well-tried ones would decide the pooled variance alone.
-        votes = spare / (spare + 1)
-        overall = votes @ own / max(votes.sum(), 0.5)
-        here = (np.bincount(state, votes * own) + overall) / (np.bincount(state, votes) + 1)
-        observed = np.where(spare > 0, own, self.reward_scatter.sum() / max(spare.sum(), 1))
-        return mean, observed, np.maximum(own, (scatter + _PRIOR_TRIES * here[state]) / (spare + _PRIOR_TRIES))
-
-    def unseen_outcome_variances(self, values: Floats, unknown_value: float, means: Floats) -> Floats:
-        """The square of how far an outcome that a pair has not shown yet could be from its mean.
-
-        That is judged by the worst outcome of its state, in so far as the log's pairs are random at all.
-        """
-        table, state = self.mdp.table, self.space.pair_state
-        worst = -best_by_state(table.first_outcome[table.first_pair], -self._earned(values, unknown_value))
-        is_random = np.diff(table.first_outcome) > 1
-        return np.asarray((is_random @ (self.tries - 1)) / max((self.tries - 1).sum(), 1) * (means - worst[state]) ** 2)
-
-    def _earned(self, values: Floats, unknown_value: float) -> Floats:
-        later = np.where(self.into_unknown, unknown_value, np.append(values, 0)[self.mdp.table.successor])
-        return self.mdp.outcome_reward + self.mdp.gamma * later
+    def held_out(self, split: Indices, fold: int) -> Tally:
+        return _tally(self.outcome, self.log.reward, self.mdp.outcome_reward, split, fold)
 
 
-def _groups(keys: Indices, bound: int) -> tuple[Indices, Indices]:
-    """Each key's group, and the groups' keys. Neither way sorts the rows."""
-    if bound <= 4 * len(keys):
-        present = np.zeros(bound, bool)
-        present[keys] = True
-        return (np.cumsum(present, dtype=np.int32) - 1)[keys].astype(np.intp), np.flatnonzero(present)
-    encoded = pa.Array.from_buffers(pa.int64(), len(keys), [None, pa.py_buffer(keys)]).dictionary_encode()
-    return np.from_dlpack(encoded.indices).astype(np.intp), np.from_dlpack(encoded.dictionary)
+def _ranks(labels: Labels) -> Indices:
+    texts = labels.texts()
+    return inverse(np.array(sorted(range(len(texts)), key=texts.__getitem__)))

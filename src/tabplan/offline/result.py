@@ -13,6 +13,8 @@ from ..mdp.problem import MDP
 from ..runtime.errors import InputError
 from ..runtime.types import NONE, Floats, Indices, Label
 from ..solvers.sweeps import action_values
+from .advice import Need
+from .judging import Judge, Judgement
 
 
 class Choice(NamedTuple):
@@ -21,40 +23,35 @@ class Choice(NamedTuple):
     action: Any
     tries: int
     margin: float  # over the next best action that was seen, after caution; NaN if none was
-    stability: float  # the share of resamples that choose it too
-
-
-class Need(NamedTuple):
-    """A pair where more data would help, and the reward that doubt about it puts at stake."""
-
-    state: Any
-    action: Any
-    tries: int
-    at_stake: float
+    stability: float  # the share of resamples in which it is the best action
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class FittedPolicy:
+class FittedPolicy(Judgement):
     log: Log
     mdp: MDP  # the fitted model. Entering an unknown state ends the episode with `unknown_value`
     policy: Policy
     values: Floats  # of the policy in that model, which overestimates them; NaN in unknown states
-    estimate: float | None
-    interval: tuple[float, float] | None
     behaviour_estimate: float | None
     behaviour_interval: tuple[float, float] | None
     plain_estimate: float  # what solving the fitted model claims
     unknown_states: list[Any]  # entered, but never acted from
     unknown_value: float
     needs: list[Need]
-    notes: list[str]
+    about_log: list[str]  # the notes that hold for any policy
     tries: Indices  # (pairs,)
     margins: Floats  # (states,)
     stability: Floats  # (states,)
+    judge: Judge
 
     @property
     def model(self) -> MDP:
         return self.mdp
+
+    @property
+    def bins(self) -> dict[str, list[float]]:
+        """The edges of the bins, by header, as `fit` takes them."""
+        return self.log.edges
 
     @functools.cached_property
     def q(self) -> ActionValues:

@@ -13,6 +13,12 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the place."""
 
 
+class MissingColumnError(InputError):
+    """A table lacks a column that is needed."""
+
+    suits_a_log = False  # it lacks probabilities, as a log does
+
+
 def cause(error: BaseException) -> str:
     """Someone else's exception, as it is quoted in one of our messages."""
     return f"{type(error).__name__}: {error}"

@@ -74,6 +74,10 @@ class LinearSolver:
     def __init__(self, mixes_slowly: bool = False) -> None:
         self._krylov_stalls = mixes_slowly
 
+    def copy(self) -> "LinearSolver":
+        """One for another thread, which starts from what this one knows."""
+        return LinearSolver(self._krylov_stalls)
+
     def values(self, chain: Table, guess: Floats) -> Floats:
         """The values of a chain that surely ends or is discounted, with the end's. Not finite if it is singular."""
         if (values := by_elimination(chain, 100 * len(chain.successor) + 10**7)) is not None:
@@ -96,13 +100,18 @@ class LinearSolver:
                 return np.linalg.solve(np.eye(states) + dense, reward)
 
         from scipy import sparse
-        from scipy.sparse import linalg as linalg  # loads the BLAS that is to be limited
 
         system = sparse.csr_array((weights, (rows, columns)), (states, states)) + sparse.eye_array(states)
-        with one_blas_thread():
-            return self._solve_sparse(system, reward, guess)
+        return self.solve_sparse(system, reward, guess)
 
-    def _solve_sparse(self, system: Any, reward: Floats, guess: Floats) -> Any:
+    def solve_sparse(self, system: Any, reward: Floats, guess: Floats) -> Any:
+        """`system` is the identity less a chain's discounted matrix, or its transpose."""
+        from scipy.sparse import linalg as linalg  # loads the BLAS that is to be limited
+
+        with one_blas_thread():
+            return self._by_krylov_or_factors(system, reward, guess)
+
+    def _by_krylov_or_factors(self, system: Any, reward: Floats, guess: Floats) -> Any:
         from scipy.sparse import linalg
 
         if not self._krylov_stalls and (states := len(reward)) > 300:

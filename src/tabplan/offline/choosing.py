@@ -1,0 +1,97 @@
+"""A cautious policy: policy iteration on the pooled model, with each pair marked down by what is not known of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.types import Floats, Indices
+from ..solvers.graph import Graph
+from .model import Chain, Model
+from .pooling import Pooling
+
+_CAUTION = 0.9  # standard errors of an action
+_CAUTION_IN_STATES = 0.5  # standard errors of a state's level
+_MOST_ITERATIONS = 100
+_PLAINLY_WORSE = 2.0  # standard errors
+
+
+class Chosen(NamedTuple):
+    pairs: Indices  # (states,)
+    scores: Floats  # (pairs,) action values, after caution
+    values: Floats  # (states,) in the pooled model, with no caution
+    chain: Chain
+
+
+def choose(model: Model, pooling: Pooling, worst: float, values: Floats, pairs: Indices | None = None) -> Chosen:
+    """Start from `pairs`, or else from what is best under `values`. An unknown state is avoided as if worth `worst`."""
+    evidence, state = model.evidence, model.evidence.pair_state
+    penalties = _penalties(model, pooling) + model.gamma * (model.unknown_value - worst) * model.into_unknown
+
+    def scored(values: Floats) -> Floats:
+        backups = model.backups(values)
+        levels = evidence.by_state(pooling.pool * backups)[state]
+        return np.asarray(levels + pooling.own * (backups - levels) - penalties)
+
+    pairs = evidence.best(scored(values)) if pairs is None else pairs
+    negligible, cautious = 0.01 * np.linalg.norm(pooling.errors[pairs]) + 1e-10 * evidence.scale, values
+    for left in reversed(range(_MOST_ITERATIONS)):
+        chain = pooled_chain(model, pooling, evidence.shares_of(pairs))
+        scores = scored(cautious := chain.values(cautious, (1 - pooling.leak) * penalties[pairs]))
+        if (scores[better := evidence.best(scores)] - scores[pairs]).sum() <= negligible or not left:
+            break
+        pairs = better
+    values = chain.values(values)
+    if (mended := _without_plain_losses(model, pairs, values)) is not pairs:
+        chain = pooled_chain(model, pooling, evidence.shares_of(mended))
+        values = chain.values(values)
+    return Chosen(mended, scores, values, chain)
+
+
+def pooled_chain(model: Model, pooling: Pooling, shares: Floats) -> Chain:
+    """Each pair does what its own rows did with the chance `own`, and otherwise what its state's did."""
+    pooled = model.evidence.by_state(shares * (1 - pooling.own))[model.evidence.pair_state]
+    return Chain(model, shares * pooling.own + pooled * pooling.pool, pooling.leak)
+
+
+def _penalties(model: Model, pooling: Pooling) -> Floats:
+    """These are relative to a state's safest pair and to the usual state, or they would favour ending early."""
+    evidence, state, rows = model.evidence, model.evidence.pair_state, model.evidence.by_state(model.tries)
+    noise = np.sqrt(pooling.variances)
+    penalties = _CAUTION * pooling.errors - pooling.offsets + 1e3 * noise.max() * (model.tries < 0.5)
+    penalties += (1e-9 * noise + 1e-13 * evidence.scale)[state] * evidence.action_ranks
+    errors = noise / np.sqrt(np.maximum(rows, 1))
+    excess = np.maximum(errors - rows @ errors / rows.sum(), 0)
+    return np.asarray(penalties + (_CAUTION_IN_STATES * excess - penalties[evidence.best(-penalties)])[state])
+
+
+def _without_plain_losses(model: Model, pairs: Indices, pooled: Floats) -> Indices:
+    """Overrule the pooling wherever the policy's own rows show it to be worse than the logged behaviour.
+
+    Pooling misses the one state in a thousand where actions differ. It also takes waiting for as good as acting, since
+    one step of it costs little, though a policy that always waits earns nothing.
+    """
+    evidence, state, tries = model.evidence, model.evidence.pair_state, model.tries
+    rows, no_leak = evidence.by_state(tries), np.zeros(len(pairs))
+    for _ in range(_MOST_ITERATIONS):
+        # The plain values count only where they are lower, since luck is what makes them higher.
+        values = np.minimum(Chain(model, evidence.shares_of(pairs), no_leak).values(pooled), pooled)
+        moments = model.moments(values)
+        levels = evidence.by_state(tries * moments.means) / rows
+        gaps = moments.means - levels[state]
+        noise = np.sqrt(evidence.by_state(model.scatter(moments, moments) + tries * gaps**2).clip(0) / rows)
+        errors = noise[state] / np.sqrt(tries)
+        allowed = np.where(_never_ends(model, pairs), 0, _PLAINLY_WORSE * errors[pairs])
+        loses = -gaps[pairs] > allowed + 1e-7 * (evidence.scale + np.abs(values))
+        if not loses.any():
+            break
+        pairs = np.where(loses, evidence.best(np.where((gaps >= 0) & (tries > 0.5), gaps - errors, -np.inf)), pairs)
+    return pairs
+
+
+def _never_ends(model: Model, pairs: Indices) -> Floats | bool:
+    """Where a policy goes round for ever with no discount, so that any loss is without limit."""
+    evidence = model.evidence
+    if evidence.mdp.gamma < 1 or not model.any_successor[-2]:
+        return False
+    graph = Graph(evidence.mdp.table)
+    return ~graph.reaching(graph.chosen(pairs))[evidence.acting]

@@ -1,0 +1,107 @@
+"""The model that some of a log's rows give, and the Markov chains of policies in it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..runtime.types import Floats
+from ..solvers.linear import LinearSolver
+from .evidence import Evidence, Tally
+
+_LARGEST_DISCOUNT = 1 - 1e-9  # so that a policy which never ends has values too
+_MOST_DENSE_STATES = 250
+_TRACE = 1e-9
+
+
+class Moments(NamedTuple):
+    """Of a row's target: its reward plus the discounted value of its next state."""
+
+    means: Floats  # (pairs,)
+    gaps: Floats  # (outcomes,) from the pair's mean
+
+
+class Model:
+    """Entering an unknown state earns `unknown_value`."""
+
+    def __init__(self, evidence: Evidence, tally: Tally, unknown_value: float, solver: LinearSolver) -> None:
+        self.evidence, self.unknown_value, self.solver = evidence, unknown_value, solver
+        self.gamma, pair = min(evidence.mdp.gamma, _LARGEST_DISCOUNT), evidence.outcome_pair
+        # A pair with none of these rows keeps a trace of the others, so that every state has some way on.
+        counts = tally.counts + _TRACE * (evidence.by_pair(tally.counts) == 0)[pair] * evidence.tally.counts
+        self.tally, self.tries = tally._replace(counts=counts), evidence.by_pair(counts)
+        self.probability = counts / self.tries[pair]
+        self._mean_deviation = evidence.by_pair(tally.deviations) / self.tries
+        self.reward = evidence.by_pair(self.probability * evidence.mdp.outcome_reward) + self._mean_deviation
+        self.into_unknown = evidence.by_pair(self.probability * evidence.into_unknown)
+        self.any_successor = np.bincount(evidence.successor, counts, len(evidence.acting) + 2) / counts.sum()
+
+    def targets(self, values: Floats) -> Floats:
+        """(outcomes,)"""
+        later = self.gamma * np.append(values, (0.0, self.unknown_value))
+        return np.asarray(self.evidence.mdp.outcome_reward + later[self.evidence.successor])
+
+    def backups(self, values: Floats) -> Floats:
+        """(pairs,)"""
+        return self.evidence.by_pair(self.probability * self.targets(values)) + self._mean_deviation
+
+    def moments(self, values: Floats) -> Moments:
+        targets = self.targets(values)
+        means = self.evidence.by_pair(self.probability * targets) + self._mean_deviation
+        return Moments(means, targets - means[self.evidence.outcome_pair])
+
+    def scatter(self, first: Moments, second: Moments) -> Floats:
+        """(pairs,) the sum over rows of the product of two targets, each less its pair's mean."""
+        counts, deviations, squares = self.tally
+        products = counts * first.gaps * second.gaps + deviations * (first.gaps + second.gaps) + squares
+        return self.evidence.by_pair(products)
+
+
+class Chain:
+    """A policy that takes each pair with these `shares`. Where they fall short of 1, it enters the unknown.
+
+    With the chance `leak`, a state's step is that of any row of the log. Otherwise a state that was seen twice, and
+    led back to itself both times, would hold the policy for ever.
+    """
+
+    def __init__(self, model: Model, shares: Floats, leak: Floats) -> None:
+        evidence, states = model.evidence, len(leak)
+        unknown = model.gamma * model.unknown_value * (1 - leak) * evidence.shortfall(shares)
+        self._solver, shares = model.solver, shares * (1 - leak)[evidence.pair_state]
+        link, source, successor = evidence.links
+        chances = np.bincount(link, shares[evidence.outcome_pair] * model.probability)
+        inner = np.flatnonzero((successor < states) & (chances > 0))
+        # The leak goes through one more state, so that the matrix stays sparse.
+        everyone, extra = np.arange(states), np.full(states, states)
+        self._system = _system(
+            np.concatenate([source[inner], everyone, extra]),
+            np.concatenate([successor[inner], extra, everyone]),
+            np.concatenate([model.gamma * chances[inner], leak, model.gamma * model.any_successor[:states]]),
+            states + 1,
+        )
+        rewards = model.reward + model.gamma * model.unknown_value * model.into_unknown
+        self._rewards = np.append(
+            evidence.by_state(shares * rewards) + unknown, model.tries @ rewards / model.tries.sum()
+        )
+
+    def values(self, guess: Floats, penalties: Floats | float = 0.0) -> Floats:
+        rewards = self._rewards.copy()
+        rewards[:-1] -= penalties
+        return self._solve(self._system, rewards, guess)
+
+    def visits(self, start: Floats) -> Floats:
+        """The expected discounted visits to each state."""
+        return np.maximum(self._solve(self._system.T, np.append(start, 0.0), start), 0)
+
+    def _solve(self, system: Any, constants: Floats, guess: Floats) -> Floats:
+        if isinstance(system, np.ndarray):
+            return np.linalg.solve(system, constants)[:-1]
+        return np.asarray(self._solver.solve_sparse(system, constants, np.append(guess, guess.mean()))[:-1])
+
+
+def _system(rows: Any, columns: Any, weights: Floats, size: int) -> Any:
+    """The identity less a matrix. A small one is dense, and needs neither SciPy nor compiled code."""
+    if size <= _MOST_DENSE_STATES:
+        return np.eye(size) - np.bincount(rows * size + columns, weights, size**2).reshape(size, size)
+    from scipy import sparse
+
+    return sparse.eye_array(size, format="csr") - sparse.csr_array((weights, (rows, columns)), (size, size))

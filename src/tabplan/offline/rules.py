@@ -1,0 +1,158 @@
+"""A rule that the user proposes, in terms of a log's states and actions."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..mdp.bins import range_of
+from ..mdp.choices import choices
+from ..mdp.labels import Labels
+from ..mdp.roles import policy_of
+from ..mdp.space import Space
+from ..runtime.errors import InputError, cause, counted, some_of, unhashable, unknown
+from ..runtime.types import NONE, Flags, Floats, Indices, Label
+from .evidence import Evidence
+
+_MOST_CALLS = 50_000
+
+
+class Rule(NamedTuple):
+    shares: Floats  # (pairs,) they fall short of 1 where it takes an action that was never tried there
+    untried: dict[int, Label]  # such an action, by state
+    follows_logger: Flags  # (states,) it says nothing there
+    notes: list[str]
+
+
+def read_rule(evidence: Evidence, policy: Any, otherwise: Any = None) -> Rule:
+    """In the states that `policy` leaves out, `otherwise` acts, or else the logged behaviour."""
+    rule, state = _read(evidence, policy), evidence.pair_state
+    if otherwise is not None:
+        more = _read(evidence, otherwise)
+        shares = np.where(rule.follows_logger[state], more.shares, rule.shares)
+        untried = {state: action for state, action in more.untried.items() if rule.follows_logger[state]} | rule.untried
+        rule = Rule(shares, untried, rule.follows_logger & more.follows_logger, rule.notes + more.notes)
+    if silent := np.count_nonzero(rule.follows_logger):
+        rule.notes.append(f"The rule leaves out {counted(silent, 'state')}, where the logged behaviour goes on.")
+    return rule._replace(shares=np.where(rule.follows_logger[state], evidence.logged_shares, rule.shares))
+
+
+def _read(evidence: Evidence, policy: Any) -> Rule:
+    space, notes, policy = evidence.space, list[str](), policy_of(policy)
+    if isinstance(policy, Mapping):
+        policy = _by_state(evidence, dict(policy.items()), notes)
+    elif callable(policy):
+        policy = _tabulated(evidence, policy, notes)
+    new = []
+    if isinstance(policy, Mapping):
+        policy = {state: _spelt_as(space.actions, mix) for state, mix in policy.items()}
+        new = list(dict.fromkeys(action for mix in policy.values() for action in mix if action not in space.actions))
+        notes += [f"The rule takes an {unknown('action', action, space.actions)}" for action in new[:3]]
+    wider = space if isinstance(policy, str) else Space.full(space.states, Labels("action", [*space.actions, *new]))
+    pairs, weights = choices(wider, policy)
+
+    states, actions = wider.pair_state[pairs], wider.pair_action[pairs].astype(np.int64)
+    tried = space.locate(states, np.where(actions < len(space.actions), actions, NONE))
+    lacking = (tried == NONE) & (space.action_counts > 0)[states]
+    untried = zip(np.searchsorted(evidence.acting, states[lacking]).tolist(), wider.actions.take(actions[lacking]))
+    shares = np.bincount(tried[tried != NONE], weights[tried != NONE], space.pairs).astype(float)
+    return Rule(shares, dict(untried), ~np.isin(evidence.acting, states), notes)
+
+
+def _as_mix(choice: Any) -> Mapping[Any, Any]:
+    try:
+        return choice if isinstance(choice, Mapping) else {choice: 1.0}
+    except TypeError:
+        raise unhashable("action", choice) from None
+
+
+def _spelt_as(actions: Labels, choice: Any) -> dict[Any, Any]:
+    """A choice as chances of actions, with those that the log has as it spells them."""
+    mix: dict[Any, Any] = {}
+    for action, chance in _as_mix(choice).items():
+        label = action if (position := actions.locate([action])[0]) == NONE else actions[position]
+        mix[label] = mix[label] + chance if label in mix else chance
+    return mix
+
+
+def _by_state(evidence: Evidence, given: dict[Any, Any], notes: list[str]) -> dict[Any, Any]:
+    """The keys may be states, raw values that lie in their bins, or ranges of numbers."""
+    states, keys = evidence.space.states, list(given)
+    positions, chosen = states.locate(keys), dict[Any, list[Any]]()
+    for key, position in zip(keys, positions.tolist()):
+        if position != NONE:
+            chosen.setdefault(states[position], []).append(given[key])
+    strangers = [key for key, position in zip(keys, positions) if position == NONE]
+    ranges = {key: ends for key in strangers if (ends := range_of(key))} if len(evidence.log.raw_states) == 1 else {}
+    if strangers := [key for key in strangers if key not in ranges]:
+        if not (chosen or ranges):
+            raise InputError(
+                f"the rule names no state of {evidence.log.name}: {unknown('state', strangers[0], states)}"
+            )
+        notes.append(f"The rule names {counted(len(strangers), 'state')} that the log lacks: {some_of(strangers, 5)}.")
+
+    def by_range(value: Any) -> Any:
+        with contextlib.suppress(TypeError, ValueError):
+            value = float(value)
+        found = [key for key, (least, most) in ranges.items() if isinstance(value, float) and least <= value <= most]
+        for other in (key for key in found if given[key] != given[found[0]]):
+            raise InputError(f"the rule's ranges {found[0]!r} and {other!r} both hold {value:g}, and differ.")
+        return given[found[0]] if found else None
+
+    return (_tabulated(evidence, by_range, notes) if ranges else {}) | {
+        state: _mixed(own) for state, own in chosen.items()
+    }
+
+
+def _tabulated(evidence: Evidence, rule: Callable[[Any], Any], notes: list[str]) -> dict[Any, Any]:
+    """A function is asked about raw values, so it may do different things in one bin. It leaves a state out by None."""
+    log, chosen = evidence.log, dict[Any, list[Any]]()
+    is_binned = any(numbers is not None for numbers in log.raw_states)
+    for state, raw in (
+        _raw_states(evidence) if is_binned else ((state, state) for state in log.states.take(evidence.acting))
+    ):
+        try:
+            choice = rule(raw)
+        except InputError:
+            raise
+        except Exception as error:
+            hint = " Labels from a text file are text." * (isinstance(error, TypeError) and "'str'" in str(error))
+            raise InputError(f"the rule fails in state {raw!r}, with {cause(error)}.{hint}") from error
+        if choice is not None:
+            chosen.setdefault(state, []).append(choice)
+    if split := [
+        state for state, own in chosen.items() if len({str(_spelt_as(log.actions, one)) for one in _distinct(own)}) > 1
+    ]:
+        notes.append(
+            f"The rule changes its action inside {counted(len(split), 'bin')}, where it is scored as a mix of those "
+            f"actions: {some_of(split, 3)}. An edge at its threshold would score it exactly."
+        )
+    return {state: _mixed(own) for state, own in chosen.items()}
+
+
+def _raw_states(evidence: Evidence) -> list[tuple[Any, Any]]:
+    """States and their raw values, from rows all over the log and from at least one in each state."""
+    log = evidence.log
+    (last := np.full(len(log.states), NONE))[log.state] = np.arange(len(log.state))
+    some: Indices = np.linspace(0, len(log.state) - 1, min(len(log.state), _MOST_CALLS)).round().astype(int)
+    states = log.states.take(log.state[rows := np.union1d(some, last[last != NONE])])
+    parts = [
+        [state[part] for state in states] if numbers is None else numbers[rows].tolist()
+        for part, numbers in enumerate(log.raw_states)
+    ]
+    return list(zip(states, parts[0] if len(parts) == 1 else zip(*parts)))
+
+
+def _distinct(own: list[Any]) -> list[Any]:
+    return list({repr(choice): choice for choice in own}.values())
+
+
+def _mixed(own: list[Any]) -> Any:
+    if len(_distinct(own)) == 1:
+        return own[0]
+    mix: Counter[Any] = Counter()
+    for choice in own:
+        mix.update({action: chance / len(own) for action, chance in _as_mix(choice).items()})
+    return dict(mix)
