@@ -19,7 +19,6 @@ class Chosen(NamedTuple):
     pairs: Indices  # (states,)
     scores: Floats  # (pairs,) action values, after caution
     values: Floats  # (states,) in the pooled model, with no caution
-    chain: Chain
 
 
 def choose(model: Model, pooling: Pooling, worst: float, values: Floats, pairs: Indices | None = None) -> Chosen:
@@ -42,9 +41,8 @@ def choose(model: Model, pooling: Pooling, worst: float, values: Floats, pairs: 
         pairs = better
     values = chain.values(values)
     if (mended := _without_plain_losses(model, pairs, values)) is not pairs:
-        chain = pooled_chain(model, pooling, evidence.shares_of(mended))
-        values = chain.values(values)
-    return Chosen(mended, scores, values, chain)
+        values = pooled_chain(model, pooling, evidence.shares_of(mended)).values(values)
+    return Chosen(mended, scores, values)
 
 
 def pooled_chain(model: Model, pooling: Pooling, shares: Floats) -> Chain:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..runtime.threads import cores, in_slices
 from ..runtime.types import Flags, Floats, Indices
-from .choosing import Chosen, choose
+from .choosing import Chosen, choose, pooled_chain
 from .evidence import FOLDS, Tally
 from .model import Chain, Model
 from .pooling import Pooling, pool
@@ -83,9 +83,11 @@ def for_chosen(
         held_out = evidence.held_out(splits[number // FOLDS], number % FOLDS)
         rest = Model(evidence, evidence.tally.without(held_out), model.unknown_value, model.solver.copy())
         moments = rest.moments(chosen.values)
-        again = choose(rest, pool(rest, moments, pooling.plausible), worst, chosen.values)
-        found = _correction(rest, again.chain, again.values, evidence.shares_of(again.pairs), held_out, FOLDS)
-        return found, again.pairs, evidence.greedy(moments.means)
+        pairs = choose(rest, pool(rest, moments, pooling.plausible), worst, chosen.values).pairs
+        # Values and visits come from all the rows. Without some, a thin state may seem to have no way out.
+        chain = pooled_chain(model, pooling, shares := evidence.shares_of(pairs))
+        found = _correction(model, chain, chain.values(chosen.values), shares, held_out, FOLDS)
+        return found, pairs, evidence.greedy(moments.means)
 
     slices = in_slices(lambda *ends: [*map(fold, range(*ends))], FOLDS * len(splits), 20 * work, cores())
     corrections, cautious, greedy = zip(*(found for some in slices for found in some))
