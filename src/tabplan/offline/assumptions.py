@@ -12,8 +12,8 @@ from ..runtime.grouping import groups, inverse
 from ..runtime.types import NONE, Floats, Indices
 from .model import Model
 
-_ALARM = 3.7  # standard errors. There are 18 tests, and a log that is sound should fail one a few times in a thousand
-_SIGNS = 4
+_ALARM = 3.7  # standard errors. There are 15 tests, and a log that is sound should fail one a few times in a thousand
+_SIGNS = 3
 _PRIOR_ROWS = 4
 
 
@@ -55,22 +55,25 @@ def _predictive(seen: Floats, pair: Indices, contexts: dict[str, Indices]) -> li
         return []
     expected, known = _so_far(seen, pair)
     errors = (seen - expected) * (known > 0)
-    usual = _so_far(errors, np.zeros_like(pair))[0]
+    usual = _so_far(errors[:2], np.zeros_like(pair))[0]
+
+    # Until a rare event comes, errors are small and alike. So half of their size is taken from all of the pair's rows.
+    sizes = (errors**2 + np.array([np.bincount(pair, row) for row in errors**2])[:, pair] / np.bincount(pair)[pair]) / 2
 
     def predicts(context: Indices) -> bool:
-        cell = pair * (int(context.max()) + 1) + context
-        return _helps(*_so_far(seen, cell), expected, errors) or _helps(
-            *_so_far(errors, context), usual, errors - usual
-        )
+        in_pair = _helps(*_so_far(seen, pair * (int(context.max()) + 1) + context), expected, errors, sizes)
+        return in_pair or _helps(*_so_far(errors[:2], context), usual, errors[:2], sizes[:2])
 
     return [name for name, context in contexts.items() if predicts(context.astype(np.int64))]
 
 
-def _helps(with_context: Floats, rows: Indices, without: Floats, errors: Floats) -> bool:
-    products = (with_context - without) * errors
-    products[np.abs(products) < 1e-14] = 0.0  # rounding
-    products = np.vstack([products[:2], products[2:].sum(0)]) * (rows / (rows + _PRIOR_ROWS))
-    return bool((products.sum(1) > _ALARM * np.linalg.norm(products, axis=1)).any())
+def _helps(with_context: Floats, rows: Indices, without: Floats, errors: Floats, sizes: Floats) -> bool:
+    """Whether it helps with the reward, with the next state's value, or with the signs taken together."""
+    added = (with_context - without) * (rows / (rows + _PRIOR_ROWS))
+    totals, variances = (np.einsum("ij,ij->i", *factors) for factors in ((added, errors), (added**2, sizes)))
+    # Where there are few next states, the signs all say the same, so their errors add up in full.
+    totals, spreads = (np.append(each[:2], each[2:].sum()) for each in (totals, np.sqrt(variances)))
+    return bool((totals > _ALARM * spreads + 1e-9).any())
 
 
 def _so_far(seen: Floats, keys: Indices) -> tuple[Floats, Indices]:

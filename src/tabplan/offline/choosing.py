@@ -26,16 +26,15 @@ def choose(model: Model, pooling: Pooling, worst: float, values: Floats, pairs: 
     evidence, state = model.evidence, model.evidence.pair_state
     penalties = _penalties(model, pooling) + model.gamma * (model.unknown_value - worst) * model.into_unknown
 
-    def scored(values: Floats) -> Floats:
-        backups = model.backups(values)
+    def scored(backups: Floats) -> Floats:
         levels = evidence.by_state(pooling.pool * backups)[state]
         return np.asarray(levels + pooling.own * (backups - levels) - penalties)
 
-    pairs = evidence.best(scored(values)) if pairs is None else pairs
+    pairs = evidence.best(pooling.means - penalties - pooling.offsets) if pairs is None else pairs
     negligible, cautious = 0.01 * np.linalg.norm(pooling.errors[pairs]) + 1e-10 * evidence.scale, values
     for left in reversed(range(_MOST_ITERATIONS)):
         chain = pooled_chain(model, pooling, evidence.shares_of(pairs))
-        scores = scored(cautious := chain.values(cautious, (1 - pooling.leak) * penalties[pairs]))
+        scores = scored(model.backups(cautious := chain.values(cautious, (1 - pooling.leak) * penalties[pairs])))
         if (scores[better := evidence.best(scores)] - scores[pairs]).sum() <= negligible or not left:
             break
         pairs = better
@@ -69,7 +68,7 @@ def _without_plain_losses(model: Model, pairs: Indices, pooled: Floats) -> Indic
     one step of it costs little, though a policy that always waits earns nothing.
     """
     evidence, state, tries = model.evidence, model.evidence.pair_state, model.tries
-    rows, no_leak = evidence.by_state(tries), np.zeros(len(pairs))
+    rows, no_leak, is_open = evidence.by_state(tries), np.zeros(len(pairs)), tries > 0.5
     for _ in range(_MOST_ITERATIONS):
         # The plain values count only where they are lower, since luck is what makes them higher.
         values = np.minimum(Chain(model, evidence.shares_of(pairs), no_leak).values(pooled), pooled)
@@ -80,9 +79,11 @@ def _without_plain_losses(model: Model, pairs: Indices, pooled: Floats) -> Indic
         errors = noise[state] / np.sqrt(tries)
         allowed = np.where(_never_ends(model, pairs), 0, _PLAINLY_WORSE * errors[pairs])
         loses = -gaps[pairs] > allowed + 1e-7 * (evidence.scale + np.abs(values))
-        if not loses.any():
+        others = evidence.best(np.where(is_open & (gaps >= 0), gaps - errors, -np.inf))
+        if not (loses := loses & is_open[others] & (gaps[others] >= 0)).any():
             break
-        pairs = np.where(loses, evidence.best(np.where((gaps >= 0) & (tries > 0.5), gaps - errors, -np.inf)), pairs)
+        is_open[pairs[loses]] = False
+        pairs = np.where(loses, others, pairs)
     return pairs
 
 

@@ -33,6 +33,18 @@ class Tally(NamedTuple):
         return Tally(*(whole - some for whole, some in zip(self, part)))
 
 
+class Pattern(NamedTuple):
+    """Where the matrix of any policy's chain can have entries. It has one more state, which leads to all the others."""
+
+    first_entry: Indices  # of each row
+    column: Indices  # (entries,)
+    place: Indices  # (entries,) in the matrix, if it were dense
+    of_outcome: Indices  # the entry of each. One that leaves the states has that of the last column
+    last_column: Indices  # its entries, and those of the next two
+    last_row: Indices
+    diagonal: Indices
+
+
 @kernel
 def _add_rows(outcome: Indices, reward: Floats, means: Floats, fold: Indices, chosen: int, sums: Floats) -> None:
     for row in range(len(outcome)):
@@ -103,6 +115,10 @@ class Evidence:
         return owners(self.first_pair).astype(np.intp)
 
     @functools.cached_property
+    def _first_outcomes(self) -> Indices:
+        return self.mdp.table.first_outcome[:-1].astype(np.intp)
+
+    @functools.cached_property
     def outcome_pair(self) -> Indices:
         return owners(self.mdp.table.first_outcome).astype(np.intp)
 
@@ -114,11 +130,15 @@ class Evidence:
         return np.asarray(place[self.mdp.table.successor] + self.into_unknown)
 
     @functools.cached_property
-    def links(self) -> tuple[Indices, Indices, Indices]:
-        """The outcomes of a state that share a successor are one link. Each outcome's link; each link's two ends."""
-        width = len(self.acting) + 2
-        link, keys = groups(self.pair_state[self.outcome_pair] * width + self.successor, width**2)
-        return link.astype(np.intp), *np.divmod(keys, width)
+    def pattern(self) -> Pattern:
+        states = len(self.acting)
+        size, everyone = states + 1, np.arange(states + 1)
+        moves = self.pair_state[self.outcome_pair] * size + np.minimum(self.successor, states)
+        keys = moves, everyone * size + states, states * size + everyone, everyone * (size + 1)
+        entry, distinct = groups(np.concatenate(keys), size**2)
+        rows, columns = np.divmod(distinct, size)
+        entries = np.split(entry.astype(np.intp), np.cumsum(list(map(len, keys[:-1]))))
+        return Pattern(offsets(np.bincount(rows)).astype(np.int32), columns.astype(np.int32), distinct, *entries)
 
     @functools.cached_property
     def tries(self) -> Floats:
@@ -153,7 +173,7 @@ class Evidence:
 
     def by_pair(self, by_outcome: Any) -> Floats:
         """Sums."""
-        return np.bincount(self.outcome_pair, by_outcome)
+        return np.add.reduceat(by_outcome, self._first_outcomes)
 
     def by_state(self, by_pair: Any) -> Floats:
         """Sums, along the last axis."""

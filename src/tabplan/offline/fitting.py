@@ -69,14 +69,9 @@ def fit_log(log: Log, gamma: float | None, start: Any, resamples: int | None, se
     else:
         forecast, folds = for_chosen(model, pooling, chosen, worst, rng)
 
-    intervals = Intervals(
-        model, pooling, chosen.values, unknown, len(log.starts) if start is None and log.has_episodes else 0
-    )
+    intervals = Intervals(model, pooling, logged, unknown, len(log.starts) if start is None and log.has_episodes else 0)
     judge = Judge(model, pooling, intervals, logged, logged_pooling.means, chosen.pairs, forecast, folds)
-    ours, behaviour = (
-        judge.judgement(forecast, evidence.shares_of(chosen.pairs)),
-        intervals.estimate(logged).oriented(mdp),
-    )
+    ours, behaviour = (judge.judgement(forecast, evidence.shares_of(chosen.pairs)), intervals.behaviour.oriented(mdp))
 
     def by_state(found: Any, otherwise: float) -> Any:
         (everywhere := np.full(len(mdp.states), otherwise))[acting] = found

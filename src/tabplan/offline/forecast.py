@@ -89,7 +89,7 @@ def for_chosen(
         found = _correction(model, chain, chain.values(chosen.values), shares, held_out, FOLDS)
         return found, pairs, evidence.greedy(moments.means)
 
-    slices = in_slices(lambda *ends: [*map(fold, range(*ends))], FOLDS * len(splits), 20 * work, cores())
+    slices = in_slices(lambda *ends: [*map(fold, range(*ends))], FOLDS * len(splits), 2 * work, cores())
     corrections, cautious, greedy = zip(*(found for some in slices for found in some))
     forecast = _combined(list(corrections), chosen.values, np.zeros(len(chosen.pairs), bool))
     upside = forecast.visits @ (pooling.means[chosen.pairs][evidence.pair_state] - pooling.means)

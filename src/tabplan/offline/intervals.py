@@ -12,13 +12,13 @@ import numpy as np
 from ..mdp.problem import MDP
 from ..runtime.types import Floats
 from .forecast import Forecast
-from .model import Model
+from .model import Model, Moments
 from .pooling import LOG_WIDE_TRIES, Pooling
 
 _Z_90 = 1.645
 _STATE_WIDE_TRIES = 10  # how many rows a state's variance weighs, beside a pair's own
 # The next two were set by simulation, on logs whose truth is known.
-_WAVERING = 2.5  # a row that helps to choose in four folds and to score in the fifth counts more than once
+_WAVERING = 2.2  # a row that helps to choose in four folds and to score in the fifth counts more than once
 _SKEW_BELOW, _SKEW_ABOVE = 3.0, 1.5  # over the root of the rows that count. What was not seen yet is more often bad
 _UNSEEN = math.log(10)  # an outcome that n rows never showed has a chance of up to this over n
 _MOST_UNSUPPORTED, _MOST_GUESSED = 0.25, 0.5
@@ -48,54 +48,60 @@ class Unknown(NamedTuple):
     best: float
 
 
-class _Noise(NamedTuple):
-    by_pair: Floats  # the covariance of two forecasts' targets, in one row
-    total: float  # that of the forecasts
+class _Spread(NamedTuple):
+    """Of a forecast's targets."""
+
+    forecast: Forecast
+    moments: Moments
+    gaps: Floats  # (pairs,) of their means from their states'
+
+
+class _Covariance(NamedTuple):
+    by_pair: Floats  # of two forecasts' targets, in one row
+    total: float  # of the forecasts
 
 
 class Intervals:
-    """`episodes` is how many starts were sampled, or 0 if the start is known."""
+    """`logged` is the forecast of the logged behaviour. `episodes` counts the starts that were sampled, if any were."""
 
-    def __init__(self, model: Model, pooling: Pooling, values: Floats, unknown: Unknown, episodes: int) -> None:
+    def __init__(self, model: Model, pooling: Pooling, logged: Forecast, unknown: Unknown, episodes: int) -> None:
         self._model, self._pooling, self._unknown, self._episodes = model, pooling, unknown, episodes
+        self._earnable, self._logged = _earnable(model), self._spread(logged)
         # Where the usual action is safe, a state's variance says too little of the others. Other states show how much.
-        moments, action, spare = model.moments(values), model.evidence.space.pair_action, model.tries - 1
-        seen, usual = (
-            np.bincount(action, part)
-            for part in (model.scatter(moments, moments), spare * pooling.variances[model.evidence.pair_state])
-        )
-        self._noisier = np.maximum(seen / (usual + _STATE_WIDE_TRIES * pooling.variances.mean()), 1)[action]
+        action, state = model.evidence.space.pair_action, model.evidence.pair_state
+        usual = np.bincount(action, (model.tries - 1) * pooling.variances[state])
+        usual += _STATE_WIDE_TRIES * pooling.variances.mean()
+        self._noisier = np.maximum(np.bincount(action, pooling.scatter) / usual, 1)[action]
+        self._logged_variance = self._covariance(self._logged, self._logged)
+        self.behaviour = self._estimate(logged, self._logged_variance)
 
     def unsupported(self, forecast: Forecast) -> float:
         """The discounted chance of coming to an action that was never tried, or a state that was never acted from."""
         beyond = self._model.gamma * forecast.visits @ self._model.into_unknown
         return float(min(beyond + forecast.untried.sum(), 1))
 
-    def estimate(self, forecast: Forecast) -> Estimate:
-        if why_none := self._why_none(forecast):
-            return Estimate(None, None, why_none)
-        noise = self._noise(forecast, forecast)
-        low, high = self._ends(forecast, forecast.value, noise, noise.total)
-        below, above = self._beyond_the_log(forecast)
-        return _within(forecast.value, low - below, high + above, *_earnable(self._model))
-
-    def gain(self, forecast: Forecast, logged: Forecast) -> Estimate:
-        ours, theirs = self.estimate(forecast), self.estimate(logged)
+    def estimate_and_gain(self, forecast: Forecast) -> tuple[Estimate, Estimate]:
+        spread, evidence, theirs = self._spread(forecast), self._model.evidence, self.behaviour
+        ours = self._estimate(forecast, own := self._covariance(spread, spread))
         if ours.interval is None or theirs.interval is None or ours.value is None or theirs.value is None:
-            return Estimate(None, None, ours.why_none or theirs.why_none)
-        evidence = self._model.evidence
+            return ours, Estimate(None, None, ours.why_none or theirs.why_none)
         as_logged = evidence.by_state(forecast.visits)[evidence.pair_state] * evidence.logged_shares
         if np.allclose(forecast.visits, as_logged, 1e-9, 1e-12) and not forecast.untried.any():
-            return Estimate(0.0, (0.0, 0.0))
-        noise, gain = self._noise(forecast, forecast), ours.value - theirs.value
-        variance = noise.total - 2 * self._noise(forecast, logged).total + self._noise(logged, logged).total
-        # Errors of the second order do not cancel.
-        low, high = self._ends(forecast, gain, noise, max(variance, 0) + noise.total / 50)
-        (our_below, our_above), (their_below, their_above) = map(self._beyond_the_log, (forecast, logged))
-        # Where both come to an unknown state, it is worth the same to both.
-        below, above = our_below - their_below, our_above - their_above
+            return ours, Estimate(0.0, (0.0, 0.0))
+
+        variance = own.total - 2 * self._covariance(spread, self._logged).total + self._logged_variance.total
+        variance = max(variance, 0) + own.total / 50  # errors of the second order do not cancel
+        low, high = self._ends(forecast, gain := ours.value - theirs.value, own.by_pair, variance)
+        # In so far as both come to an unknown state, it is worth the same to both.
+        below, above = np.subtract(*map(self._beyond_the_log, (forecast, self._logged.forecast)))
         limits = ours.interval[0] - theirs.interval[1], ours.interval[1] - theirs.interval[0]
-        return _within(gain, low - max(below, -above, 0), high + max(above, -below, 0), *limits)
+        return ours, _within(gain, low - max(below, -above, 0), high + max(above, -below, 0), *limits)
+
+    def _estimate(self, forecast: Forecast, variance: _Covariance) -> Estimate:
+        if why_none := self._why_none(forecast):
+            return Estimate(None, None, why_none)
+        (low, high), (below, above) = self._ends(forecast, forecast.value, *variance), self._beyond_the_log(forecast)
+        return _within(forecast.value, low - below, high + above, *self._earnable)
 
     def _why_none(self, forecast: Forecast) -> str:
         evidence = self._model.evidence
@@ -108,30 +114,30 @@ class Intervals:
             return f"{share:.0%} of its steps rest on actions that were tried only once or twice"
         return ""
 
-    def _noise(self, first: Forecast, second: Forecast) -> _Noise:
+    def _spread(self, forecast: Forecast) -> _Spread:
+        evidence, moments = self._model.evidence, self._model.moments(forecast.values)
+        levels = evidence.by_state(evidence.logged_shares * moments.means)
+        return _Spread(forecast, moments, moments.means - levels[evidence.pair_state])
+
+    def _covariance(self, one: _Spread, other: _Spread) -> _Covariance:
         """A pair may have shown little variety by chance, so its covariance is drawn towards its state's."""
-        model, evidence = self._model, self._model.evidence
-        tries, state, rows = evidence.tries, evidence.pair_state, evidence.by_state(evidence.tries)
-        one = model.moments(first.values)
-        other = one if second is first else model.moments(second.values)
-        scatter = model.scatter(one, other)
-        gaps = [each.means - (evidence.by_state(tries * each.means) / rows)[state] for each in (one, other)]
-        between = tries * gaps[0] * gaps[1]
+        evidence, first, second = self._model.evidence, one.forecast, other.forecast
+        tries, state, freedom = evidence.tries, evidence.pair_state, evidence.by_state(evidence.tries) - 1
+        scatter, between = self._model.scatter(one.moments, other.moments), tries * one.gaps * other.gaps
         in_state = evidence.by_state(scatter + (1 - self._pooling.own) * between)
-        in_state += LOG_WIDE_TRIES * in_state.sum() / max((rows - 1).sum(), 1)
-        in_state /= rows - 1 + LOG_WIDE_TRIES
+        in_state = (in_state + LOG_WIDE_TRIES * in_state.sum() / max(freedom.sum(), 1)) / (freedom + LOG_WIDE_TRIES)
         by_pair = (scatter + _STATE_WIDE_TRIES * self._noisier * in_state[state]) / (tries - 1 + _STATE_WIDE_TRIES)
 
-        per_row = first.visits * second.visits / tries**2
-        total = per_row @ (tries * by_pair + (first.follows_logger & second.follows_logger)[state] * between)
+        mixing = (first.follows_logger & second.follows_logger)[state] * between
+        total = first.visits * second.visits / tries**2 @ (tries * by_pair + mixing)
         if self._episodes:
             apart = [each.values - evidence.start @ each.values for each in (first, second)]
             total += evidence.start @ (apart[0] * apart[1]) / max(self._episodes - 1, 1)
-        return _Noise(by_pair, float(total))
+        return _Covariance(by_pair, float(total))
 
-    def _ends(self, forecast: Forecast, value: float, noise: _Noise, variance: float) -> tuple[float, float]:
+    def _ends(self, forecast: Forecast, value: float, by_pair: Floats, variance: float) -> tuple[float, float]:
         model, tries = self._model, self._model.evidence.tries
-        of_means = noise.by_pair.clip(0) / tries
+        of_means = by_pair.clip(0) / tries
         error = math.sqrt(max(variance, 0) + _WAVERING * forecast.wavering @ of_means) / forecast.presence
         # The rows that count, after Welch and Satterthwaite. With few of them, the error is skewed.
         parts = (forecast.visits**2 + forecast.wavering) * of_means

@@ -57,8 +57,8 @@ class Judge:
 
     def judgement(self, forecast: Forecast, shares: Floats, whose: str = "policy") -> Judgement:
         mdp = self.model.evidence.mdp
-        found, gain = self.intervals.estimate(forecast).oriented(mdp), self.intervals.gain(forecast, self.logged)
-        changes = self._changes(forecast, shares)
+        found, gain = self.intervals.estimate_and_gain(forecast)
+        found, changes = found.oriented(mdp), self._changes(forecast, shares)
         return Judgement(
             estimate=found.value,
             interval=found.interval,

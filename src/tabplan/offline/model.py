@@ -6,10 +6,11 @@ import numpy as np
 
 from ..runtime.types import Floats
 from ..solvers.linear import LinearSolver
-from .evidence import Evidence, Tally
+from .evidence import Evidence, Pattern, Tally
 
 _LARGEST_DISCOUNT = 1 - 1e-9  # so that a policy which never ends has values too
 _MOST_DENSE_STATES = 250
+_PRECISION = 1e-7  # of a residual, beside the guess's
 _TRACE = 1e-9
 
 
@@ -52,7 +53,11 @@ class Model:
     def scatter(self, first: Moments, second: Moments) -> Floats:
         """(pairs,) the sum over rows of the product of two targets, each less its pair's mean."""
         counts, deviations, squares = self.tally
-        products = counts * first.gaps * second.gaps + deviations * (first.gaps + second.gaps) + squares
+        products = counts * first.gaps
+        products += deviations
+        products *= second.gaps
+        products += deviations * first.gaps
+        products += squares
         return self.evidence.by_pair(products)
 
 
@@ -64,20 +69,17 @@ class Chain:
     """
 
     def __init__(self, model: Model, shares: Floats, leak: Floats) -> None:
-        evidence, states = model.evidence, len(leak)
+        evidence = model.evidence
         unknown = model.gamma * model.unknown_value * (1 - leak) * evidence.shortfall(shares)
         self._solver, shares = model.solver, shares * (1 - leak)[evidence.pair_state]
-        link, source, successor = evidence.links
-        chances = np.bincount(link, shares[evidence.outcome_pair] * model.probability)
-        inner = np.flatnonzero((successor < states) & (chances > 0))
+        pattern, chances = evidence.pattern, shares[evidence.outcome_pair]
+        chances *= model.probability
+        entries = -model.gamma * np.bincount(pattern.of_outcome, chances, len(pattern.column))
         # The leak goes through one more state, so that the matrix stays sparse.
-        everyone, extra = np.arange(states), np.full(states, states)
-        self._system = _system(
-            np.concatenate([source[inner], everyone, extra]),
-            np.concatenate([successor[inner], extra, everyone]),
-            np.concatenate([model.gamma * chances[inner], leak, model.gamma * model.any_successor[:states]]),
-            states + 1,
-        )
+        entries[pattern.last_row] = -model.gamma * model.any_successor[:-1]
+        entries[pattern.last_column] = np.append(-leak, 0.0)
+        entries[pattern.diagonal] += 1
+        self._system = _matrix(pattern, entries)
         rewards = model.reward + model.gamma * model.unknown_value * model.into_unknown
         self._rewards = np.append(
             evidence.by_state(shares * rewards) + unknown, model.tries @ rewards / model.tries.sum()
@@ -95,13 +97,15 @@ class Chain:
     def _solve(self, system: Any, constants: Floats, guess: Floats) -> Floats:
         if isinstance(system, np.ndarray):
             return np.linalg.solve(system, constants)[:-1]
-        return np.asarray(self._solver.solve_sparse(system, constants, np.append(guess, guess.mean()))[:-1])
+        return np.asarray(self._solver.solve_sparse(system, constants, np.append(guess, guess.mean()), _PRECISION)[:-1])
 
 
-def _system(rows: Any, columns: Any, weights: Floats, size: int) -> Any:
-    """The identity less a matrix. A small one is dense, and needs neither SciPy nor compiled code."""
-    if size <= _MOST_DENSE_STATES:
-        return np.eye(size) - np.bincount(rows * size + columns, weights, size**2).reshape(size, size)
+def _matrix(pattern: Pattern, entries: Floats) -> Any:
+    """A small one is dense, and needs neither SciPy nor compiled code."""
+    if (size := len(pattern.diagonal)) <= _MOST_DENSE_STATES:
+        return np.bincount(pattern.place, entries, size**2).reshape(size, size)
     from scipy import sparse
 
-    return sparse.eye_array(size, format="csr") - sparse.csr_array((weights, (rows, columns)), (size, size))
+    matrix = sparse.csr_array((entries, pattern.column.copy(), pattern.first_entry.copy()), (size, size))
+    matrix.eliminate_zeros()
+    return matrix

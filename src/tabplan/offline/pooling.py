@@ -33,6 +33,7 @@ class Pooling(NamedTuple):
     means: Floats  # (pairs,) posterior
     errors: Floats  # (pairs,) the posterior's standard deviation, given the level
     offsets: Floats  # (pairs,) the part of `means` that `own` and `pool` do not give
+    scatter: Floats  # (pairs,) the sum of squares of targets about their mean
     variances: Floats  # (states,)
     plausible: Flags  # the spreads that are worth trying on most of the same rows
 
@@ -55,7 +56,8 @@ def pool(model: Model, moments: Moments, plausible: Flags | None = None) -> Pool
     evidence, tries, state = model.evidence, model.tries, model.evidence.pair_state
     rows = evidence.by_state(tries)
     levels = evidence.by_state(tries * moments.means) / rows
-    centred, scatter = moments.means - levels[state], evidence.by_state(model.scatter(moments, moments)).clip(0)
+    centred, by_pair = moments.means - levels[state], model.scatter(moments, moments).clip(0)
+    scatter = evidence.by_state(by_pair)
 
     tried = np.arange(len(_SPREADS)) if plausible is None else np.flatnonzero(plausible)
     logs = np.full((2, len(_SPREADS)), -np.inf)
@@ -81,7 +83,7 @@ def pool(model: Model, moments: Moments, plausible: Flags | None = None) -> Pool
     extra = variances / (variances + rows @ (levels - rows @ levels / rows.sum()) ** 2 / rows.sum())
     leak = np.minimum(extra / (rows + extra), 0.5)
     errors = np.sqrt(posterior @ doubt)
-    return Pooling(own, weights, leak, levels[state] + means, errors, offsets, variances, shortfall < 40)
+    return Pooling(own, weights, leak, levels[state] + means, errors, offsets, by_pair, variances, shortfall < 40)
 
 
 def _given(model: Model, centred: Floats, scatter: Floats, which: Floats) -> _Given:

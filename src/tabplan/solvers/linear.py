@@ -104,14 +104,14 @@ class LinearSolver:
         system = sparse.csr_array((weights, (rows, columns)), (states, states)) + sparse.eye_array(states)
         return self.solve_sparse(system, reward, guess)
 
-    def solve_sparse(self, system: Any, reward: Floats, guess: Floats) -> Any:
+    def solve_sparse(self, system: Any, reward: Floats, guess: Floats, precision: float = 1e-9) -> Any:
         """`system` is the identity less a chain's discounted matrix, or its transpose."""
         from scipy.sparse import linalg as linalg  # loads the BLAS that is to be limited
 
         with one_blas_thread():
-            return self._by_krylov_or_factors(system, reward, guess)
+            return self._by_krylov_or_factors(system, reward, guess, precision)
 
-    def _by_krylov_or_factors(self, system: Any, reward: Floats, guess: Floats) -> Any:
+    def _by_krylov_or_factors(self, system: Any, reward: Floats, guess: Floats, precision: float) -> Any:
         from scipy.sparse import linalg
 
         if not self._krylov_stalls and (states := len(reward)) > 300:
@@ -121,7 +121,9 @@ class LinearSolver:
                 return guess
             # From zero, it breaks down at once where few states have a reward.
             anywhere = np.random.default_rng(0).random(states) / states
-            step = linalg.bicgstab(system, residual / size, x0=anywhere, rtol=1e-9, maxiter=_KRYLOV_STEPS)[0] * size
+            step = (
+                linalg.bicgstab(system, residual / size, x0=anywhere, rtol=precision, maxiter=_KRYLOV_STEPS)[0] * size
+            )
             if np.abs(residual - system @ step).max() < 1e-3 * size:
                 return guess + step
             self._krylov_stalls = True
