@@ -59,6 +59,7 @@ def score(worlds_and_logs):
                 "covered": np.nan if np.isnan(low) else low <= truth <= high,
                 "width": high - low,
                 "gain": truth - plain_truth,
+                "worse_than_logged": truth < logged,
                 "behaviour_covered": np.nan if np.isnan(logged_low) else logged_low <= logged <= logged_high,
             }
         )
@@ -80,15 +81,3 @@ def gym_logs(name, epsilon, size, count=100, gamma=0.95):
     mdp = tp.load(f"gym:{name}", gamma=gamma)
     chances = behaviour(mdp, epsilon)
     return ((mdp, episodes(mdp, chances, size, seed), chances) for seed in range(count))
-
-
-def bandit_logs(successes, chances, rows, count=100):
-    """Episodes of one step from any state. `successes`, (states, actions), are the chances of earning 1."""
-    states, actions = np.shape(successes)
-
-    def outcomes(state, action):
-        return [(successes[state][action], states, 1, True), (1 - successes[state][action], states, 0, True)]
-
-    mdp = tp.MDP.from_function(dict.fromkeys(range(states), 1 / states), range(actions), outcomes, 1)
-    chances = np.tile(chances, (states + 1, 1))
-    return ((mdp, episodes(mdp, chances, rows, seed), chances) for seed in range(count))

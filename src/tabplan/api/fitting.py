@@ -1,14 +1,15 @@
 """`fit`: a policy from a log."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..io.header import Renamed
-from ..io.logs import Reading, read_log
+from ..io.logs import read_log
+from ..io.recorded import Reading
 from ..offline.fitting import fit_log
 from ..offline.judging import Judgement
 from ..offline.result import FittedPolicy
@@ -16,7 +17,7 @@ from ..offline.rules import read_rule
 from ..report import maps
 from ..report.tables import Coded, Columns
 from ..report.views import Tables, View, policy_table, problem_lines
-from ..runtime.errors import check_count, counted
+from ..runtime.errors import check_count, check_flag, counted
 from ..runtime.types import Label
 from .shown import Shown
 from .solving import given_policy
@@ -54,7 +55,7 @@ class Fit(FittedPolicy, Shown):
         """
         given = (given_policy(own, self.log.headers) for own in (policy, otherwise))
         found = self.judge.judge(read_rule(self.judge.model.evidence, *given))
-        return LogEvaluation(**vars(found) | {"notes": [*found.notes, *self.about_log]}, fitted=self)
+        return LogEvaluation(**vars(replace(found, notes=[*found.notes, *self.about_log])), fitted=self)
 
     def view(self) -> View:
         mdp, policy = self.mdp, self.policy
@@ -109,7 +110,7 @@ def _headlines(fitted: FittedPolicy, found: Judgement, whose: str) -> list[str]:
     ]:
         if interval:
             verb, (low, high) = "cost" if fitted.mdp.minimize else "earn", interval
-            lines.append(f"The {subject} should {verb} {value:.5g} (90% interval: {low:.5g} to {high:.5g}).")
+            lines.append(f"The {subject} should {verb} {value:.6g} (90% interval: {low:.6g} to {high:.6g}).")
     return lines
 
 
@@ -157,5 +158,7 @@ def fit(
     last row of each episode ends it. `autoreset` drops the reset rows of a vector environment.
     `resamples` is how many draws give each choice's stability: 100, or fewer for a large model.
     """
+    autoreset = None if autoreset is None else check_flag("autoreset", autoreset)
+    complete = None if complete is None else check_flag("complete", complete)
     rows = read_log(log, Reading(columns, sheet, terminal, minimize, bins, autoreset, complete))
     return Fit(**vars(fit_log(rows, gamma, start, resamples, seed if seed is None else check_count("seed", seed))))

@@ -17,8 +17,10 @@ from .numerals import Numerals
 from .parts import cut
 from .times import read_time
 
-_TIMES = "step", "timestep", "stepindex", "stepid", "stepnumber", "frameindex", "timestamp", "datetime", "date", "time"
-_TIMES += "t", "period", "day", "week", "month"
+_TIMES = [
+    *("step", "timestep", "stepindex", "stepid", "stepnumber", "frameindex"),
+    *("timestamp", "datetime", "date", "time", "t", "period", "day", "week", "month"),
+]
 _LIKE_NEXT = re.compile(r"next|^new|after|successor|^to(state)?$|^result|prime$|^(s|state|obs)2$|^sp$|^dest")
 _LIKE_EPISODE = re.compile(
     r"(\b|_|(?<=[a-z])(?=I))[iI][dD]$|^(?i:env(_?index)?|run|session|user|customer|patient|unit)$"

@@ -67,7 +67,8 @@ class Learner(Runner):
 
     def warm_start(self, log: Any) -> None:
         """Learn from a log before going on: a path, a data frame, or a `Fit`."""
-        from ..io.logs import HasLog, Log, Reading, read_log  # it imports PyArrow, which is slow
+        from ..io.logs import HasLog, Log, read_log  # it imports PyArrow, which is slow
+        from ..io.recorded import Reading
 
         log = log.log if isinstance(log, HasLog) and isinstance(log.log, Log) else read_log(log, Reading(bins=False))
         pairs, successors, starts = log.numbered_as(self.problem.space)

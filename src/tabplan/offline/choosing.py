@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.types import Floats, Indices
+from ..runtime.types import Flags, Floats, Indices
 from ..solvers.graph import Graph
 from .model import Chain, Model
 from .pooling import Pooling
@@ -78,16 +78,19 @@ def _without_plain_losses(model: Model, pairs: Indices, pooled: Floats) -> Indic
         noise = np.sqrt(evidence.by_state(model.scatter(moments, moments) + tries * gaps**2).clip(0) / rows)
         errors = noise[state] / np.sqrt(tries)
         allowed = np.where(_never_ends(model, pairs), 0, _PLAINLY_WORSE * errors[pairs])
-        loses = -gaps[pairs] > allowed + 1e-7 * (evidence.scale + np.abs(values))
-        others = evidence.best(np.where(is_open & (gaps >= 0), gaps - errors, -np.inf))
-        if not (loses := loses & is_open[others] & (gaps[others] >= 0)).any():
+        rounding = 1e-9 * (evidence.scale + np.abs(values))[state]
+        loses = -gaps[pairs] > allowed + 100 * rounding[pairs]
+        others = evidence.best(
+            np.where(is_open & (gaps >= -rounding), gaps - errors - rounding * evidence.action_ranks, -np.inf)
+        )
+        if not (loses := loses & is_open[others] & (gaps >= -rounding)[others]).any():
             break
         is_open[pairs[loses]] = False
         pairs = np.where(loses, others, pairs)
     return pairs
 
 
-def _never_ends(model: Model, pairs: Indices) -> Floats | bool:
+def _never_ends(model: Model, pairs: Indices) -> Flags | bool:
     """Where a policy goes round for ever with no discount, so that any loss is without limit."""
     evidence = model.evidence
     if evidence.mdp.gamma < 1 or not model.any_successor[-2]:

@@ -30,7 +30,8 @@ class Tally(NamedTuple):
     squares: Floats  # of the deviations
 
     def without(self, part: "Tally") -> "Tally":
-        return Tally(*(whole - some for whole, some in zip(self, part)))
+        is_left = self.counts > part.counts  # elsewhere, only rounding would be left
+        return Tally(*((whole - some) * is_left for whole, some in zip(self, part)))
 
 
 class Pattern(NamedTuple):
@@ -77,7 +78,7 @@ class Evidence:
     def of(cls, log: Log, start: Floats, gamma: float | None) -> "Evidence":
         states, actions = len(log.states), len(log.actions)
         bound = 2 * actions * states**2
-        key = log.state.astype(np.int32 if bound < 2**31 else np.int64)
+        key: Indices = log.state.astype(np.int32 if bound < 2**31 else np.int64)
         for size, digit in (actions, log.action), (states, log.next_state), (2, log.terminated):
             key *= size
             key += digit
@@ -214,9 +215,9 @@ class Evidence:
         rows = len(self.outcome)
         place: Indices | slice = slice(None)
         if rows <= _MOST_ROWS_TO_SORT:
-            states, pair, table = _ranks(self.mdp.states), self.outcome_pair, self.mdp.table
+            states, pair = _ranks(self.mdp.states), self.outcome_pair
             keys = states[self.space.pair_state[pair]] * len(self.mdp.actions) + self.action_ranks[pair]
-            keys = 2 * (keys * len(states) + states[self.mdp.dynamics.landing]) + (table.successor == len(states))
+            keys = 2 * (keys * len(states) + states[self.mdp.dynamics.landing]) + (self.successor == len(self.acting))
             keys = inverse(np.argsort(keys))[self.outcome] * rows
             place = inverse(np.argsort(keys + inverse(np.argsort(self.log.reward))))
         for _ in range(count):

@@ -24,7 +24,7 @@ from . import advice
 from .assumptions import broken_assumptions
 from .choosing import choose
 from .evidence import Evidence
-from .forecast import for_chosen, for_fixed
+from .forecast import CrossFitting, for_fixed
 from .intervals import Intervals, Unknown
 from .judging import Judge
 from .model import Chain, Model
@@ -63,14 +63,17 @@ def fit_log(log: Log, gamma: float | None, start: Any, resamples: int | None, se
             break
 
     logged = for_fixed(model, logged_pooling, evidence.logged_shares, np.ones(len(acting), bool), logged_values)
+    crossing = CrossFitting(model, pooling, chosen.values, rng)
     if evidence.is_certain:  # there is nothing to be cautious about, and the exact solver breaks ties best
-        chosen, folds = chosen._replace(pairs=plain_pairs), np.tile(plain_pairs, (2, 1, 1))
+        chosen, folds = chosen._replace(pairs=plain_pairs), plain_pairs[None]
         forecast = for_fixed(model, pooling, evidence.shares_of(plain_pairs), ~logged.follows_logger, known)
     else:
-        forecast, folds = for_chosen(model, pooling, chosen, worst, rng)
+        forecast, folds = crossing.for_cautious(chosen.pairs, worst)
 
     intervals = Intervals(model, pooling, logged, unknown, len(log.starts) if start is None and log.has_episodes else 0)
-    judge = Judge(model, pooling, intervals, logged, logged_pooling.means, chosen.pairs, forecast, folds)
+    judge = Judge(
+        model, pooling, intervals, logged, logged_pooling.means, chosen.pairs, forecast, crossing, folds, known
+    )
     ours, behaviour = (judge.judgement(forecast, evidence.shares_of(chosen.pairs)), intervals.behaviour.oriented(mdp))
 
     def by_state(found: Any, otherwise: float) -> Any:
@@ -84,7 +87,7 @@ def fit_log(log: Log, gamma: float | None, start: Any, resamples: int | None, se
     about_log = [*notes, *broken_assumptions(model, logged.values), *behaviour.excuses("logged behaviour")]
     few = [f"Stability comes from {resamples} resamples. Ask for more to refine it."] * (resamples < 100)
     return FittedPolicy(
-        **vars(ours) | {"notes": [*about_log, *few, *ours.notes]},
+        **vars(dataclasses.replace(ours, notes=[*about_log, *few, *ours.notes])),
         log=log,
         mdp=dataclasses.replace(evidence.model(worst), notes=tuple(notes[1:2]) if unknown_states else ()),
         policy=policy,

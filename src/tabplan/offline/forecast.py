@@ -7,13 +7,14 @@ The rows that made an action look best also flatter it, which is maximisation bi
 four fifths of the rows, and corrected by the other fifth, for each fifth in turn.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..runtime.threads import cores, in_slices
 from ..runtime.types import Flags, Floats, Indices
-from .choosing import Chosen, choose, pooled_chain
+from .choosing import choose, pooled_chain
 from .evidence import FOLDS, Tally
 from .model import Chain, Model
 from .pooling import Pooling, pool
@@ -48,10 +49,10 @@ def _correction(model: Model, chain: Chain, values: Floats, shares: Floats, rows
     by_row = (weight * visits / evidence.tries)[evidence.outcome_pair]
     by_outcome = by_row * rows.counts
     errors = by_outcome @ (model.targets(values) - values[evidence.pair_state][evidence.outcome_pair])
-    errors += by_row @ rows.deviations + untried @ (model.gamma * model.unknown_value - values)
+    errors += by_row @ rows.deviations + untried @ (model.unknown_value - values)
     endings = by_outcome @ np.where(evidence.successor < len(values), 1 - model.gamma, 1) + untried.sum()
     presence = (by_outcome.sum() + untried.sum()) / in_states.sum()
-    return _Correction(evidence.start @ values, errors, endings, presence, visits, untried)
+    return _Correction(float(evidence.start @ values), float(errors), endings, presence, visits, untried)
 
 
 def _combined(corrections: list[_Correction], values: Floats, follows_logger: Flags) -> Forecast:
@@ -71,26 +72,40 @@ def for_fixed(model: Model, pooling: Pooling, shares: Floats, follows_logger: Fl
     return _combined([_correction(model, chain, values, shares, model.tally, 1)], values, follows_logger)
 
 
-def for_chosen(
-    model: Model, pooling: Pooling, chosen: Chosen, worst: float, rng: np.random.Generator
-) -> tuple[Forecast, Indices]:
-    """For the cautious policy. Also (2, folds, states): the pairs that each fold chose, and those that looked best."""
-    evidence = model.evidence
-    work = len(evidence.successor) + len(evidence.outcome) // 100
-    splits = list(evidence.splits(int(np.clip(_SPLITTING_WORK // work, 1, _MOST_SPLITS)), rng))
+class CrossFitting:
+    """The rows of a log, split into folds a few times over."""
 
-    def fold(number: int) -> tuple[_Correction, Indices, Indices]:
-        held_out = evidence.held_out(splits[number // FOLDS], number % FOLDS)
-        rest = Model(evidence, evidence.tally.without(held_out), model.unknown_value, model.solver.copy())
-        moments = rest.moments(chosen.values)
-        pairs = choose(rest, pool(rest, moments, pooling.plausible), worst, chosen.values).pairs
-        # Values and visits come from all the rows. Without some, a thin state may seem to have no way out.
-        chain = pooled_chain(model, pooling, shares := evidence.shares_of(pairs))
-        found = _correction(model, chain, chain.values(chosen.values), shares, held_out, FOLDS)
-        return found, pairs, evidence.greedy(moments.means)
+    def __init__(self, model: Model, pooling: Pooling, values: Floats, rng: np.random.Generator) -> None:
+        """`values` are those that were pooled."""
+        self._model, self._pooling, self._values, evidence = model, pooling, values, model.evidence
+        self._work = len(evidence.successor) + len(evidence.outcome) // 100
+        self._splits = list(evidence.splits(int(np.clip(_SPLITTING_WORK // self._work, 1, _MOST_SPLITS)), rng))
 
-    slices = in_slices(lambda *ends: [*map(fold, range(*ends))], FOLDS * len(splits), 2 * work, cores())
-    corrections, cautious, greedy = zip(*(found for some in slices for found in some))
-    forecast = _combined(list(corrections), chosen.values, np.zeros(len(chosen.pairs), bool))
-    upside = forecast.visits @ (pooling.means[chosen.pairs][evidence.pair_state] - pooling.means)
-    return forecast._replace(upside=max(float(upside), 0.0)), np.array([cautious, greedy], np.int32)
+    def for_cautious(self, pairs: Indices, worst: float) -> tuple[Forecast, Indices]:
+        """For the fit's own policy. Also (folds, states), the pairs that each fold chose."""
+        evidence, chosen = self._model.evidence, np.zeros((FOLDS * len(self._splits), len(pairs)), np.int32)
+
+        def choose_again(rest: Model, fold: int) -> Floats:
+            pooling = pool(rest, rest.moments(self._values), self._pooling.plausible)
+            chosen[fold] = choose(rest, pooling, worst, self._values).pairs
+            return evidence.shares_of(chosen[fold])
+
+        return self.forecast(evidence.shares_of(pairs), choose_again, np.zeros(len(pairs), bool)), chosen
+
+    def forecast(self, shares: Floats, choose_again: Callable[[Model, int], Floats], follows_logger: Flags) -> Forecast:
+        """For the policy `shares`. `choose_again` gives what it would be in the model of the rows outside a fold."""
+        model, pooling, evidence = self._model, self._pooling, self._model.evidence
+
+        def corrected(fold: int) -> _Correction:
+            held_out = evidence.held_out(self._splits[fold // FOLDS], fold % FOLDS)
+            rest = Model(evidence, evidence.tally.without(held_out), model.unknown_value, model.solver.copy())
+            # Values and visits come from all the rows. Without some, a thin state may seem to have no way out.
+            chain = pooled_chain(model, pooling, again := choose_again(rest, fold))
+            return _correction(model, chain, chain.values(self._values), again, held_out, FOLDS)
+
+        folds = FOLDS * len(self._splits)
+        slices = in_slices(lambda *ends: list(map(corrected, range(*ends))), folds, 2 * self._work, cores())
+        found = _combined([correction for some in slices for correction in some], self._values, follows_logger)
+        in_states = evidence.by_state(found.visits) + found.untried
+        upside = (in_states[evidence.pair_state] * shares - found.visits) @ pooling.means
+        return found._replace(upside=max(float(upside), 0.0))

@@ -93,7 +93,7 @@ class Intervals:
         variance = max(variance, 0) + own.total / 50  # errors of the second order do not cancel
         low, high = self._ends(forecast, gain := ours.value - theirs.value, own.by_pair, variance)
         # In so far as both come to an unknown state, it is worth the same to both.
-        below, above = np.subtract(*map(self._beyond_the_log, (forecast, self._logged.forecast)))
+        below, above = np.subtract(self._beyond_the_log(forecast), self._beyond_the_log(self._logged.forecast))
         limits = ours.interval[0] - theirs.interval[1], ours.interval[1] - theirs.interval[0]
         return ours, _within(gain, low - max(below, -above, 0), high + max(above, -below, 0), *limits)
 
@@ -156,7 +156,12 @@ class Intervals:
 
     def _beyond_the_log(self, forecast: Forecast) -> tuple[float, float]:
         (worst, likely, best), share = self._unknown, self.unsupported(forecast)
-        return share * (likely - worst), share * (best - likely)
+        if share == 0:
+            return 0.0, 0.0
+        evidence = self._model.evidence
+        luck = evidence.reward_range[1] - evidence.mdp.outcome_reward.max()  # outcomes have their rewards' means
+        best = max(best, self._model.targets(forecast.values).max() + luck)
+        return share * max(likely - max(worst, self._earnable[0]), 0), share * (best - likely)
 
 
 def _earnable(model: Model) -> tuple[float, float]:

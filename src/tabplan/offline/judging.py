@@ -1,5 +1,6 @@
 """Is a policy better than what the log did? The answer in numbers and in a sentence, for any policy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,9 +8,8 @@ import numpy as np
 
 from ..runtime.errors import counted, some_of
 from ..runtime.threads import one_blas_thread
-from ..runtime.types import Floats, Indices
-from .choosing import pooled_chain
-from .forecast import Forecast, for_fixed
+from ..runtime.types import Flags, Floats, Indices
+from .forecast import CrossFitting, Forecast, for_fixed
 from .intervals import Estimate, Intervals
 from .model import Model
 from .pooling import Pooling
@@ -17,6 +17,7 @@ from .rules import Rule
 
 _MOST_CHANGES = 20
 _NAMED_CHANGES = 3
+_CLOSE_AGREEMENT = 0.8
 
 
 class Change(NamedTuple):
@@ -53,7 +54,9 @@ class Judge:
     logged_q: Floats  # (pairs,) pooled action values under the logged behaviour
     pairs: Indices  # (states,) the fit's own policy
     forecast: Forecast  # of that
-    folds: Indices  # as `for_chosen` gives them
+    crossing: CrossFitting
+    folds: Indices  # (folds, states) the policy that each chose
+    plain_values: Floats  # (states,) optimal, in the plain fit
 
     def judgement(self, forecast: Forecast, shares: Floats, whose: str = "policy") -> Judgement:
         mdp = self.model.evidence.mdp
@@ -77,34 +80,37 @@ class Judge:
         in_states = evidence.by_state(forecast.visits) + forecast.untried
         if in_states @ (1 - rule.shares[self.pairs]) <= 1e-9:
             forecast = self.forecast
-        elif (optimism := self._optimism(forecast, rule.shares)) > 0:
-            wavering = forecast.wavering + self.forecast.wavering
-            forecast = forecast._replace(value=forecast.value - optimism, wavering=wavering, upside=optimism / 3)
-            notes.append(
-                "The rule follows this log's luck more closely than one from elsewhere would, "
-                f"so its estimate has been made less favourable by {optimism:.3g}."
-            )
+        elif not evidence.is_certain and (choose_again := self._drawn_from_the_log(rule, in_states)):
+            forecast = self.crossing.forecast(rule.shares, choose_again, rule.follows_logger)
+            notes.append("The rule takes much of what looks best in this log, so its estimate allows for luck in that.")
         found = self.judgement(forecast, rule.shares, "rule")
         found.notes[:0] = [*rule.notes, *self._untried_notes(rule, forecast, found.unsupported), *notes]
         return found
 
-    def _optimism(self, forecast: Forecast, shares: Floats) -> float:
-        """The maximisation bias of a rule that was drawn from this log, such as the fit's own with a few changes.
+    def _drawn_from_the_log(self, rule: Rule, visits: Floats) -> Callable[[Model, int], Floats] | None:
+        """How a rule would have come out on other rows, if it seems to be the fit's policy or the plain one, edited.
 
-        Such a rule agrees with what looks best on all the rows more often than with what looks best on most of them.
+        It seems so if it mostly agrees with one, or follows the fit more closely than the folds' policies, as only a
+        rule that has seen the same rows can.
         """
-        model, evidence = self.model, self.model.evidence
-        in_states, drawn = evidence.by_state(forecast.visits), 0.0
-        for whole, folds in zip((self.pairs, evidence.greedy(model.backups(self.forecast.values))), self.folds):
-            excess = in_states * (shares[whole] - shares[folds].mean(0))
-            most = in_states @ (folds != whole).mean(0)
-            if most > 0 and excess.sum() > 2 * np.linalg.norm(excess):
-                drawn = max(drawn, min(excess.sum() / most, 1))
-        if drawn == 0:
-            return 0.0
-        plain = for_fixed(model, self.pooling, evidence.shares_of(self.pairs), in_states < 0, self.forecast.values)
-        pooled = evidence.start @ pooled_chain(model, self.pooling, shares).values(self.forecast.values)
-        return float(drawn * max(plain.value - self.forecast.value, forecast.value - pooled, 0))
+        evidence, shares, state = self.model.evidence, rule.shares, self.model.evidence.pair_state
+        backups, weights = self.model.backups(self.plain_values), visits * (np.diff(evidence.first_pair) > 1)
+        looks_best = backups >= backups[evidence.best(backups)][state] - 1e-7 * evidence.scale
+        as_fitted, as_plain = (
+            evidence.by_state(shares * own) == 1 for own in (evidence.shares_of(self.pairs), looks_best)
+        )
+        excess = weights * (as_fitted - (shares[self.folds] == 1).mean(0))
+
+        def edited(copied: Flags, pairs: Indices) -> Floats:
+            return np.where(copied[state], evidence.shares_of(pairs), shares)
+
+        if weights @ as_plain > max(weights @ as_fitted, _CLOSE_AGREEMENT * weights.sum()):
+            return lambda rest, _: edited(
+                as_plain, evidence.greedy(np.where(rest.tries > 0.5, rest.backups(self.plain_values), -np.inf))
+            )
+        if weights @ as_fitted > _CLOSE_AGREEMENT * weights.sum() or excess.sum() > 2.5 * np.linalg.norm(excess):
+            return lambda _, fold: edited(as_fitted, self.folds[fold])
+        return None
 
     def _untried_notes(self, rule: Rule, forecast: Forecast, unsupported: float) -> list[str]:
         evidence = self.model.evidence
@@ -135,11 +141,17 @@ def _verdict(gain: Estimate, changes: list[Change], whose: str, minimize: bool) 
     (low, high), verb = gain.interval, "save" if minimize else "gain"
     if low == high == 0:
         return f"The log does not support a change: the {whose} does what was done already."
-    amount = (
-        f"the {whose} should {verb} {gain.value:.3g} over the logged behaviour (90% interval: {low:.3g} to {high:.3g})"
-    )
+    interval = f"90% interval: {_rounded(low)} to {_rounded(high)}"
+    amount = f"the {whose} should {verb} {_rounded(gain.value)} over the logged behaviour ({interval})"
     if low <= 0:
         return f"The log {'speaks against' if high < 0 else 'does not support'} a change: {amount}."
-    places = [f"{change.action!r} in {change.state!r}" for change in changes[:_NAMED_CHANGES]]
+    places = [
+        f"{'only ' * (action == usual)}{action!r} in {state!r}" for state, usual, action, _ in changes[:_NAMED_CHANGES]
+    ]
     listed = " and ".join(filter(None, [", ".join(places[:-1]), *places[-1:]]))
     return f"The log supports a change: {amount}{f', most of all by taking {listed}' * bool(places)}."
+
+
+def _rounded(number: float) -> str:
+    """To three digits, with no exponent in an everyday size."""
+    return f"{float(f'{number + 0.0:.3g}'):,.12g}"

@@ -62,7 +62,7 @@ class Model:
 
 
 class Chain:
-    """A policy that takes each pair with these `shares`. Where they fall short of 1, it enters the unknown.
+    """A policy that takes each pair with these `shares`. Where they fall short of 1, it earns the unknown value.
 
     With the chance `leak`, a state's step is that of any row of the log. Otherwise a state that was seen twice, and
     led back to itself both times, would hold the policy for ever.
@@ -70,11 +70,11 @@ class Chain:
 
     def __init__(self, model: Model, shares: Floats, leak: Floats) -> None:
         evidence = model.evidence
-        unknown = model.gamma * model.unknown_value * (1 - leak) * evidence.shortfall(shares)
+        unknown = model.unknown_value * (1 - leak) * evidence.shortfall(shares)
         self._solver, shares = model.solver, shares * (1 - leak)[evidence.pair_state]
         pattern, chances = evidence.pattern, shares[evidence.outcome_pair]
         chances *= model.probability
-        entries = -model.gamma * np.bincount(pattern.of_outcome, chances, len(pattern.column))
+        entries: Any = -model.gamma * np.bincount(pattern.of_outcome, chances, len(pattern.column))
         # The leak goes through one more state, so that the matrix stays sparse.
         entries[pattern.last_row] = -model.gamma * model.any_successor[:-1]
         entries[pattern.last_column] = np.append(-leak, 0.0)
@@ -96,7 +96,7 @@ class Chain:
 
     def _solve(self, system: Any, constants: Floats, guess: Floats) -> Floats:
         if isinstance(system, np.ndarray):
-            return np.linalg.solve(system, constants)[:-1]
+            return np.asarray(np.linalg.solve(system, constants)[:-1], float)
         return np.asarray(self._solver.solve_sparse(system, constants, np.append(guess, guess.mean()), _PRECISION)[:-1])
 
 

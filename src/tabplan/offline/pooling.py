@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.types import Flags, Floats
+from ..runtime.types import Flags, Floats, Indices
 from .model import Model, Moments
 
 _SPREADS = np.append(np.geomspace(0.01, 10, 20), (100, 1e4))
@@ -86,7 +86,7 @@ def pool(model: Model, moments: Moments, plausible: Flags | None = None) -> Pool
     return Pooling(own, weights, leak, levels[state] + means, errors, offsets, by_pair, variances, shortfall < 40)
 
 
-def _given(model: Model, centred: Floats, scatter: Floats, which: Floats) -> _Given:
+def _given(model: Model, centred: Floats, scatter: Floats, which: Indices) -> _Given:
     """Levels and variances are integrated out, as in restricted maximum likelihood, and so is the slope."""
     evidence, tries, state, spreads = model.evidence, model.tries, model.evidence.pair_state, _SPREADS[which]
     precision = tries / (1 + tries * spreads[:, None] ** 2)

@@ -34,7 +34,7 @@ def read_rule(evidence: Evidence, policy: Any, otherwise: Any = None) -> Rule:
         shares = np.where(rule.follows_logger[state], more.shares, rule.shares)
         untried = {state: action for state, action in more.untried.items() if rule.follows_logger[state]} | rule.untried
         rule = Rule(shares, untried, rule.follows_logger & more.follows_logger, rule.notes + more.notes)
-    if silent := np.count_nonzero(rule.follows_logger):
+    if silent := int(rule.follows_logger.sum()):
         rule.notes.append(f"The rule leaves out {counted(silent, 'state')}, where the logged behaviour goes on.")
     return rule._replace(shares=np.where(rule.follows_logger[state], evidence.logged_shares, rule.shares))
 

@@ -30,7 +30,7 @@ def unhashable(kind: str, label: object) -> InputError:
 
 def counted(count: int, noun: str) -> str:
     """Such as "1 state" and "1,200 states"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some_of(labels: Sequence[object], most: int) -> str:

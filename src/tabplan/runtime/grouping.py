@@ -22,8 +22,11 @@ def groups(keys: Indices, bound: int) -> tuple[Indices, Indices]:
 
     cells = pa.Array.from_buffers(pa.from_numpy_dtype(keys.dtype), len(keys), [None, pa.py_buffer(keys)])
     encoded = cells.dictionary_encode()
-    order = np.argsort(distinct := np.from_dlpack(encoded.dictionary))
-    return inverse(order).astype(np.int32)[np.from_dlpack(encoded.indices)], distinct[order].astype(np.int64)
+    found: Indices = np.from_dlpack(encoded.dictionary)
+    order = np.argsort(found)
+    return inverse(order).astype(np.int32)[np.from_dlpack(encoded.indices).view(np.int32)], found[order].astype(
+        np.int64
+    )
 
 
 def inverse(order: Indices) -> Indices:
