@@ -11,7 +11,7 @@ from timing import HERE, SCRATCH, best_of, header, in_fresh_process, row
 import tabplan as tp
 
 sys.path.append(str(HERE.parent / "tests"))
-from log_makers import bandit_logs, gym_logs, random_logs, score
+from log_families import FAMILIES, HELD_OUT, scores
 
 
 def write_log(path, rows, states, successors=10):
@@ -22,40 +22,45 @@ def write_log(path, rows, states, successors=10):
     csv.write_csv(pa.table({"state": state, "action": action, "reward": reward, "next_state": after}), path)
 
 
+def write_raw_log(path, rows, units=10_000):
+    """Mileages with a unit and a month, and no next states."""
+    rng, shape = np.random.default_rng(0), (units, rows // units)
+    miles, (unit, month) = rng.integers(10_000, size=shape).cumsum(1) % 300_000, np.indices(shape)
+    columns = {"episode": unit, "month": month, "state": miles, "action": miles > 290_000, "cost": miles // 1000}
+    csv.write_csv(pa.table({name: column.ravel() for name, column in columns.items()}), path)
+
+
 def speed():
     header("Ten million rows", "Ours, s", "DuckDB, s", "Ratio", "Peak MB")
     path = SCRATCH / "log.csv"
+
+    def measure(name, query, **options):
+        timed = [lambda: duckdb.sql(query).fetchnumpy(), lambda: tp.fit(path, 0.9, **options)]
+        theirs, ours = np.min([[best_of(work, 1)[0] for work in timed] for _ in range(5)], 0).tolist()
+        memory = in_fresh_process(f"import tabplan; tabplan.fit({str(path)!r}, 0.9, **{options})")[1]
+        row(name, ours, theirs, ours / theirs, round(memory))
+
     for states in 100, 1_000, 10_000:
         write_log(path, 10_000_000, states)
-        query = f"SELECT state, action, next_state, count(*), avg(reward) FROM read_csv('{path}') GROUP BY ALL"
-        theirs = best_of(lambda query=query: duckdb.sql(query).fetchnumpy())[0]
-        ours = best_of(lambda: tp.fit(path, 0.9).estimate)[0]
-        memory = in_fresh_process(f"import tabplan; tabplan.fit({str(path)!r}, 0.9)")[1]
-        row(f"{states:,} states", ours, theirs, ours / theirs, round(memory))
+        measure(
+            f"{states:,} states", f"SELECT state, action, next_state, count(*), avg(reward) FROM '{path}' GROUP BY ALL"
+        )
+    write_raw_log(path, 10_000_000)
+    steps = f"SELECT *, lead(state) OVER (PARTITION BY episode ORDER BY month) AS next_state FROM '{path}'"
+    query = f"SELECT state // 6000, action, next_state // 6000, count(*), avg(cost) FROM ({steps}) GROUP BY ALL"
+    measure("50 bins, and no next states", query, bins=50)
 
 
 def main():
     speed()
-    header("Logs", "Bias", "Plain fit's", "Covered", "Width", "Gain over the plain policy")
-    for name, logs in {
-        "random MDPs, 5 samples a pair": random_logs(5),
-        "random MDPs, 50 samples a pair": random_logs(50),
-        "FrozenLake, 300 random episodes": gym_logs("FrozenLake-v1", 1, 300, 200, 0.99),
-        "FrozenLake, 100 episodes, 30% random": gym_logs("FrozenLake-v1", 0.3, 100, 200, 0.99),
-        "FrozenLake, 1,000 episodes, 30% random": gym_logs("FrozenLake-v1", 0.3, 1000, 200, 0.99),
-        "slippery Cliff, 30 episodes, 30% random": gym_logs("CliffWalkingSlippery-v1", 0.3, 30),
-        "100 states where 5 actions all succeed 95% of the time, 5,000 rows": bandit_logs(
-            np.full((100, 5), 0.95), [0.2] * 5, 5000
-        ),
-        "one usual action that pays 10% of the time, and 19 rare ones that pay 5%, 1,000 rows": bandit_logs(
-            [[0.1] + [0.05] * 19], [0.9] + [0.1 / 19] * 19, 1000
-        ),
-    }.items():
-        found = {key: float(value) for key, value in score(logs).items()}
+    titles = "Covers", "Too high", "Slack", "Gain", "Worst 5%", "Worse", "Gain covered", "Supported", "Alarms"
+    header("Family", "Given", *titles)
+    for name, world in (FAMILIES | HELD_OUT).items():
+        found = scores(world(), 100)
         row(
             name,
-            *(f"{found[key]:.3f}" for key in ("bias", "plain_bias")),
-            f"{found['covered']:.0%}",
-            found["width"],
-            f"{found['gain']:.3f}",
+            *(
+                f"{value:.2f}" if key[-4:] == "gain" or key == "slack" else f"{value:.0%}"
+                for key, value in found.items()
+            ),
         )

@@ -125,11 +125,11 @@ def noisy():
     return World(chances, rewards, 0.9, np.eye(10)[0], 40, 1, longest=20, noise=1)
 
 
-def dominated():
+def dominated(rows=1500):
     """One action in each state is far worse, and the other four are equal."""
     successes = np.full((100, 5), 0.6)
     successes[np.arange(100), np.random.default_rng(0).integers(5, size=100)] = 0.05
-    return bandit(successes, [0.2] * 5, 1500)
+    return bandit(successes, [0.2] * 5, rows)
 
 
 def waiting():

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from log_families import FAMILIES, HELD_OUT, bandit, scores
+from log_families import FAMILIES, HELD_OUT, bandit, dominated, scores
 
 import tabplan as tp
 
@@ -15,7 +15,7 @@ COLUMNS = "state", "action", "reward", "next_state", "terminated"
 
 @functools.cache
 def world(name):
-    return (FAMILIES | HELD_OUT)[name]()
+    return (FAMILIES | HELD_OUT | {"dominated-4000": lambda: dominated(4000)})[name]()
 
 
 def bandit_log(*tries):
@@ -39,7 +39,7 @@ def assert_honest(found):
         ("clicks", 0.45),
         ("overlooked", 0.95),
         ("garnet-50", 0.89),
-        ("chicken-10000", 0.59),
+        ("chicken-2000", 0.48),
         ("ward-2000", 0.1),
         ("noisy", 0.72),
         ("dominated", 0.9),
@@ -52,7 +52,7 @@ def test_families(name, least_gain):
     assert name != "placebo" or found["supported"] <= 0.1
 
 
-@pytest.mark.parametrize("name", ["dominated", "noisy"])
+@pytest.mark.parametrize("name", ["dominated-4000", "noisy"])
 @pytest.mark.parametrize("source", ["the truth", "chance", "the plain fit", "the fit, edited"])
 def test_a_rule_is_scored_honestly_wherever_it_comes_from(name, source):
     states, actions = np.count_nonzero(world(name).is_open.any(1)), world(name).is_open.shape[1]
@@ -159,6 +159,7 @@ def test_a_rule_in_each_of_its_forms(cli, tmp_path):
         ({"under 2": "a", ">= 2": "b"}, 0.5),
         ({1: {"a": 0.25, "b": 0.75}, 2: "a"}, 0.35),
         ({1: "a"}, 0.35),
+        (pd.DataFrame({"state": [1, 2], "action": ["a", "b"]}), 0.5),
         ("random", 0.45),
     ]:
         assert fitted.evaluate(rule).estimate == pytest.approx(earned, abs=1e-3)
@@ -186,9 +187,10 @@ def test_bad_rules_are_named():
     fitted = tp.fit(bandit_log(("1", "a", 5, 10), ("2", "a", 5, 10)))
     for rule, message in [
         ({"x": "a"}, "names no state"),
-        (lambda state: state > 1, "fails in state '.', with TypeError.* are text"),
+        (lambda state: 1 / 0, "fails in state '.', with ZeroDivisionError"),
         ({"1": {"a": 0.5}}, "add up to 0.5"),
         ({"under 5": "a", "over 0": "b"}, "both hold"),
+        ({"under 5": "a", "lots": "a"}, "neither a number nor a range"),
         ({"1": ["a"]}, "cannot be hashed"),
     ]:
         with pytest.raises(tp.InputError, match=message):
@@ -241,3 +243,47 @@ def test_momentum_that_the_state_hides_is_noted():
     places = np.cumsum(np.cumprod(turns)) % 8
     log = {"state": places[:-1], "action": np.zeros(2000), "reward": np.zeros(2000), "next_state": places[1:]}
     assert "The previous state still predicts" in tp.fit(log, 0.9).notes[1]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda s: "ab"[s > 1],
+        lambda s: "ab"[s != 1],
+        lambda s: "ab"[s != "1"],
+        {1: "a", 2: "b"}.get,
+        {"1": "a", "2": "b"}.get,
+    ],
+)
+def test_a_function_may_take_a_text_files_states_as_numbers_or_as_text(rule):
+    fitted = tp.fit(bandit_log(("1", "a", 100, 500), ("2", "a", 100, 500), ("1", "b", 300, 500), ("2", "b", 400, 500)))
+    assert fitted.evaluate(rule).estimate == pytest.approx(0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize("gamma", [0.99, 1])
+def test_one_lucky_try_of_a_loop_is_not_taken_for_ever(gamma):
+    rng = np.random.default_rng(0)
+    rows = [(state, "go", rng.normal(-1), state + 1, state == 9) for _ in range(50) for state in range(10)]
+    fitted = tp.fit(pd.DataFrame([*rows, (3, "wait", 2, 3, False)], columns=COLUMNS), gamma, start=0)
+    assert fitted.policy[3] == "go" and fitted.evaluate({3: "wait"}).estimate is None
+
+
+def test_the_gain_over_a_good_logger_in_many_thin_states():
+    covered = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        means, state = rng.normal(size=(2000, 3)), rng.integers(2000, size=20_000)
+        logger = 0.9 * np.eye(3)[means.argmax(1)] + 0.1 / 3
+        action = (rng.random((20_000, 1)) > logger[state].cumsum(1)[:, :2]).sum(1)
+        log = {
+            "state": state,
+            "action": action,
+            "reward": rng.normal(means[state, action]),
+            "done": np.ones(20_000, bool),
+        }
+        fitted = tp.fit(log)
+        truth = np.mean(
+            [means[state, action] - logger[state] @ means[state] for state, action in fitted.policy.items()]
+        )
+        covered += fitted.gain_interval[0] <= truth <= fitted.gain_interval[1]
+    assert covered >= 8

@@ -49,6 +49,11 @@ def dated(log, form=None):
         lambda log: shuffled(dated(log)),
         lambda log: shuffled(dated(log, "%Y-%m-%dT%H:%M:%SZ")),
         lambda log: shuffled(dated(log, "%Y/%m/%d %H:%M").drop(columns="episode")),
+        lambda log: shuffled(dated(log, "%d/%m/%Y %H:%M")),
+        lambda log: shuffled(dated(log, "%m/%d/%Y %I:%M %p")),
+        lambda log: shuffled(dated(log, "%d %b %Y %H:%M:%S")),
+        lambda log: shuffled(log.assign(step=log.step + 1_700_000_000_000_000_000)),
+        lambda log: log.assign(step=202001 + log.step // 12 * 100 + log.step % 12),
     ],
 )
 @pytest.mark.parametrize("suffix", [None, ".csv", ".parquet"])
@@ -88,7 +93,12 @@ def test_a_cut_and_a_missing_row_leave_a_row_with_no_next_state():
         (lambda log: shuffled(log.drop(columns=["next_state", "episode"])), "times repeat"),
         (lambda log: shuffled(log.drop(columns="next_state").assign(step=log.step // 2)), "have the same 'step'"),
         (lambda log: log.drop(columns="next_state").assign(step=log.step % 12), "starts again"),
-        (lambda log: dated(log.drop(columns="next_state"), "%d/%m/%Y"), "row 0: the Timestamp '25/12/2023' is neither"),
+        (
+            lambda log: log.drop(columns="next_state").assign(step=np.resize(["01/02/2024", "02/01/2024"], len(log))),
+            "row 0: the step .* told apart",
+        ),
+        (lambda log: log.drop(columns=["next_state", "step"])[::-1], "wrong order"),
+        (lambda log: log.drop(columns=["next_state", "step"]).assign(time=np.sin(log.index)), "wrong order"),
         (
             lambda log: log.drop(columns="next_state").assign(action=log.action.mask(log.index == 1)),
             "row 1: the action is",
@@ -252,3 +262,47 @@ def test_a_continuous_column_is_refused_unless_it_holds_labels(prices):
 def test_bad_bins_are_named(prices, bins, message):
     with pytest.raises(tp.InputError, match=message):
         tp.fit(prices, columns={"state": ["price", "sky"]}, bins=bins)
+
+
+def test_cuts_do_not_make_endings_look_likelier():
+    leaves = np.random.default_rng(0).random((5000, 3)) < 0.1
+    episode, month = np.nonzero(leaves.cumsum(1) - leaves == 0)
+    log = pd.DataFrame({"episode": episode, "month": month, "terminated": leaves[episode, month]})
+    fitted = tp.fit(log.assign(state="active", action="serve", reward=10), 0.99)
+    assert fitted.interval[0] < 10 / (1 - 0.99 * 0.9) < fitted.interval[1] and len(fitted.notes) == 2
+    by_month = tp.fit(log.assign(state=month, action="serve", reward=10), 0.99)
+    assert by_month.unknown_states == ["(not recorded)"] and by_month.estimate is None
+
+
+def test_the_reward_of_a_closing_row_counts():
+    rows = [row for game in range(200) for row in [(game, "s", "ab"[game % 2], 0), (game, "over", None, game % 2)]]
+    fitted = tp.fit(pd.DataFrame(rows, columns=["episode", *COLUMNS[:3]]), 1, complete=True)
+    assert fitted.policy == {"s": "b"} and fitted.estimate == pytest.approx(1)
+
+
+def test_first_steps_with_no_reward_are_not_resets():
+    calls = [("lead", "call", 0, "quote", False), ("quote", "call", 5, "quote", True)] * 100
+    assert len(tp.fit(pd.DataFrame(calls[1:], columns=COLUMNS)).log.reward) == 199
+    trips = [
+        (trip, *step)
+        for trip in range(99)
+        for step in [("home", "go", 0, "out", False), ("out", "go", 1, "home", True)]
+    ]
+    assert len(tp.fit(pd.DataFrame(trips[::-1], columns=["episode", *COLUMNS])).log.reward) == 198
+
+
+@pytest.mark.parametrize("name", ["Taxi-v4", "Blackjack-v1"])
+def test_reset_rows_of_several_environments_with_no_next_states(name):
+    log = vector_log(name, 4, max_episode_steps=30).drop(columns="next_state")
+    resets = log.pop("was_over")
+    with pytest.raises(tp.InputError, match="autoreset"):
+        tp.fit(log, columns={"episode": "env"})
+    rewards = tp.fit(log, columns={"episode": "env"}, autoreset=True).log.reward
+    assert rewards.mean() == pytest.approx(log.reward[~resets].mean(), rel=0.05)
+
+
+def test_a_rule_for_part_of_a_bin_leaves_the_rest_to_others(prices):
+    fitted = tp.fit(prices, columns={"state": "price"}, bins=[50])
+    found = fitted.evaluate({"over 90": "sell"}, otherwise=lambda _: "hold")
+    assert found.estimate == pytest.approx(52.5, abs=0.5) and "inside 1 bin" in found.notes[0]  # a fifth sells, for 75
+    assert fitted.evaluate({"over 90": "sell"}).gain == pytest.approx(1.25, abs=0.3)

@@ -125,13 +125,14 @@ def evaluate(
 
 
 def given_policy(policy: Any, headers: Mapping[str, Sequence[str]] = {}) -> Any:
-    """What a path stands for: a table, or with file.py:name an object. Any other policy stays as it is."""
+    """What a table stands for, or the path of one, or file.py:name. Any other policy stays as it is."""
     if isinstance(policy, str) and (parts := policy.rpartition(":"))[0].endswith(".py"):
         return python_object(parts[0], parts[2])
-    if isinstance(policy, os.PathLike) or (isinstance(policy, str) and "." in policy):
+    is_table = "columns" in dir(policy) and {"action", *headers.get("action", ())} & set(map(str, policy.columns))
+    if is_table or isinstance(policy, os.PathLike) or (isinstance(policy, str) and "." in policy):
         from ..io.policies import read_policy
 
-        return read_policy(Path(policy), headers)
+        return read_policy(policy if is_table else Path(policy), headers)
     return policy
 
 

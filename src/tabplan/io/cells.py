@@ -17,7 +17,7 @@ from ..runtime.errors import InputError
 from ..runtime.kernels import kernel
 from ..runtime.types import Flags, Floats, Indices, Label
 from .numerals import Numerals, as_floats
-from .times import as_moments, parsed_moments, read_time
+from .times import as_moments, from_the_first, parsed_moments, read_time
 
 # With the words that Excel saves in German, French, Spanish, Italian, Portuguese and Dutch.
 _YES = {"true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"}
@@ -143,6 +143,8 @@ class Sheet:
         kind = _arrow_type(cells)
         if name == "time" and pa.types.is_temporal(kind):
             cells, kind = as_moments(cells), pa.int64()
+        elif name == "time" and pa.types.is_int64(kind):
+            cells = from_the_first(cells)
         if name in self.numeric and len(cells) and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
             self._numbers[name] = as_floats(cells)
             return
@@ -223,7 +225,7 @@ class Sheet:
 
     def _name(self, column: str) -> str:
         title = self.titles.get(column, column)
-        return title if column not in self.parts or column == "time" or "cost" in title.lower() else column
+        return title if column in self.numeric - {"reward", "probability"} or "cost" in title.lower() else column
 
     def _read(self, column: str, read: Callable[[Any], Any], kind: type, rows: Flags | bool = True) -> Any:
         """Each row's cell, through `read`. One of `rows` that it refuses is an error."""

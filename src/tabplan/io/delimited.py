@@ -59,8 +59,11 @@ def read_delimited(path: Path, header: Header) -> Sheet:
     words = {str(place): pa.dictionary(pa.int32(), pa.string()) for place in layout.wanted}
     numbers = words | {str(place): pa.float64() for column, place in layout.places.items() if column in layout.numeric}
     # Beside semicolons, a point may mark thousands, so even plain numbers need a second thought.
-    dated = [numbers | {str(layout.places["time"]): kind} for kind in TIMESTAMPS] if "time" in layout.places else []
-    for types in [words] if separator == ";" else [numbers, *dated, words]:
+    times = [str(layout.places["time"])] if "time" in layout.places else []
+    timed = [
+        numbers | {place: kind} for place in times for kind in (pa.int64(), pa.float64(), *TIMESTAMPS, words[place])
+    ]
+    for types in [words] if separator == ";" else [*(timed or [numbers]), words]:
         converting = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""])
         with contextlib.suppress(pa.ArrowInvalid), opened() as file:
             table = arrow_csv.read_csv(file, reading, parsing, converting)

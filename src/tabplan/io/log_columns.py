@@ -19,12 +19,13 @@ from .times import read_time
 
 _TIMES = [
     *("step", "timestep", "stepindex", "stepid", "stepnumber", "frameindex"),
-    *("timestamp", "datetime", "date", "time", "t", "period", "day", "week", "month"),
+    *("timestamp", "datetime", "date", "time", "t", "period", "day", "week", "month", "year", "createdat"),
 ]
 _LIKE_NEXT = re.compile(r"next|^new|after|successor|^to(state)?$|^result|prime$|^(s|state|obs)2$|^sp$|^dest")
-_LIKE_EPISODE = re.compile(
-    r"(\b|_|(?<=[a-z])(?=I))[iI][dD]$|^(?i:env(_?index)?|run|session|user|customer|patient|unit)$"
+_UNITS = (
+    "env|env_?index|run|session|user|customer|client|account|patient|subject|player|unit|machine|device|vehicle|store"
 )
+_LIKE_EPISODE = re.compile(rf"(\b|_|(?<=[a-z])(?=I))[iI][dD]$|^(?i:{_UNITS})$")
 _FEWEST_CONTINUOUS = 30
 
 
@@ -139,15 +140,17 @@ def _usual_range(numbers: Floats) -> tuple[float, float]:
 
 
 def _refuse_if_continuous(sheet: Sheet, name: str) -> None:
-    """That is where numbers hardly repeat, unless they are whole and close together, as states that are counted are."""
+    """That is where numbers hardly repeat, unless they fill much of an even grid, as counted states do."""
     cells = sheet.encoded(name).distinct
-    if len(cells) < max(_FEWEST_CONTINUOUS, len(sheet) / 2):
+    if len(cells) < _FEWEST_CONTINUOUS or len(cells) <= len(sheet) / 2:
         return
     try:
         numbers = np.array([float(str(cell).replace(",", ".")) for cell in cells[:100_000] if cell != ""])
     except ValueError:
         return
-    if np.isfinite(numbers).all() and ((numbers % 1).any() or np.ptp(numbers) > 20 * len(cells)):
+    if np.isfinite(numbers).all() and np.ptp(numbers) > 3 * len(cells) * np.diff(np.unique(numbers)).min(
+        initial=np.inf
+    ):
         title = sheet.titles[name]
         raise InputError(
             f"{sheet.source}: the column {title!r} looks continuous, with {len(cells):,} different numbers in "

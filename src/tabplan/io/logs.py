@@ -91,12 +91,12 @@ def read_log(source: Any, reading: Reading) -> Log:
         raise InputError(f"{sheet.source} has no step left: no row of it has a next state, or ends an episode.")
     return Log(
         name=os.path.basename(sheet.source),
-        states=steps.states,
+        states=kept.states,
         actions=steps.actions,
         state=kept.moves.state,
         action=steps.action[kept.rows],
         next_state=kept.moves.next_state,
-        reward=reward[kept.rows],
+        reward=kept.reward,
         terminated=kept.terminated,
         starts=kept.episodes.starts,
         has_episodes=episode is not None or len(kept.episodes.starts) > 1,

@@ -1,110 +1,104 @@
 """Logs with no column of next states: a row's next state is the state of the next row of its episode."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..runtime.errors import InputError, counted
 from ..runtime.types import NONE, Flags, Floats, Indices
 from .cells import Sheet
-from .episodes import AS_GIVEN, BACKWARDS, Episodes, Moves, Order, sorted_by
+from .episodes import AS_GIVEN, Episodes, Moves
 from .recorded import Kept, Reading, Recorded
 from .resets import refuse_plain_resets
+from .row_order import find_order, refuse_unlikely_order
+from .transitions import Steps, our_names
 
-_NO_TIME = 'If the rows are in order as they are, pass columns={"time": None} (--column time=none).'
-
-
-class _Sequence(NamedTuple):
-    order: Indices  # one episode after another, each oldest first
-    same_episode: Flags  # (rows - 1,) in that order, of each row and the next
-    skips: Flags  # (rows - 1,) steps are missing between the two
+_UNRECORDED = "(not recorded)"
 
 
 def with_next_rows(recorded: Recorded, reading: Reading) -> Kept:
     rows, steps, reward, ends, episode, time = recorded
     endings_are_stated = rows.states_endings or len(ends) > 0 or reading.complete is not None
-    sheet, (order, same, skips) = rows.sheet, _find_sequence(rows.sheet, episode, time, rows.over)
-    state, reward, terminated, over = steps.state[order], reward[order], rows.terminated[order], rows.over[order]
-    moves, is_last = Moves(state, np.append(state[1:], state[-1]), over), np.append(~same, True)
-    # Some rows only show the state that an episode came to.
-    is_final = (steps.action[order] == NONE) | np.isin(state, ends)
-    follows_end = np.append(False, over[:-1] & same)
-    if (stray := is_final & ~(is_last | over | follows_end | np.isin(state, ends))).any():
+    sheet, found = rows.sheet, find_order(rows.sheet, episode, time, rows.over)
+    if not {"time", "step"} & our_names(reading.columns).keys():
+        refuse_unlikely_order(sheet, steps, found, episode)
+    order, same, skips = found.order, np.append(found.same_episode, False), np.append(found.skips, False)
+    state, action, reward = steps.state[order], steps.action[order], reward[order]
+    terminated, over, next_state, is_end = (
+        rows.terminated[order],
+        rows.over[order],
+        np.roll(state, -1),
+        np.isin(state, ends),
+    )
+
+    # A closing row only shows the state that an episode came to.
+    is_closing = (action == NONE) | is_end
+    if (stray := is_closing & same & ~(over | is_end | np.roll(over & same, 1))).any():
         raise InputError(f"{sheet.where(order[stray.argmax()])}the action is empty.")
     if reading.autoreset is None and over.any():
-        refuse_plain_resets(sheet, order, moves, reward, terminated)
+        refuse_plain_resets(
+            sheet,
+            Moves(state, next_state, over),
+            reward,
+            terminated,
+            None if episode is None else episode[order],
+            order,
+        )
     elif reading.autoreset:
-        is_final |= (reward == 0) & ~over & np.append(False, over[:-1])
+        is_closing |= (reward == 0) & ~over & np.append(False, over[:-1])
     if reading.complete:
-        terminated = terminated | is_last & ~over
-    elif not endings_are_stated and (episode is not None or not same.all()):
-        _refuse_rewarded_cuts(sheet, reward[~is_final], is_last[~is_final])
+        terminated = terminated | ~same & ~over
+    elif not endings_are_stated and (episode is not None or not same[:-1].all()):
+        _refuse_rewarded_cuts(sheet, reward[~is_closing], ~same[~is_closing])
 
-    joined = np.append(same & ~skips, False) & ~over & ~is_final
-    terminated = terminated | joined & np.roll(is_final & (terminated | np.isin(state, ends)), -1)
-    is_step = (joined | terminated) & ~is_final
-    is_first = ~np.roll(joined | np.append(skips, False), 1)
-    moves = Moves(state, np.where(joined, moves.next_state, state), over | terminated).rows(
-        kept := np.flatnonzero(is_step)
+    joined = same & ~skips & ~over & ~is_closing
+    terminated = terminated | joined & np.roll(is_closing & (terminated | is_end), -1)
+    is_first, next_state = ~np.roll(joined | skips, 1), np.where(joined, next_state, state)
+    by = "" if time is None else f", in the order of {sheet.titles['time']!r}"
+    notes = [f"A row's next state is that of the next row of its episode{by}."]
+    if (pays := is_closing & np.roll(same & ~is_closing, 1) & (np.abs(reward) > 0)).any():
+        reward[np.roll(pays, -1)] += reward[pays]
+        notes.append("The reward in a row that closes an episode is added to that of the step before it.")
+
+    is_open = ~(joined | terminated | is_closing)
+    filled, drawn = _drawn_next_states(
+        steps, state, action, next_state, joined & ~terminated, terminated & ~is_closing, is_open
     )
+    next_state[filled] = drawn
+    if len(filled):
+        notes.append(f"For {counted(len(filled), 'row')} before a cut, it is drawn from other rows that went on.")
+    if lost := int(np.count_nonzero(is_open)) - len(filled):
+        notes.append(f"Left out for want of one: {counted(lost, 'row')}.")
+    if lost > 1 and not endings_are_stated:
+        notes.append("If each episode ran to its end, pass complete=True (--complete).")
+    if episode is None and np.count_nonzero(is_first) == 1:
+        notes.append(
+            'All rows are taken as one episode. If they are of several, name their column in columns={"episode": ...}.'
+        )
+
+    is_step = ~is_open & ~is_closing
+    is_step[filled] = True
+    moves = Moves(state, next_state, over | terminated).rows(kept := np.flatnonzero(is_step))
     starts = state[is_first & is_step] if (is_first & is_step).any() else moves.state[:1]
     episodes = Episodes(AS_GIVEN, joined[kept[:-1]] & (np.diff(kept) == 1), starts)
-
-    by = "" if time is None else f", in the order of {sheet.titles['time']!r}"
-    run = "of its episode" if episode is not None or len(starts) > 1 else "of the log"
-    note = f"A row's next state is that of the next row {run}{by}."
-    if lost := int(np.count_nonzero(~is_step & ~is_final)):
-        note += f" Left out for want of one: {counted(lost, 'row')}."
-    if lost > 1 and not endings_are_stated:
-        note += " If each episode ran to its end, pass complete=True (--complete)."
-    return Kept(order[kept], moves, terminated[kept], episodes, [note])
+    states = steps.states.plus(_UNRECORDED) if (drawn == len(steps.states)).any() else steps.states
+    return Kept(order[kept], states, moves, reward[kept], terminated[kept], episodes, [" ".join(notes)])
 
 
-def _find_sequence(sheet: Sheet, episode: Indices | None, time: Floats | None, over: Flags) -> _Sequence:
-    if time is not None and episode is not None:
-        _refuse_cycles(sheet, episode, time)
-    if time is None or episode is not None:
-        order = np.arange(len(sheet))[sorted_by(episode, time)]
-        same = np.ones(len(order) - 1, bool) if episode is None else np.diff(episode[order]) == 0
-    else:
-        order = np.arange(len(sheet))[_unnumbered_order(sheet, time, over)]
-        same = np.diff(time[order]) >= 0
-    if time is None:
-        return _Sequence(order, same, np.zeros_like(same))
-    gaps, inside = np.diff(time[order]), same & ~over[order][:-1]
-    # Rows with one time keep their order, which means something only if the others were in order too.
-    if (tied := inside & (gaps == 0)).any() and (np.diff(order)[inside] < 0).any():
-        rows = order[tied.argmax() :][:2]
-        raise InputError(
-            f"{sheet.where(rows)}they have the same {sheet.titles['time']!r}, so their order is not known. {_NO_TIME}"
-        )
-    counts_steps = np.count_nonzero(gaps[inside] == 1) > 0.9 * np.count_nonzero(inside)
-    return _Sequence(order, same, inside & (gaps > 1) & counts_steps)
+def _drawn_next_states(
+    steps: Steps, state: Indices, action: Indices, next_state: Indices, went_on: Flags, ended: Flags, is_open: Flags
+) -> tuple[Indices, Indices]:
+    """Some of the rows that have no next state, and one for each, from a row of the same pair that went on.
 
-
-def _refuse_cycles(sheet: Sheet, episode: Indices, time: Floats) -> None:
-    """Sorting by the month of the year would put January before the December that led to it."""
-    order = np.arange(len(time))[sorted_by(episode, None)]
-    gaps = np.diff(time[order])[same := np.diff(episode[order]) == 0]
-    if (drops := gaps < 0).any() and drops.mean() < 0.4 and (gaps[drops] == -np.ptp(time)).all():
-        row = order[1:][same][drops.argmax()]
-        raise InputError(f"{sheet.where(row)}{sheet.titles['time']!r} starts again within an episode. {_NO_TIME}")
-
-
-def _unnumbered_order(sheet: Sheet, time: Floats, over: Flags) -> Order:
-    """A time that never repeats is one clock for all rows. One that does must start again with each episode."""
-    if len(np.unique(time)) == len(time):
-        return sorted_by(None, time)
-    for order in AS_GIVEN, BACKWARDS:
-        gaps, ended = np.diff(time[order]), over[order][:-1]
-        restarts = (time[order][1:] == time.min()) & (gaps < 0)
-        if np.mean((gaps > 0) | ended | restarts) >= 0.8:
-            return order
-    raise InputError(
-        f"{sheet.source} has no column of next states or of episodes, and its times repeat. "
-        f'Name the column that tells its runs apart, as in columns={{"episode": "bus"}} (--column episode=bus). '
-        + _NO_TIME
-    )
+    To leave them all out would count a last row only when it ends its episode, and so make endings look likelier.
+    Where no row of the pair went on, the next state is one past the last.
+    """
+    if not (ended.any() and is_open.any()):
+        return np.zeros(0, int), np.zeros(0, int)
+    pair = state.astype(np.int64) * len(steps.actions) + action
+    rows = np.flatnonzero(is_open)[np.isin(pair[is_open], pair[ended])]
+    donors = np.sort((pair * len(steps.states) + next_state)[went_on & np.isin(pair, pair[rows])])
+    first, last = (np.searchsorted(donors, (pair[rows] + more) * len(steps.states)) for more in (0, 1))
+    drawn = first + (np.random.default_rng(0).random(len(rows)) * (last - first)).astype(int)
+    return rows, np.where(first < last, np.append(donors, 0)[drawn] % len(steps.states), len(steps.states))
 
 
 def _refuse_rewarded_cuts(sheet: Sheet, reward: Floats, is_last: Flags) -> None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from ..mdp.labels import Labels
 from ..runtime.errors import InputError, counted
 from ..runtime.types import Flags, Floats, Indices, Label
 from .episodes import AS_GIVEN, Episodes, Moves, Order, find_episodes
@@ -38,7 +39,9 @@ class Kept(NamedTuple):
     """The rows that are steps."""
 
     rows: Order
+    states: Labels
     moves: Moves
+    reward: Floats
     terminated: Flags
     episodes: Episodes
     notes: list[str]
@@ -51,7 +54,7 @@ def with_next_states(recorded: Recorded, reading: Reading) -> Kept:
         terminated = terminated | np.isin(steps.next_state, ends)
     moves = Moves(steps.state, steps.next_state, terminated | rows.over)
     if reading.autoreset is None and moves.over.any():
-        refuse_plain_resets(rows.sheet, None, moves, reward, terminated)
+        refuse_plain_resets(rows.sheet, moves, reward, terminated, episode)
     elif reading.autoreset:
         stride = environments(moves)
         kept = np.flatnonzero(~reset_rows(moves, reward, terminated, stride))
@@ -65,4 +68,4 @@ def with_next_states(recorded: Recorded, reading: Reading) -> Kept:
             raise InputError(f"{rows.sheet.source}: complete needs a column of episodes, whose rows follow on.")
         (is_last := np.zeros_like(terminated))[episodes.order] = np.append(~episodes.joined, True)
         terminated = terminated | is_last & ~moves.over
-    return Kept(kept, moves, terminated, episodes, notes)
+    return Kept(kept, steps.states, moves, reward[kept], terminated, episodes, notes)

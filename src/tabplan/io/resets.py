@@ -29,13 +29,13 @@ def environments(moves: Moves) -> int:
     )
 
 
-def reset_rows(moves: Moves, reward: Floats, terminated: Flags, stride: int) -> Flags:
+def reset_rows(moves: Moves, reward: Floats, terminated: Flags, stride: int, has_some: bool = True) -> Flags:
     """The rows that are resets, if the log has any."""
     state, next_state, over = moves
     is_idle, follows = (reward == 0) & ~over, np.append(np.zeros(stride, bool), over[:-stride])
     # A row that ends an episode may have no next state, and then has its own.
     resumes = np.roll(next_state, stride) == state
-    resumes |= np.roll(terminated & (next_state == state), stride) & ~np.isin(state, next_state[~over])
+    resumes |= np.roll(terminated & (next_state == state), stride) & ~np.isin(state, next_state[~over]) & has_some
     # In any order of rows, nothing but a reset leaves a state that is only ever entered by ending.
     only_ends = np.isin(state, next_state[terminated]) & ~np.isin(state, next_state[~terminated]) & (state != state[0])
     resets = is_idle & (follows & resumes | only_ends & is_idle[only_ends].all())
@@ -43,18 +43,32 @@ def reset_rows(moves: Moves, reward: Floats, terminated: Flags, stride: int) -> 
     return np.asarray(resets | is_idle & follows & np.isin(next_state, starts) & ~np.isin(state, starts))
 
 
-def refuse_plain_resets(sheet: Sheet, rows: Indices | None, moves: Moves, reward: Floats, terminated: Flags) -> None:
+def refuse_plain_resets(
+    sheet: Sheet, moves: Moves, reward: Floats, terminated: Flags, episode: Indices | None, rows: Indices | None = None
+) -> None:
     """`rows` are the sheet's rows of these moves, if next states were taken from the next rows."""
     head = slice(_ROWS_TO_TELL)
     moves, reward, terminated = moves.rows(head), reward[head], terminated[head]
     (state, next_state, over), stride = moves, environments(moves)
-    resets = reset_rows(moves, reward, terminated, stride)
+    resets = reset_rows(moves, reward, terminated, stride, has_some=False)
     if np.count_nonzero(resets) < max(np.count_nonzero(over[:-stride]) * 0.8, 1):
         return
-    # The first steps of episodes can look the same, but they leave from starts, where resets lead to them.
+    # The first steps of episodes can look the same. But they leave from starts, where resets lead to them, and the
+    # first episode has one too.
     leaves, arrives = (state[0] in states[resets] for states in (state, next_state))
-    ends_first = state[0] in (next_state[terminated] if terminated.any() else state[resets])
-    if not ((arrives or not leaves) if rows is None else (arrives and not ends_first)):
+    if rows is None:
+        in_each = (
+            episode is not None
+            and np.count_nonzero(resets) == len(np.unique(episode[head][resets])) > episode[head].max()
+        )
+        is_likely = (arrives or not leaves) and not in_each
+    else:
+        firsts = [0] if episode is None else np.flatnonzero(np.diff(episode[head], prepend=-1))
+        starts_otherwise = ((reward != 0) | over)[firsts].any() and len(np.unique(state[resets])) > 2
+        is_likely = starts_otherwise or (
+            arrives and state[0] not in (next_state[terminated] if terminated.any() else state[resets])
+        )
+    if not is_likely:
         return
     keys = state.astype(np.int64) * (int(max(state.max(), next_state.max())) + 1) + next_state
     others, counts = np.unique(keys[~resets], return_counts=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import re
 from typing import Any
 
@@ -10,6 +11,8 @@ import pyarrow as pa
 from .numerals import Numerals
 
 TIMESTAMPS = pa.timestamp("us"), pa.timestamp("us", "UTC")
+_DAYS = "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %Y"
+_CLOCKS = "", "%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p"
 
 
 def as_moments(cells: Any) -> Any:
@@ -28,7 +31,27 @@ def parsed_moments(cells: Any) -> Any:
     for kind in TIMESTAMPS if cells.type in (pa.string(), pa.large_string()) else ():
         with contextlib.suppress(pa.ArrowInvalid):
             return as_moments(cells.cast(kind))
-    return None
+    return _local_dates(cells) if cells.type in (pa.string(), pa.large_string()) else None
+
+
+def _local_dates(cells: Any) -> Any:
+    """Such as 31/01/2024 or 31 Jan 2024, unless the day and the month could be swapped to give another order."""
+    from pyarrow import compute
+
+    cells, readings = compute.utf8_trim_whitespace(cells), []
+    cells = compute.if_else(compute.equal(cells, ""), None, cells)
+    for day, clock in itertools.product(_DAYS, _CLOCKS):
+        with contextlib.suppress(pa.ArrowInvalid):
+            readings.append(as_moments(compute.strptime(cells, f"{day} {clock}".strip(), "us")))
+    orders = {compute.sort_indices(reading).to_numpy().tobytes() for reading in readings}
+    return readings[0] if len(orders) == 1 else None
+
+
+def from_the_first(counts: Any) -> Any:
+    """Whole numbers, less the least of them, if they are too large to stay apart as floats."""
+    from pyarrow import compute
+
+    return compute.subtract(counts, least) if ((least := compute.min(counts)).as_py() or 0) > 2**52 else counts
 
 
 def read_time(numerals: Numerals, cell: Any) -> float:
@@ -40,9 +63,9 @@ def read_time(numerals: Numerals, cell: Any) -> float:
             moment = datetime.datetime.fromisoformat(f"{year}-{month:0>2}-{day or 1:0>2}{clock or ''}")
         elif re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", text):
             moment = datetime.datetime.fromisoformat(f"1970-01-01 {'0' * (text[1] == ':')}{text}")
-        elif "/" not in text:  # which would be read as a fraction
+        elif "/" not in text and text.count(".") < 2:  # which could pass for a fraction, or for thousands
             return numerals.read(cell)
         else:
             raise ValueError
         return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp() * 1e6
-    raise ValueError("is neither a number nor a date with its year first, such as 2024-01-31 or 2024-01-31 14:05")
+    raise ValueError("is not a number, nor a date whose day and month can be told apart. Write it as 2024-01-31")

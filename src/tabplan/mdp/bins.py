@@ -62,7 +62,9 @@ def range_of(text: Any) -> tuple[float, float] | None:
         (f"(?:from|at least|>=) ?{_NUMBER}", "at", None),
         (f"{_NUMBER} (?:and over|and above|or more)", "at", None),
     ]:
-        if isinstance(text, str) and (found := re.fullmatch(pattern, re.sub(r"(?<=\d),(?=\d{3}\b)", "", text.lower()))):
+        if isinstance(text, str) and (
+            found := re.fullmatch(pattern, re.sub(r"(?<=\d),(?=\d{3}\b)", "", " ".join(text.lower().split())))
+        ):
             first, last = float(found[1]), float(found.groups()[-1])
             least = {None: -math.inf, "at": first, "short": math.nextafter(first, math.inf)}[low]
             return least, {None: math.inf, "at": last, "short": math.nextafter(last, -math.inf)}[high]
@@ -132,6 +134,9 @@ class BinnedLabels(Labels):
             return raw
         labels = tuple(part if cuts is None else cuts.label(part) for cuts, part in zip(self.cuts, parts))
         return labels[0] if len(labels) == 1 else labels
+
+    def plus(self, label: Label) -> "BinnedLabels":
+        return BinnedLabels(self.kind, [*self, label], self.cuts)
 
     def find(self, label: Any) -> int | None:
         return super().find(self.binned(label))

@@ -71,7 +71,7 @@ class Labels(Sequence[Any]):
 
     def _position(self, label: Any) -> int | None:
         position = self.find(label)
-        if position is None and isinstance(label, str | int | np.integer):
+        if position is None and isinstance(label, str | int | np.integer | tuple):
             return self.find_text(str(label))
         return position
 
@@ -113,6 +113,9 @@ class Labels(Sequence[Any]):
     def literals(self) -> list[str]:
         """Each label as Python source: text, numbers and tuples of them as they are, and anything else as its text."""
         return [repr(_literal(label)) for label in self]
+
+    def plus(self, label: Label) -> "Labels":
+        return Labels(self.kind, [*self, label])
 
     def take(self, indices: Indices) -> list[Any]:
         return list(map(self.items.__getitem__, indices.tolist()))

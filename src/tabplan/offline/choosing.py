@@ -11,6 +11,7 @@ from .pooling import Pooling
 
 _CAUTION = 0.9  # standard errors of an action
 _CAUTION_IN_STATES = 0.5  # standard errors of a state's level
+_CAUTION_IN_LOOPS, _FEW_TRIES = 4.0, 5  # standard errors: there are many loops that could have been lucky
 _MOST_ITERATIONS = 100
 _PLAINLY_WORSE = 2.0  # standard errors
 
@@ -39,7 +40,7 @@ def choose(model: Model, pooling: Pooling, worst: float, values: Floats, pairs: 
             break
         pairs = better
     values = chain.values(values)
-    if (mended := _without_plain_losses(model, pairs, values)) is not pairs:
+    if (mended := _without_plain_losses(model, pooling, pairs, values)) is not pairs:
         values = pooled_chain(model, pooling, evidence.shares_of(mended)).values(values)
     return Chosen(mended, scores, values)
 
@@ -61,7 +62,7 @@ def _penalties(model: Model, pooling: Pooling) -> Floats:
     return np.asarray(penalties + (_CAUTION_IN_STATES * excess - penalties[evidence.best(-penalties)])[state])
 
 
-def _without_plain_losses(model: Model, pairs: Indices, pooled: Floats) -> Indices:
+def _without_plain_losses(model: Model, pooling: Pooling, pairs: Indices, pooled: Floats) -> Indices:
     """Overrule the pooling wherever the policy's own rows show it to be worse than the logged behaviour.
 
     Pooling misses the one state in a thousand where actions differ. It also takes waiting for as good as acting, since
@@ -71,7 +72,8 @@ def _without_plain_losses(model: Model, pairs: Indices, pooled: Floats) -> Indic
     rows, no_leak, is_open = evidence.by_state(tries), np.zeros(len(pairs)), tries > 0.5
     for _ in range(_MOST_ITERATIONS):
         # The plain values count only where they are lower, since luck is what makes them higher.
-        values = np.minimum(Chain(model, evidence.shares_of(pairs), no_leak).values(pooled), pooled)
+        chain = Chain(model, evidence.shares_of(pairs), no_leak)
+        values = np.minimum(chain.values(pooled, _for_leaning(model, pooling, chain, pairs)), pooled)
         moments = model.moments(values)
         levels = evidence.by_state(tries * moments.means) / rows
         gaps = moments.means - levels[state]
@@ -88,6 +90,15 @@ def _without_plain_losses(model: Model, pairs: Indices, pooled: Floats) -> Indic
         is_open[pairs[loses]] = False
         pairs = np.where(loses, others, pairs)
     return pairs
+
+
+def _for_leaning(model: Model, pooling: Pooling, chain: Chain, pairs: Indices) -> Floats | float:
+    """(states,) a penalty on a thin pair that the policy would repeat far more often than it was tried."""
+    tries, most = model.tries[pairs].clip(1), model.tries[model.evidence.best(model.tries)].clip(1)
+    if not (is_thin := (tries <= _FEW_TRIES) & (most > tries)).any():
+        return 0.0
+    leans = is_thin & (chain.visits(model.evidence.start) > 3 * tries)
+    return np.asarray(leans * _CAUTION_IN_LOOPS * np.sqrt(pooling.variances) * (tries**-0.5 - most**-0.5))
 
 
 def _never_ends(model: Model, pairs: Indices) -> Flags | bool:

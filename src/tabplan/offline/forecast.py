@@ -43,16 +43,22 @@ class _Correction(NamedTuple):
     untried: Floats
 
 
-def _correction(model: Model, chain: Chain, values: Floats, shares: Floats, rows: Tally, weight: int) -> _Correction:
+def _correction(
+    model: Model, chain: Chain, values: Floats, shares: Floats, rows: Tally, weight: int, offsets: Floats | float = 0.0
+) -> _Correction:
+    """`offsets` are what each pair is expected to earn beyond the chain's values."""
     evidence, in_states = model.evidence, chain.visits(model.evidence.start)
     visits, untried = shares * in_states[evidence.pair_state], evidence.shortfall(shares) * in_states
     by_row = (weight * visits / evidence.tries)[evidence.outcome_pair]
     by_outcome = by_row * rows.counts
     errors = by_outcome @ (model.targets(values) - values[evidence.pair_state][evidence.outcome_pair])
     errors += by_row @ rows.deviations + untried @ (model.unknown_value - values)
+    errors -= np.sum(evidence.by_pair(by_outcome) * offsets)
     endings = by_outcome @ np.where(evidence.successor < len(values), 1 - model.gamma, 1) + untried.sum()
     presence = (by_outcome.sum() + untried.sum()) / in_states.sum()
-    return _Correction(float(evidence.start @ values), float(errors), endings, presence, visits, untried)
+    return _Correction(
+        float(evidence.start @ values + np.sum(visits * offsets)), float(errors), endings, presence, visits, untried
+    )
 
 
 def _combined(corrections: list[_Correction], values: Floats, follows_logger: Flags) -> Forecast:
@@ -101,7 +107,7 @@ class CrossFitting:
             rest = Model(evidence, evidence.tally.without(held_out), model.unknown_value, model.solver.copy())
             # Values and visits come from all the rows. Without some, a thin state may seem to have no way out.
             chain = pooled_chain(model, pooling, again := choose_again(rest, fold))
-            return _correction(model, chain, chain.values(self._values), again, held_out, FOLDS)
+            return _correction(model, chain, chain.values(self._values), again, held_out, FOLDS, pooling.offsets)
 
         folds = FOLDS * len(self._splits)
         slices = in_slices(lambda *ends: list(map(corrected, range(*ends))), folds, 2 * self._work, cores())

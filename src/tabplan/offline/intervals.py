@@ -37,7 +37,8 @@ class Estimate(NamedTuple):
         return Estimate(0.0 - self.value, (0.0 - self.interval[1], 0.0 - self.interval[0]))
 
     def excuses(self, whose: str) -> list[str]:
-        return [f"The log is too thin for an estimate of the {whose}: {self.why_none}."] * bool(self.why_none)
+        hint = " If states are numbers, fewer and wider bins may help." * ("tried" in self.why_none)
+        return [f"The log is too thin for an estimate of the {whose}: {self.why_none}.{hint}"] * bool(self.why_none)
 
 
 class Unknown(NamedTuple):
@@ -73,16 +74,17 @@ class Intervals:
         usual += _STATE_WIDE_TRIES * pooling.variances.mean()
         self._noisier = np.maximum(np.bincount(action, pooling.scatter) / usual, 1)[action]
         self._logged_variance = self._covariance(self._logged, self._logged)
-        self.behaviour = self._estimate(logged, self._logged_variance)
+        self.behaviour = self._estimate(logged, logged.visits, self._logged_variance)
 
     def unsupported(self, forecast: Forecast) -> float:
         """The discounted chance of coming to an action that was never tried, or a state that was never acted from."""
         beyond = self._model.gamma * forecast.visits @ self._model.into_unknown
         return float(min(beyond + forecast.untried.sum(), 1))
 
-    def estimate_and_gain(self, forecast: Forecast) -> tuple[Estimate, Estimate]:
+    def estimate_and_gain(self, forecast: Forecast, unpooled: Floats) -> tuple[Estimate, Estimate]:
+        """`unpooled` are the policy's visits if each pair does just what its own rows did."""
         spread, evidence, theirs = self._spread(forecast), self._model.evidence, self.behaviour
-        ours = self._estimate(forecast, own := self._covariance(spread, spread))
+        ours = self._estimate(forecast, unpooled, own := self._covariance(spread, spread))
         if ours.interval is None or theirs.interval is None or ours.value is None or theirs.value is None:
             return ours, Estimate(None, None, ours.why_none or theirs.why_none)
         as_logged = evidence.by_state(forecast.visits)[evidence.pair_state] * evidence.logged_shares
@@ -97,19 +99,19 @@ class Intervals:
         limits = ours.interval[0] - theirs.interval[1], ours.interval[1] - theirs.interval[0]
         return ours, _within(gain, low - max(below, -above, 0), high + max(above, -below, 0), *limits)
 
-    def _estimate(self, forecast: Forecast, variance: _Covariance) -> Estimate:
-        if why_none := self._why_none(forecast):
+    def _estimate(self, forecast: Forecast, unpooled: Floats, variance: _Covariance) -> Estimate:
+        if why_none := self._why_none(forecast, unpooled):
             return Estimate(None, None, why_none)
         (low, high), (below, above) = self._ends(forecast, forecast.value, *variance), self._beyond_the_log(forecast)
         return _within(forecast.value, low - below, high + above, *self._earnable)
 
-    def _why_none(self, forecast: Forecast) -> str:
+    def _why_none(self, forecast: Forecast, unpooled: Floats) -> str:
         evidence = self._model.evidence
         if (share := self.unsupported(forecast)) > _MOST_UNSUPPORTED:
             return f"{share:.0%} of its future lies beyond states or actions that were never tried"
         if evidence.mdp.gamma == 1 and not abs(forecast.value) < _ENDLESS * evidence.scale:
             return "with no discount, the log does not show that its episodes end"
-        share = forecast.visits @ (evidence.tries < 3) / forecast.visits.sum()
+        share = max(visits @ (evidence.tries < 3) / visits.sum() for visits in (forecast.visits, unpooled))
         if share > _MOST_GUESSED and not evidence.is_certain:
             return f"{share:.0%} of its steps rest on actions that were tried only once or twice"
         return ""

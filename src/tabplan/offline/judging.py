@@ -11,7 +11,7 @@ from ..runtime.threads import one_blas_thread
 from ..runtime.types import Flags, Floats, Indices
 from .forecast import CrossFitting, Forecast, for_fixed
 from .intervals import Estimate, Intervals
-from .model import Model
+from .model import Chain, Model
 from .pooling import Pooling
 from .rules import Rule
 
@@ -59,15 +59,16 @@ class Judge:
     plain_values: Floats  # (states,) optimal, in the plain fit
 
     def judgement(self, forecast: Forecast, shares: Floats, whose: str = "policy") -> Judgement:
-        mdp = self.model.evidence.mdp
-        found, gain = self.intervals.estimate_and_gain(forecast)
-        found, changes = found.oriented(mdp), self._changes(forecast, shares)
+        evidence, mdp = self.model.evidence, self.model.evidence.mdp
+        unpooled = shares * Chain(self.model, shares, self.pooling.leak).visits(evidence.start)[evidence.pair_state]
+        found, gain = self.intervals.estimate_and_gain(forecast, unpooled)
+        found, changes = found.oriented(mdp), [] if gain.value is None else self._changes(forecast, shares)
         return Judgement(
             estimate=found.value,
             interval=found.interval,
             gain=gain.value,
             gain_interval=gain.interval,
-            verdict=_verdict(gain, changes, whose, mdp.minimize),
+            verdict=_verdict(gain, changes, whose, mdp.minimize, 1e-10 * evidence.scale),
             changes=changes,
             unsupported=self.intervals.unsupported(forecast),
             notes=found.excuses(whose),
@@ -77,13 +78,16 @@ class Judge:
     def judge(self, rule: Rule) -> Judgement:
         model, evidence = self.model, self.model.evidence
         forecast, notes = for_fixed(model, self.pooling, rule.shares, rule.follows_logger, self.logged.values), []
-        in_states = evidence.by_state(forecast.visits) + forecast.untried
+        fixed, in_states = forecast, evidence.by_state(forecast.visits) + forecast.untried
         if in_states @ (1 - rule.shares[self.pairs]) <= 1e-9:
             forecast = self.forecast
         elif not evidence.is_certain and (choose_again := self._drawn_from_the_log(rule, in_states)):
             forecast = self.crossing.forecast(rule.shares, choose_again, rule.follows_logger)
-            notes.append("The rule takes much of what looks best in this log, so its estimate allows for luck in that.")
-        found = self.judgement(forecast, rule.shares, "rule")
+        found, luck = self.judgement(forecast, rule.shares, "rule"), fixed.value - forecast.value
+        if found.interval and luck > (found.interval[1] - found.interval[0]) / 10:
+            notes.append(
+                f"The rule takes what looks best in this log, and its estimate takes {luck:.3g} of that for luck."
+            )
         found.notes[:0] = [*rule.notes, *self._untried_notes(rule, forecast, found.unsupported), *notes]
         return found
 
@@ -135,14 +139,18 @@ class Judge:
         return list(map(Change, space.states.take(evidence.acting[top]), usual, ours, gains[top].tolist()))
 
 
-def _verdict(gain: Estimate, changes: list[Change], whose: str, minimize: bool) -> str:
+def _verdict(gain: Estimate, changes: list[Change], whose: str, minimize: bool, rounding: float) -> str:
     if gain.value is None or gain.interval is None:
         return f"The log cannot say whether a change would pay: {gain.why_none}."
-    (low, high), verb = gain.interval, "save" if minimize else "gain"
+    value, low, high = (number * (abs(number) > rounding) for number in (gain.value, *gain.interval))
     if low == high == 0:
         return f"The log does not support a change: the {whose} does what was done already."
-    interval = f"90% interval: {_rounded(low)} to {_rounded(high)}"
-    amount = f"the {whose} should {verb} {_rounded(gain.value)} over the logged behaviour ({interval})"
+    verb = "save" if minimize else "gain"
+    amount = f"the {whose} should {verb} {_rounded(value)} over the logged behaviour"
+    if value < 0:
+        amount = f"the {whose} should do worse than the logged behaviour by {_rounded(-value)}"
+    ends = (-high, -low) if value < 0 else (low, high)
+    amount += f" (90% interval: {' to '.join(map(_rounded, ends))})"
     if low <= 0:
         return f"The log {'speaks against' if high < 0 else 'does not support'} a change: {amount}."
     places = [

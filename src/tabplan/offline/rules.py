@@ -1,6 +1,8 @@
 """A rule that the user proposes, in terms of a log's states and actions."""
 
 import contextlib
+import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -18,12 +20,19 @@ from .evidence import Evidence
 
 _MOST_CALLS = 50_000
 
+Answers = dict[Any, list[Any]]
+"""What a rule does in each state: one choice, or in a bin, one for each of some raw values. None leaves it out."""
+
 
 class Rule(NamedTuple):
     shares: Floats  # (pairs,) they fall short of 1 where it takes an action that was never tried there
     untried: dict[int, Label]  # such an action, by state
-    follows_logger: Flags  # (states,) it says nothing there
+    left_out: Floats  # (states,) the share of each in which it says nothing. Under 1 only in a bin that it splits
     notes: list[str]
+
+    @property
+    def follows_logger(self) -> Flags:
+        return np.asarray(self.left_out == 1)
 
 
 def read_rule(evidence: Evidence, policy: Any, otherwise: Any = None) -> Rule:
@@ -31,20 +40,29 @@ def read_rule(evidence: Evidence, policy: Any, otherwise: Any = None) -> Rule:
     rule, state = _read(evidence, policy), evidence.pair_state
     if otherwise is not None:
         more = _read(evidence, otherwise)
-        shares = np.where(rule.follows_logger[state], more.shares, rule.shares)
-        untried = {state: action for state, action in more.untried.items() if rule.follows_logger[state]} | rule.untried
-        rule = Rule(shares, untried, rule.follows_logger & more.follows_logger, rule.notes + more.notes)
-    if silent := int(rule.follows_logger.sum()):
-        rule.notes.append(f"The rule leaves out {counted(silent, 'state')}, where the logged behaviour goes on.")
-    return rule._replace(shares=np.where(rule.follows_logger[state], evidence.logged_shares, rule.shares))
+        untried = {state: action for state, action in more.untried.items() if rule.left_out[state]} | rule.untried
+        shares = rule.shares + rule.left_out[state] * more.shares
+        rule = Rule(shares, untried, rule.left_out * more.left_out, rule.notes + more.notes)
+    if silent := int(np.count_nonzero(rule.left_out)):
+        rule.notes.append(
+            f"The logged behaviour goes on where the rule is silent, which is in {counted(silent, 'state')}."
+        )
+    return rule._replace(shares=rule.shares + rule.left_out[state] * evidence.logged_shares)
 
 
 def _read(evidence: Evidence, policy: Any) -> Rule:
     space, notes, policy = evidence.space, list[str](), policy_of(policy)
+    answers = None
     if isinstance(policy, Mapping):
-        policy = _by_state(evidence, dict(policy.items()), notes)
+        answers = _by_state(evidence, dict(policy.items()), notes)
     elif callable(policy):
-        policy = _tabulated(evidence, policy, notes)
+        answers = _by_number_or_text(evidence, policy)
+    covered = np.ones(len(space.states))
+    if answers is not None:
+        _note_split_bins(space, answers, notes)
+        given = {state: [choice for choice in own if choice is not None] for state, own in answers.items()}
+        covered[space.states.indices(list(given))] = [len(given[state]) / len(answers[state]) for state in given]
+        policy = {state: _mixed(own) for state, own in given.items() if own}
     new = []
     if isinstance(policy, Mapping):
         policy = {state: _spelt_as(space.actions, mix) for state, mix in policy.items()}
@@ -58,7 +76,8 @@ def _read(evidence: Evidence, policy: Any) -> Rule:
     lacking = (tried == NONE) & (space.action_counts > 0)[states]
     untried = zip(np.searchsorted(evidence.acting, states[lacking]).tolist(), wider.actions.take(actions[lacking]))
     shares = np.bincount(tried[tried != NONE], weights[tried != NONE], space.pairs).astype(float)
-    return Rule(shares, dict(untried), ~np.isin(evidence.acting, states), notes)
+    covered = covered[evidence.acting] * np.isin(evidence.acting, states)
+    return Rule(shares * covered[evidence.pair_state], dict(untried), 1 - covered, notes)
 
 
 def _as_mix(choice: Any) -> Mapping[Any, Any]:
@@ -77,7 +96,7 @@ def _spelt_as(actions: Labels, choice: Any) -> dict[Any, Any]:
     return mix
 
 
-def _by_state(evidence: Evidence, given: dict[Any, Any], notes: list[str]) -> dict[Any, Any]:
+def _by_state(evidence: Evidence, given: dict[Any, Any], notes: list[str]) -> Answers:
     """The keys may be states, raw values that lie in their bins, or ranges of numbers."""
     states, keys = evidence.space.states, list(given)
     positions, chosen = states.locate(keys), dict[Any, list[Any]]()
@@ -91,6 +110,10 @@ def _by_state(evidence: Evidence, given: dict[Any, Any], notes: list[str]) -> di
             raise InputError(
                 f"the rule names no state of {evidence.log.name}: {unknown('state', strangers[0], states)}"
             )
+        for key in (key for key in strangers if ranges and isinstance(_as_number(key), str)):
+            raise InputError(
+                f"the rule's state {key!r} is neither a number nor a range, such as '5 to 10' or 'over 5'."
+            )
         notes.append(f"The rule names {counted(len(strangers), 'state')} that the log lacks: {some_of(strangers, 5)}.")
 
     def by_range(value: Any) -> Any:
@@ -101,35 +124,67 @@ def _by_state(evidence: Evidence, given: dict[Any, Any], notes: list[str]) -> di
             raise InputError(f"the rule's ranges {found[0]!r} and {other!r} both hold {value:g}, and differ.")
         return given[found[0]] if found else None
 
-    return (_tabulated(evidence, by_range, notes) if ranges else {}) | {
-        state: _mixed(own) for state, own in chosen.items()
-    }
+    return (_tabulated(evidence, by_range) if ranges else {}) | chosen
 
 
-def _tabulated(evidence: Evidence, rule: Callable[[Any], Any], notes: list[str]) -> dict[Any, Any]:
-    """A function is asked about raw values, so it may do different things in one bin. It leaves a state out by None."""
-    log, chosen = evidence.log, dict[Any, list[Any]]()
+def _by_number_or_text(evidence: Evidence, rule: Callable[[Any], Any]) -> Answers:
+    """A text file's labels are text, but a rule such as `stock < 5` or `stock == 0` means their numbers.
+
+    So it is asked about both, and the answer that tells more states apart is taken.
+    """
+
+    def on_numbers() -> Answers:
+        return _tabulated(evidence, lambda state: rule(_as_number(state)))
+
+    if all(_as_number(state) == state for state in evidence.log.states):
+        return _tabulated(evidence, rule)
+    try:
+        on_text = _tabulated(evidence, rule)
+    except InputError:
+        return on_numbers()
+    with contextlib.suppress(InputError):
+        if (numeric := on_numbers()) != on_text and _variety(numeric) > _variety(on_text):
+            return numeric
+    return on_text
+
+
+def _variety(answers: Answers) -> int:
+    """How often the choices change from one state to the next."""
+    return sum(str(_distinct(one)) != str(_distinct(other)) for one, other in itertools.pairwise(answers.values()))
+
+
+def _as_number(label: Any) -> Any:
+    if isinstance(label, tuple):
+        return tuple(map(_as_number, label))
+    if isinstance(label, str) and re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", label):
+        return float(label) if "." in label else int(label)
+    return label
+
+
+def _tabulated(evidence: Evidence, rule: Callable[[Any], Any]) -> Answers:
+    log, answers = evidence.log, Answers()
     is_binned = any(numbers is not None for numbers in log.raw_states)
     for state, raw in (
         _raw_states(evidence) if is_binned else ((state, state) for state in log.states.take(evidence.acting))
     ):
         try:
-            choice = rule(raw)
+            answers.setdefault(state, []).append(rule(raw))
         except InputError:
             raise
         except Exception as error:
-            hint = " Labels from a text file are text." * (isinstance(error, TypeError) and "'str'" in str(error))
-            raise InputError(f"the rule fails in state {raw!r}, with {cause(error)}.{hint}") from error
-        if choice is not None:
-            chosen.setdefault(state, []).append(choice)
-    if split := [
-        state for state, own in chosen.items() if len({str(_spelt_as(log.actions, one)) for one in _distinct(own)}) > 1
-    ]:
+            raise InputError(f"the rule fails in state {raw!r}, with {cause(error)}.") from error
+    return answers
+
+
+def _note_split_bins(space: Space, answers: Answers, notes: list[str]) -> None:
+    def differ(own: list[Any]) -> bool:
+        return len(own) > 1 and len({str(_spelt_as(space.actions, choice)) for choice in _distinct(own)}) > 1
+
+    if split := [state for state, own in answers.items() if differ(own)]:
         notes.append(
             f"The rule changes its action inside {counted(len(split), 'bin')}, where it is scored as a mix of those "
             f"actions: {some_of(split, 3)}. An edge at its threshold would score it exactly."
         )
-    return {state: _mixed(own) for state, own in chosen.items()}
 
 
 def _raw_states(evidence: Evidence) -> list[tuple[Any, Any]]:
