@@ -67,7 +67,7 @@ def test_a_rule_is_scored_honestly_wherever_it_comes_from(name, source):
             rule = dict(enumerate((drawn if source == "chance" else world(name).optimal.argmax(1)[:states]).tolist()))
         return fitted.evaluate(rule), rule
 
-    found = scores(world(name), 40, judged)
+    found = scores(world(name), 100, judged)
     assert (
         found["given"] >= 0.9 and found["covers"] >= 0.8 and found["too_high"] <= 0.15 and found["gain_covers"] >= 0.8
     )

@@ -179,6 +179,11 @@ class Sheet:
         """Its distinct cells are a list, in which an empty one is ""."""
         return self._encoded[name]
 
+    def forget_cells(self) -> None:
+        """Let their memory go. The sheet can still say where a row is."""
+        self._encoded.clear()
+        self._numbers.clear()
+
     def recode(self, column: str, cells: Encoded) -> None:
         """Let these stand for a column from now on."""
         self._encoded[column] = cells

@@ -19,6 +19,7 @@ from .text import MAX_FILE_BYTES, decode
 from .times import TIMESTAMPS
 
 _SEPARATORS = ",;\t|"
+_BLOCK = 2**22
 
 
 def read_delimited(path: Path, header: Header) -> Sheet:
@@ -39,7 +40,10 @@ def read_delimited(path: Path, header: Header) -> Sheet:
             if all(file.read(2**24) for _ in range(MAX_FILE_BYTES // 2**24 + 1)):
                 raise InputError(f"{path} holds more than {MAX_FILE_BYTES:,} bytes, which is the limit for a table.")
     with opened() as file:
-        encoding = decode(file.read())[1]
+        encoding = decode(data := file.read())[1]
+    # Arrow splits a file faster if no cell near the end of a block can hold a line break.
+    has_late_quotes = data.find(b'"', _BLOCK // 8) >= 0
+    del data
     heads = {separator: list(itertools.islice(rows(separator), TITLE_ROWS)) for separator in _SEPARATORS}
     if not heads[","]:
         raise InputError(f"{path} is empty.")
@@ -53,9 +57,9 @@ def read_delimited(path: Path, header: Header) -> Sheet:
         warnings.warn(f"{path} is read as Windows-1252. If its labels look wrong, save it as UTF-8.", stacklevel=2)
 
     reading = arrow_csv.ReadOptions(
-        column_names=list(map(str, range(len(titles)))), skip_rows=top + 1, encoding=encoding, block_size=2**22
+        column_names=list(map(str, range(len(titles)))), skip_rows=top + 1, encoding=encoding, block_size=_BLOCK
     )
-    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
+    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=has_late_quotes, ignore_empty_lines=False)
     words = {str(place): pa.dictionary(pa.int32(), pa.string()) for place in layout.wanted}
     numbers = words | {str(place): pa.float64() for column, place in layout.places.items() if column in layout.numeric}
     # Beside semicolons, a point may mark thousands, so even plain numbers need a second thought.

@@ -43,24 +43,27 @@ class Episodes(NamedTuple):
     starts: Indices  # the first state of each episode
     doubt: str = ""  # about those
 
-    def timeline(self, moves: Moves, time: Floats | None) -> Timeline:
+    def timeline(self, moves: Moves, time: Floats | None, kept: Order) -> Timeline:
+        """`time` is of all of a sheet's rows, and `moves` of those that are `kept`."""
         count = len(moves.state)
         many = count > _MOST_IN_TIMELINE
         places = (
             np.unique(np.random.default_rng(0).integers(count, size=_MOST_IN_TIMELINE)) if many else np.arange(count)
         )
-        rows, before = (_rows_at(self.order, own, count) for own in (places, np.maximum(places - 1, 0)))
+        rows, before = (rows_at(self.order, own, count) for own in (places, np.maximum(places - 1, 0)))
         follows = (moves.next_state[before] == moves.state[rows]) & (places > 0)
         follows &= self.joined is not None and np.append(False, self.joined)[places]
         previous = np.where(follows, before, NONE)
         # A step that is counted from each episode's start says nothing of early and late.
-        if time is None or np.ptp(time[rows[~follows]] if not follows.all() else time[:2]) == 0:
+        time = None if time is None else time[rows_at(kept, rows, count)]
+        if time is None or (np.count_nonzero(~follows) > 1 and np.ptp(time[~follows]) == 0):
             return Timeline(rows, previous, False)
-        order = np.argsort(time[rows], kind="stable")
+        order = np.argsort(time, kind="stable")
         return Timeline(rows[order], previous[order], True)
 
 
-def _rows_at(order: Order, places: Indices, count: int) -> Indices:
+def rows_at(order: Order, places: Indices, count: int) -> Indices:
+    """The rows at these places in an order of `count` rows."""
     return order[places] if isinstance(order, np.ndarray) else places if order == AS_GIVEN else count - 1 - places
 
 

@@ -85,23 +85,29 @@ def read_log(source: Any, reading: Reading) -> Log:
     with contextlib.suppress(*[InputError] * ("next_state" in sheet and "time" not in renamed)):
         time = sheet.numbers("time") if "time" in sheet else None
 
+    sheet.forget_cells()
+    binned.cells.clear()
     keep = with_next_states if "next_state" in sheet else with_next_rows
     kept = keep(Recorded(rows, steps, reward, ends, episode, time), reading)
     if len(kept.terminated) == 0:
         raise InputError(f"{sheet.source} has no step left: no row of it has a next state, or ends an episode.")
+    timeline, has_episodes = kept.episodes.timeline(kept.moves, time, kept.rows), episode is not None
+    actions, action = steps.actions, steps.action[kept.rows]
+    del steps, episode, time  # a long log has no memory to spare
+    reward = reward[kept.rows]
     return Log(
         name=os.path.basename(sheet.source),
         states=kept.states,
-        actions=steps.actions,
+        actions=actions,
         state=kept.moves.state,
-        action=steps.action[kept.rows],
+        action=action,
         next_state=kept.moves.next_state,
-        reward=kept.reward,
+        reward=reward,
         terminated=kept.terminated,
         starts=kept.episodes.starts,
-        has_episodes=episode is not None or len(kept.episodes.starts) > 1,
+        has_episodes=has_episodes or len(kept.episodes.starts) > 1,
         doubt=kept.episodes.doubt,
-        timeline=kept.episodes.timeline(kept.moves, None if time is None else time[kept.rows]),
+        timeline=timeline,
         headers={column: [sheet.titles[name] for name in sheet.parts[column]] for column in ("state", "action")},
         raw_states=[
             binned.numbers[name][kept.rows] if name in binned.numbers else None for name in sheet.parts["state"]
@@ -115,7 +121,9 @@ def read_log(source: Any, reading: Reading) -> Log:
 def _in_bins(sheet: Sheet, steps: Steps, binned: Binned) -> Steps:
     if any(cuts := [binned.cuts.get(name) for name in sheet.parts["state"]]):
         states, moved = in_order_of_bins(steps.states, cuts)
-        steps = steps._replace(states=states, state=moved[steps.state], next_state=moved[steps.next_state])
+        state = moved[steps.state]
+        next_state = moved[steps.next_state] if "next_state" in sheet else state
+        steps = steps._replace(states=states, state=state, next_state=next_state)
     if any(cuts := [binned.cuts.get(name) for name in sheet.parts["action"]]):
         actions, moved = in_order_of_bins(steps.actions, cuts)
         steps = steps._replace(actions=actions, action=moved[steps.action])

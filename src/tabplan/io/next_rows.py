@@ -5,7 +5,7 @@ import numpy as np
 from ..runtime.errors import InputError, counted
 from ..runtime.types import NONE, Flags, Floats, Indices
 from .cells import Sheet
-from .episodes import AS_GIVEN, Episodes, Moves
+from .episodes import AS_GIVEN, Episodes, Moves, rows_at
 from .recorded import Kept, Reading, Recorded
 from .resets import refuse_plain_resets
 from .row_order import find_order, refuse_unlikely_order
@@ -22,40 +22,34 @@ def with_next_rows(recorded: Recorded, reading: Reading) -> Kept:
         refuse_unlikely_order(sheet, steps, found, episode)
     order, same, skips = found.order, np.append(found.same_episode, False), np.append(found.skips, False)
     state, action, reward = steps.state[order], steps.action[order], reward[order]
-    terminated, over, next_state, is_end = (
-        rows.terminated[order],
-        rows.over[order],
-        np.roll(state, -1),
-        np.isin(state, ends),
-    )
+    terminated, over = rows.terminated[order], rows.over[order]
+    next_state, is_end = np.roll(state, -1), np.isin(state, ends)
 
     # A closing row only shows the state that an episode came to.
     is_closing = (action == NONE) | is_end
     if (stray := is_closing & same & ~(over | is_end | np.roll(over & same, 1))).any():
-        raise InputError(f"{sheet.where(order[stray.argmax()])}the action is empty.")
-    if reading.autoreset is None and over.any():
-        refuse_plain_resets(
-            sheet,
-            Moves(state, next_state, over),
-            reward,
-            terminated,
-            None if episode is None else episode[order],
-            order,
+        raise InputError(
+            f"{sheet.where(rows_at(order, stray.argmax(0, keepdims=True), len(sheet)))}the action is empty."
         )
+    if reading.autoreset is None and over.any():
+        moves, numbers = Moves(state, next_state, over), None if episode is None else episode[order]
+        refuse_plain_resets(sheet, moves, reward, terminated, numbers, order)
     elif reading.autoreset:
         is_closing |= (reward == 0) & ~over & np.append(False, over[:-1])
     if reading.complete:
         terminated = terminated | ~same & ~over
     elif not endings_are_stated and (episode is not None or not same[:-1].all()):
-        _refuse_rewarded_cuts(sheet, reward[~is_closing], ~same[~is_closing])
+        _refuse_rewarded_cuts(sheet, reward, ~same & ~is_closing, same & ~is_closing)
 
     joined = same & ~skips & ~over & ~is_closing
     terminated = terminated | joined & np.roll(is_closing & (terminated | is_end), -1)
-    is_first, next_state = ~np.roll(joined | skips, 1), np.where(joined, next_state, state)
+    is_first = ~np.roll(joined | skips, 1)
+    np.copyto(next_state, state, where=~joined)
     by = "" if time is None else f", in the order of {sheet.titles['time']!r}"
     notes = [f"A row's next state is that of the next row of its episode{by}."]
-    if (pays := is_closing & np.roll(same & ~is_closing, 1) & (np.abs(reward) > 0)).any():
-        reward[np.roll(pays, -1)] += reward[pays]
+    if (pays := is_closing & np.roll(same & ~is_closing, 1) & ((reward > 0) | (reward < 0))).any():
+        paying = np.flatnonzero(pays)
+        recorded.reward[rows_at(order, paying - 1, len(sheet))] += reward[paying]
         notes.append("The reward in a row that closes an episode is added to that of the step before it.")
 
     is_open = ~(joined | terminated | is_closing)
@@ -76,11 +70,13 @@ def with_next_rows(recorded: Recorded, reading: Reading) -> Kept:
 
     is_step = ~is_open & ~is_closing
     is_step[filled] = True
-    moves = Moves(state, next_state, over | terminated).rows(kept := np.flatnonzero(is_step))
+    moves = Moves(state, next_state, over | terminated).rows(is_step)
+    del next_state, is_open, is_closing, is_end, pays, stray  # a long log has no memory to spare
     starts = state[is_first & is_step] if (is_first & is_step).any() else moves.state[:1]
-    episodes = Episodes(AS_GIVEN, joined[kept[:-1]] & (np.diff(kept) == 1), starts)
+    episodes = Episodes(AS_GIVEN, (joined & np.roll(is_step, -1))[is_step][:-1], starts)
     states = steps.states.plus(_UNRECORDED) if (drawn == len(steps.states)).any() else steps.states
-    return Kept(order[kept], states, moves, reward[kept], terminated[kept], episodes, [" ".join(notes)])
+    kept = np.arange(len(sheet), dtype=np.int32)[order][is_step]
+    return Kept(kept, states, moves, terminated[is_step], episodes, [" ".join(notes)])
 
 
 def _drawn_next_states(
@@ -101,14 +97,17 @@ def _drawn_next_states(
     return rows, np.where(first < last, np.append(donors, 0)[drawn] % len(steps.states), len(steps.states))
 
 
-def _refuse_rewarded_cuts(sheet: Sheet, reward: Floats, is_last: Flags) -> None:
+def _refuse_rewarded_cuts(sheet: Sheet, reward: Floats, is_last: Flags, is_earlier: Flags) -> None:
     """The last row of an episode that was only cut is left out. That would be wrong if it holds the outcome."""
-    last, others = reward[is_last & ~np.isnan(reward)], reward[~is_last & ~np.isnan(reward)]
-    if len(others):
+    if is_earlier.any():
+        last, low, high = (
+            reward[is_last],
+            reward.min(where=is_earlier, initial=np.inf),
+            reward.max(where=is_earlier, initial=-np.inf),
+        )
         # If rewards were alike in all rows, about this many of the last would lie beyond the range of the rest.
-        by_chance = 2 * len(last) / (len(others) + 1)
-        beyond = np.count_nonzero((last < others.min()) | (last > others.max()))
-        if beyond <= (2 + 10 * by_chance) * (np.ptp(others) > 0):
+        by_chance = 2 * len(last) / (np.count_nonzero(is_earlier) + 1)
+        if np.count_nonzero((last < low) | (last > high)) <= (2 + 10 * by_chance) * (low < high):
             return
     raise InputError(
         f"{sheet.source} has no column of endings, but its episodes have other rewards in their last rows. If each "

@@ -41,7 +41,6 @@ class Kept(NamedTuple):
     rows: Order
     states: Labels
     moves: Moves
-    reward: Floats
     terminated: Flags
     episodes: Episodes
     notes: list[str]
@@ -68,4 +67,4 @@ def with_next_states(recorded: Recorded, reading: Reading) -> Kept:
             raise InputError(f"{rows.sheet.source}: complete needs a column of episodes, whose rows follow on.")
         (is_last := np.zeros_like(terminated))[episodes.order] = np.append(~episodes.joined, True)
         terminated = terminated | is_last & ~moves.over
-    return Kept(kept, steps.states, moves, reward[kept], terminated, episodes, notes)
+    return Kept(kept, steps.states, moves, terminated, episodes, notes)

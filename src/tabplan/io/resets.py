@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.errors import InputError
 from ..runtime.types import Flags, Floats, Indices
 from .cells import Sheet
-from .episodes import Moves
+from .episodes import AS_GIVEN, Moves, Order, rows_at
 
 _MOST_ENVIRONMENTS = 4096
 _ROWS_TO_TELL = 50_000
@@ -44,9 +44,9 @@ def reset_rows(moves: Moves, reward: Floats, terminated: Flags, stride: int, has
 
 
 def refuse_plain_resets(
-    sheet: Sheet, moves: Moves, reward: Floats, terminated: Flags, episode: Indices | None, rows: Indices | None = None
+    sheet: Sheet, moves: Moves, reward: Floats, terminated: Flags, episode: Indices | None, order: Order | None = None
 ) -> None:
-    """`rows` are the sheet's rows of these moves, if next states were taken from the next rows."""
+    """`order` is that of these moves in the sheet, if next states were taken from the next rows."""
     head = slice(_ROWS_TO_TELL)
     moves, reward, terminated = moves.rows(head), reward[head], terminated[head]
     (state, next_state, over), stride = moves, environments(moves)
@@ -56,7 +56,7 @@ def refuse_plain_resets(
     # The first steps of episodes can look the same. But they leave from starts, where resets lead to them, and the
     # first episode has one too.
     leaves, arrives = (state[0] in states[resets] for states in (state, next_state))
-    if rows is None:
+    if order is None:
         in_each = (
             episode is not None
             and np.count_nonzero(resets) == len(np.unique(episode[head][resets])) > episode[head].max()
@@ -75,9 +75,9 @@ def refuse_plain_resets(
     novel = resets & ~np.isin(keys, others)
     by_chance = np.count_nonzero(resets) * np.count_nonzero(counts == 1) / max(counts.sum(), 1)  # after Good and Turing
     if np.count_nonzero(novel) > 1 + 4 * by_chance:
-        row = int(novel.argmax())
+        row = rows_at(AS_GIVEN if order is None else order, novel.argmax(0, keepdims=True), len(sheet))
         raise InputError(
-            f"{sheet.where(row if rows is None else rows[row])}it leads from where an episode ended to a start, with "
+            f"{sheet.where(row)}it leads from where an episode ended to a start, with "
             "no reward, as a vector environment's reset rows do. Pass autoreset=True (--autoreset) to drop all such "
             "rows, or autoreset=False (--no-autoreset) if they are real steps."
         )

@@ -7,7 +7,7 @@ import numpy as np
 from ..runtime.errors import InputError
 from ..runtime.types import Flags, Floats, Indices
 from .cells import Sheet
-from .episodes import AS_GIVEN, BACKWARDS, Order, sorted_by
+from .episodes import AS_GIVEN, BACKWARDS, Order, rows_at, sorted_by
 from .transitions import Steps
 
 _FIRST_CALENDAR_CODE = 190_000  # 202412 and 202501 are not steps apart
@@ -17,31 +17,34 @@ _NO_TIME = 'If the rows are in order as they are, pass columns={"time": None} (-
 
 
 class RowOrder(NamedTuple):
-    order: Indices  # one episode after another, each oldest first
+    order: Order  # one episode after another, each oldest first
     same_episode: Flags  # (rows - 1,) in that order, of each row and the next
     skips: Flags  # (rows - 1,) steps are missing between the two
 
 
 def find_order(sheet: Sheet, episode: Indices | None, time: Floats | None, over: Flags) -> RowOrder:
-    if time is not None and episode is not None:
-        _refuse_cycles(sheet, episode, time)
     if time is None or episode is not None:
-        order = np.arange(len(sheet))[sorted_by(episode, time)]
-        same = np.ones(len(order) - 1, bool) if episode is None else np.diff(episode[order]) == 0
+        order = sorted_by(episode, time)
+        if time is not None and episode is not None and order is not AS_GIVEN:
+            _refuse_cycles(sheet, episode, time)
+        same = np.ones(len(sheet) - 1, bool) if episode is None else _as_next(episode[order])
     else:
-        order = np.arange(len(sheet))[_unnumbered_order(sheet, time, over)]
-        same = np.diff(time[order]) >= 0
+        same = np.diff(time[order := _unnumbered_order(sheet, time, over)]) >= 0
     if time is None:
         return RowOrder(order, same, np.zeros_like(same))
     gaps, inside = np.diff(time[order]), same & ~over[order][:-1]
     # Rows with one time keep their order, which means something only if the others were in order too.
-    if (tied := inside & (gaps == 0)).any() and (np.diff(order)[inside] < 0).any():
-        rows = order[tied.argmax() :][:2]
+    if (tied := inside & (gaps == 0)).any() and (np.diff(np.arange(len(sheet))[order])[inside] < 0).any():
+        rows = rows_at(order, tied.argmax() + np.arange(2), len(sheet))
         raise InputError(
             f"{sheet.where(rows)}they have the same {sheet.titles['time']!r}, so their order is not known. {_NO_TIME}"
         )
-    counts_steps = np.count_nonzero(gaps[inside] == 1) > 0.9 * np.count_nonzero(inside)
+    counts_steps = np.count_nonzero(inside & (gaps == 1)) > 0.9 * np.count_nonzero(inside)
     return RowOrder(order, same, inside & (gaps > 1) & (counts_steps and time.max() < _FIRST_CALENDAR_CODE))
+
+
+def _as_next(labels: Indices) -> Flags:
+    return np.asarray(labels[:-1] == labels[1:])
 
 
 def _refuse_cycles(sheet: Sheet, episode: Indices, time: Floats) -> None:
@@ -71,21 +74,21 @@ def _unnumbered_order(sheet: Sheet, time: Floats, over: Flags) -> Order:
 
 def refuse_unlikely_order(sheet: Sheet, steps: Steps, found: RowOrder, episode: Indices | None) -> None:
     """Actions bear on the next state, and not on the one before. So the wrong order shows, if actions matter at all."""
-    head = slice(_ROWS_TO_TELL)
-    order, same = found.order[head], found.same_episode[: _ROWS_TO_TELL - 1]
-    if _bearing(steps, order[:-1][same], order[1:][same]) > _BY_CHANCE:
-        return
-    given = np.arange(len(sheet))[sorted_by(episode, None)][head]
+    head = np.arange(min(len(sheet), _ROWS_TO_TELL))
+    order, same = rows_at(found.order, head, len(sheet)), found.same_episode[: _ROWS_TO_TELL - 1]
+    bearing = _bearing(steps, order[:-1][same], order[1:][same])
+    given = rows_at(sorted_by(episode, None), head, len(sheet))
     joined = np.ones(len(given) - 1, bool) if episode is None else np.diff(episode[given]) == 0
     by = f"in the order of {sheet.titles['time']!r}" if "time" in sheet else "in the order given"
-    for rows, later, how in [
-        (given[:-1][joined], given[1:][joined], "the order of the file"),
-        (order[1:][same], order[:-1][same], "the opposite order"),
+    # A logger's memory gives actions a bearing on the state before, so that counts only where they have none ahead.
+    for rows, later, how, is_possible in [
+        (given[:-1][joined], given[1:][joined], "the order of the file", not np.array_equal(given, order)),
+        (order[1:][same], order[:-1][same], "the opposite order", bearing < _BY_CHANCE),
     ]:
-        if _bearing(steps, rows, later) > 2 * _BY_CHANCE:
+        if is_possible and _bearing(steps, rows, later) > max(2 * _BY_CHANCE, 4 * bearing):
             raise InputError(
                 f"{sheet.source} has no column of next states, and its rows seem to be in the wrong order: {by}, "
-                f"actions have no bearing on the next row's state, but in {how} they have. Name the column to sort "
+                f"actions bear far less on the next row's state than they do in {how}. Name the column to sort "
                 f'by, as in columns={{"time": "created"}} (--column time=created). {_NO_TIME}'
             )
 

@@ -74,12 +74,16 @@ def _without_plain_losses(model: Model, pooling: Pooling, pairs: Indices, pooled
         # The plain values count only where they are lower, since luck is what makes them higher.
         chain = Chain(model, evidence.shares_of(pairs), no_leak)
         values = np.minimum(chain.values(pooled, _for_leaning(model, pooling, chain, pairs)), pooled)
+        backups = model.backups(values)
+        gaps = backups - (evidence.by_state(tries * backups) / rows)[state]
+        never_ends, squares = _never_ends(model, pairs), evidence.by_state(tries * gaps**2)
+        # The scatter within pairs costs more to find, and can only excuse a loss.
+        if (-gaps[pairs] <= np.where(never_ends, 0, _PLAINLY_WORSE * np.sqrt(squares / rows / tries[pairs]))).all():
+            break
         moments = model.moments(values)
-        levels = evidence.by_state(tries * moments.means) / rows
-        gaps = moments.means - levels[state]
-        noise = np.sqrt(evidence.by_state(model.scatter(moments, moments) + tries * gaps**2).clip(0) / rows)
-        errors = noise[state] / np.sqrt(tries)
-        allowed = np.where(_never_ends(model, pairs), 0, _PLAINLY_WORSE * errors[pairs])
+        squares += evidence.by_state(model.scatter(moments, moments)).clip(0)
+        errors = np.sqrt((squares / rows)[state] / tries)
+        allowed = np.where(never_ends, 0, _PLAINLY_WORSE * errors[pairs])
         rounding = 1e-9 * (evidence.scale + np.abs(values))[state]
         loses = -gaps[pairs] > allowed + 100 * rounding[pairs]
         others = evidence.best(

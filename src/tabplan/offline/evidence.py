@@ -30,8 +30,10 @@ class Tally(NamedTuple):
     squares: Floats  # of the deviations
 
     def without(self, part: "Tally") -> "Tally":
-        is_left = self.counts > part.counts  # elsewhere, only rounding would be left
-        return Tally(*((whole - some) * is_left for whole, some in zip(self, part)))
+        counts, deviations, squares = (whole - some for whole, some in zip(self, part))
+        deviations *= counts > 0  # elsewhere, only rounding would be left
+        squares *= counts > 0
+        return Tally(counts, deviations, squares)
 
 
 class Pattern(NamedTuple):

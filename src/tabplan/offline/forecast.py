@@ -49,13 +49,13 @@ def _correction(
     """`offsets` are what each pair is expected to earn beyond the chain's values."""
     evidence, in_states = model.evidence, chain.visits(model.evidence.start)
     visits, untried = shares * in_states[evidence.pair_state], evidence.shortfall(shares) * in_states
-    by_row = (weight * visits / evidence.tries)[evidence.outcome_pair]
-    by_outcome = by_row * rows.counts
-    errors = by_outcome @ (model.targets(values) - values[evidence.pair_state][evidence.outcome_pair])
-    errors += by_row @ rows.deviations + untried @ (model.unknown_value - values)
-    errors -= np.sum(evidence.by_pair(by_outcome) * offsets)
-    endings = by_outcome @ np.where(evidence.successor < len(values), 1 - model.gamma, 1) + untried.sum()
-    presence = (by_outcome.sum() + untried.sum()) / in_states.sum()
+    by_row, counts = weight * visits / evidence.tries, evidence.by_pair(rows.counts)
+    targets = evidence.by_pair(rows.counts * model.targets(values) + rows.deviations)
+    errors = by_row @ (targets - counts * (values[evidence.pair_state] + offsets))
+    errors += untried @ (model.unknown_value - values)
+    last_steps = evidence.by_pair(rows.counts * (evidence.successor >= len(values)))
+    endings = by_row @ ((1 - model.gamma) * counts + model.gamma * last_steps) + untried.sum()
+    presence = (by_row @ counts + untried.sum()) / in_states.sum()
     return _Correction(
         float(evidence.start @ values + np.sum(visits * offsets)), float(errors), endings, presence, visits, untried
     )

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..mdp.space import members
 from ..runtime.types import Floats
 from ..solvers.linear import LinearSolver
 from .evidence import Evidence, Pattern, Tally
@@ -28,8 +29,10 @@ class Model:
         self.evidence, self.unknown_value, self.solver = evidence, unknown_value, solver
         self.gamma, pair = min(evidence.mdp.gamma, _LARGEST_DISCOUNT), evidence.outcome_pair
         # A pair with none of these rows keeps a trace of the others, so that every state has some way on.
-        counts = tally.counts + _TRACE * (evidence.by_pair(tally.counts) == 0)[pair] * evidence.tally.counts
-        self.tally, self.tries = tally._replace(counts=counts), evidence.by_pair(counts)
+        counts, is_empty = tally.counts.copy(), (tries := evidence.by_pair(tally.counts)) == 0
+        traces = members(evidence.mdp.table.first_outcome, np.flatnonzero(is_empty))[0]
+        counts[traces] = _TRACE * evidence.tally.counts[traces]
+        self.tally, self.tries = tally._replace(counts=counts), np.where(is_empty, _TRACE * evidence.tries, tries)
         self.probability = counts / self.tries[pair]
         self._mean_deviation = evidence.by_pair(tally.deviations) / self.tries
         self.reward = evidence.by_pair(self.probability * evidence.mdp.outcome_reward) + self._mean_deviation

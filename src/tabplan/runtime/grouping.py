@@ -1,7 +1,10 @@
 """Grouping many whole numbers without sorting them."""
 
+from typing import Any
+
 import numpy as np
 
+from .threads import cores, in_slices
 from .types import Indices
 
 _MOST_TO_SORT = 20_000
@@ -20,13 +23,17 @@ def groups(keys: Indices, bound: int) -> tuple[Indices, Indices]:
         return group.astype(np.int32), distinct.astype(np.int64)
     import pyarrow as pa
 
-    cells = pa.Array.from_buffers(pa.from_numpy_dtype(keys.dtype), len(keys), [None, pa.py_buffer(keys)])
-    encoded = cells.dictionary_encode()
-    found: Indices = np.from_dlpack(encoded.dictionary)
-    order = np.argsort(found)
-    return inverse(order).astype(np.int32)[np.from_dlpack(encoded.indices).view(np.int32)], found[order].astype(
-        np.int64
-    )
+    def hashed(begin: int, end: int) -> tuple[Any, Any]:
+        cells = pa.Array.from_buffers(
+            pa.from_numpy_dtype(keys.dtype), end - begin, [None, pa.py_buffer(keys[begin:end])]
+        )
+        encoded = cells.dictionary_encode()
+        return np.from_dlpack(encoded.indices), np.from_dlpack(encoded.dictionary)
+
+    codes, found = zip(*in_slices(hashed, len(keys), len(keys) // 10, min(cores(), 2)))
+    distinct, numbers = np.unique(np.concatenate(found), return_inverse=True)
+    by_slice = np.split(numbers.astype(np.int32), np.cumsum(list(map(len, found[:-1])), dtype=int))
+    return np.concatenate([number[own] for number, own in zip(by_slice, codes)]), distinct.astype(np.int64)
 
 
 def inverse(order: Indices) -> Indices:
