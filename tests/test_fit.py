@@ -158,3 +158,7 @@ def test_the_bus_engines(cli):
     assert len(seen) + len(fitted["unseen"]) == 2 * len(fitted["policy"])
     assert fitted["interval"][0] < fitted["estimate"] < fitted["interval"][1]
     assert fitted["estimate"] > fitted["behaviour_estimate"]
+    # To replace at 200,000 miles is to replace too early. The log can say so only once its states are in wider bins.
+    rule = {"under 40": "keep", "40 and over": "replace"}
+    assert tp.fit(path, 0.9999).evaluate(rule).unsupported > 0.9
+    assert tp.fit(path, 0.9999, bins=range(10, 70, 10)).evaluate(rule).gain_interval[1] < 0
