@@ -287,3 +287,28 @@ def test_the_gain_over_a_good_logger_in_many_thin_states():
         )
         covered += fitted.gain_interval[0] <= truth <= fitted.gain_interval[1]
     assert covered >= 8
+
+
+@pytest.mark.parametrize("gamma", [0.95, 1])
+@pytest.mark.parametrize(("repeats", "noise"), [(1, 0), (3, 0.01)])
+def test_a_world_with_next_to_no_chance_is_solved(gamma, repeats, noise):
+    taxi = tp.load("gym:Taxi-v4", gamma=gamma)
+    taxi = taxi.with_start(start := int(taxi.start.argmax()))
+    rows = [(state, action, *taxi.outcomes(state, action)[0][1:]) for state in taxi.states for action in taxi.actions]
+    log = pd.DataFrame(rows * repeats, columns=["state", "action", "next_state", "reward", "terminated"])
+    fitted = tp.fit(log.assign(reward=np.random.default_rng(0).normal(log.reward, noise)), gamma, start=start)
+    optimum = tp.solve(taxi).start_value
+    assert tp.evaluate(taxi, dict(fitted.policy)).start_value == pytest.approx(optimum)
+    assert fitted.estimate is None if repeats == 1 else fitted.estimate == pytest.approx(optimum, abs=0.1)
+
+
+def test_a_loop_that_pays_for_ever_has_no_estimate():
+    rows = [("a", "stay", 0.01 * (row % 2), "a", False) for row in range(100)] + [("a", "leave", 1, "end", True)] * 100
+    fitted = tp.fit(pd.DataFrame(rows, columns=COLUMNS), 1)
+    assert fitted.policy["a"] == "stay" and fitted.estimate is None and "episodes end" in fitted.verdict
+
+
+def test_a_few_successes_beside_many_failures_do_not_prove_that_there_is_no_chance():
+    assert tp.fit(bandit_log(("s", "usual", 0, 500), ("s", "rare", 1, 1))).estimate is None
+    low = tp.fit(bandit_log(("s", "usual", 0, 500), ("s", "rare", 5, 5))).interval[0]
+    assert 0.4 < low <= 0.1**0.2  # the exact bound for no failure in five

@@ -153,9 +153,22 @@ class Evidence:
         return np.asarray(self.tries / self.by_state(self.tries)[self.pair_state])
 
     @functools.cached_property
+    def has_varied(self) -> bool:
+        """Whether any pair has shown two outcomes, or two rewards."""
+        return len(self.successor) > self.space.pairs or bool(self.tally.squares.any())
+
+    @functools.cached_property
+    def telling_tries(self) -> Floats:
+        """Of the pairs that could have shown chance at work. Where one result is usual, its repeats show little."""
+        if self.has_varied:
+            return self.tries
+        result = np.unique([self.successor, self.mdp.outcome_reward], axis=1, return_inverse=True)[1].ravel()
+        return self.tries[result != np.bincount(result, self.tries).argmax()] if result.any() else self.tries
+
+    @property
     def is_certain(self) -> bool:
-        """Whether no pair ever varied, in enough repeats to show that the world has no chance in it."""
-        return len(self.successor) == self.space.pairs <= len(self.outcome) - 30 and not self.tally.squares.any()
+        """Whether there are enough repeats to show that the world has no chance in it."""
+        return not self.has_varied and bool((self.telling_tries - 1).sum() >= 30)
 
     @functools.cached_property
     def reward_range(self) -> tuple[float, float]:

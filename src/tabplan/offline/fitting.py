@@ -64,7 +64,7 @@ def fit_log(log: Log, gamma: float | None, start: Any, resamples: int | None, se
 
     logged = for_fixed(model, logged_pooling, evidence.logged_shares, np.ones(len(acting), bool), logged_values)
     crossing = CrossFitting(model, pooling, chosen.values, rng)
-    if evidence.is_certain:  # there is nothing to be cautious about, and the exact solver breaks ties best
+    if not evidence.has_varied:  # there is no noise to be cautious about, and the exact solver breaks ties best
         chosen, folds = chosen._replace(pairs=plain_pairs), plain_pairs[None]
         forecast = for_fixed(model, pooling, evidence.shares_of(plain_pairs), ~logged.follows_logger, known)
     else:

@@ -19,6 +19,8 @@ from .evidence import FOLDS, Tally
 from .model import Chain, Model
 from .pooling import Pooling, pool
 
+_DECISIVE = 0.98  # as the weight of a pair's own rows
+_LOST = 20  # times the usual length of an episode
 _MOST_SPLITS = 4
 _SPLITTING_WORK = 100_000  # outcomes, and a hundredth of the rows
 
@@ -102,8 +104,13 @@ class CrossFitting:
         """For the policy `shares`. `choose_again` gives what it would be in the model of the rows outside a fold."""
         model, pooling, evidence = self._model, self._pooling, self._model.evidence
 
+        # Where noise is next to nothing, no rows flatter a pair, and a fold without it may have no way to the goal.
+        is_decisive = pooling.own > _DECISIVE
+
         def corrected(fold: int) -> _Correction:
             held_out = evidence.held_out(self._splits[fold // FOLDS], fold % FOLDS)
+            if (is_needed := is_decisive & (evidence.by_pair(held_out.counts) == evidence.tries)).any():
+                held_out = Tally(*(sums * ~is_needed[evidence.outcome_pair] for sums in held_out))
             rest = Model(evidence, evidence.tally.without(held_out), model.unknown_value, model.solver.copy())
             # Values and visits come from all the rows. Without some, a thin state may seem to have no way out.
             chain = pooled_chain(model, pooling, again := choose_again(rest, fold))
@@ -111,7 +118,10 @@ class CrossFitting:
 
         folds = FOLDS * len(self._splits)
         slices = in_slices(lambda *ends: list(map(corrected, range(*ends))), folds, 2 * self._work, cores())
-        found = _combined([correction for some in slices for correction in some], self._values, follows_logger)
+        corrections = [correction for some in slices for correction in some]
+        # A fold that has lost its way, and goes round for ever, says nothing of the policy.
+        longest = _LOST * np.median([correction.visits.sum() for correction in corrections])
+        found = _combined([own for own in corrections if own.visits.sum() <= longest], self._values, follows_logger)
         in_states = evidence.by_state(found.visits) + found.untried
         upside = (in_states[evidence.pair_state] * shares - found.visits) @ pooling.means
         return found._replace(upside=max(float(upside), 0.0))

@@ -22,7 +22,7 @@ _WAVERING = 2.2  # a row that helps to choose in four folds and to score in the 
 _SKEW_BELOW, _SKEW_ABOVE = 3.0, 1.5  # over the root of the rows that count. What was not seen yet is more often bad
 _UNSEEN = math.log(10)  # an outcome that n rows never showed has a chance of up to this over n
 _MOST_UNSUPPORTED, _MOST_GUESSED = 0.25, 0.5
-_ENDLESS = 1e6  # rewards
+_ENDLESS = 20  # times the log's length, in steps, and times its largest reward
 
 
 class Estimate(NamedTuple):
@@ -109,7 +109,8 @@ class Intervals:
         evidence = self._model.evidence
         if (share := self.unsupported(forecast)) > _MOST_UNSUPPORTED:
             return f"{share:.0%} of its future lies beyond states or actions that were never tried"
-        if evidence.mdp.gamma == 1 and not abs(forecast.value) < _ENDLESS * evidence.scale:
+        goes_on = max(forecast.visits.sum(), unpooled.sum()) > _ENDLESS * len(evidence.outcome)
+        if evidence.mdp.gamma == 1 and goes_on and not abs(forecast.value) < _ENDLESS * evidence.scale:
             return "with no discount, the log does not show that its episodes end"
         share = max(visits @ (evidence.tries < 3) / visits.sum() for visits in (forecast.visits, unpooled))
         if share > _MOST_GUESSED and not evidence.is_certain:
@@ -150,7 +151,7 @@ class Intervals:
         lowest, highest = targets.min(), targets.max()
         if highest - lowest <= 1e-6 * model.evidence.scale:
             lowest, highest = min(lowest, 0), max(highest, 0)
-        unseen = _UNSEEN / tries.sum() * in_states
+        unseen = _UNSEEN / model.evidence.telling_tries.sum() * in_states
         below = math.hypot(_Z_90 * error * (1 + _SKEW_BELOW * few), unseen @ (forecast.values - lowest).clip(0))
         above = math.hypot(_Z_90 * error * (1 + _SKEW_ABOVE * few), unseen @ (highest - forecast.values).clip(0))
         rounding = 1e-9 * abs(forecast.value) * min(in_states.sum() + 1, 1e3)

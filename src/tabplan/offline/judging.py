@@ -81,7 +81,7 @@ class Judge:
         fixed, in_states = forecast, evidence.by_state(forecast.visits) + forecast.untried
         if in_states @ (1 - rule.shares[self.pairs]) <= 1e-9:
             forecast = self.forecast
-        elif not evidence.is_certain and (choose_again := self._drawn_from_the_log(rule, in_states)):
+        elif evidence.has_varied and (choose_again := self._drawn_from_the_log(rule, in_states)):
             forecast = self.crossing.forecast(rule.shares, choose_again, rule.follows_logger)
         found, luck = self.judgement(forecast, rule.shares, "rule"), fixed.value - forecast.value
         if found.interval and luck > (found.interval[1] - found.interval[0]) / 10:
