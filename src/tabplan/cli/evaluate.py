@@ -72,8 +72,9 @@ def _on_log(
         found = fitting.fit(log, **setup.options(), **reading.options()).evaluate(policy, otherwise=otherwise)
 
     def print_summary() -> None:
-        show.say(*found.view().lines)
-        show.print_changes(found)
+        view = found.view()
+        show.say(*view.lines)
+        show.print_changes(view)
 
     show.finish(found, output, lambda: show.judged_summary(found, found.fitted), print_summary)
     return 0

@@ -50,7 +50,7 @@ def fit(
         view = fitted.view()
         show.say(*view.lines)
         show.print_table(view.tables["policy"](), 100)
-        show.print_changes(fitted)
+        show.print_changes(view)
         if fitted.needs:
             show.say("\nMore data would help most here:")
             show.print_table(view.tables["more_data"](), 5)

@@ -14,6 +14,7 @@ from ..mdp.labels import distinct_texts
 from ..mdp.policy import Policy
 from ..report.style import shortened
 from ..report.tables import Columns, cell_text, row_count, rows_of
+from ..report.views import View
 from ..report.views import problem_lines as problem_lines
 from ..report.views import time_limit_lines as time_limit_lines
 from ..runtime.types import NONE, Flags, python_scalar
@@ -119,10 +120,10 @@ def print_view(result: Any, most: int = 20) -> None:
         print_table(view.tables[name](), most)
 
 
-def print_changes(found: Any) -> None:
-    if found.changes:
+def print_changes(view: View) -> None:
+    if "changes" in view.shown_tables:
         say("\nIt gains most in these states:")
-        print_table(found.view().tables["changes"](), 5)
+        print_table(view.tables["changes"](), 5)
 
 
 def print_with_policy(result: Any, grid: Grid | None, known: Flags | None = None, verdict: Sequence[str] = ()) -> None:

@@ -62,11 +62,11 @@ def read_delimited(path: Path, header: Header) -> Sheet:
     parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=has_late_quotes, ignore_empty_lines=False)
     words = {str(place): pa.dictionary(pa.int32(), pa.string()) for place in layout.wanted}
     numbers = words | {str(place): pa.float64() for column, place in layout.places.items() if column in layout.numeric}
-    # Beside semicolons, a point may mark thousands, so even plain numbers need a second thought.
     times = [str(layout.places["time"])] if "time" in layout.places else []
     timed = [
         numbers | {place: kind} for place in times for kind in (pa.int64(), pa.float64(), *TIMESTAMPS, words[place])
     ]
+    # Beside semicolons, a point may mark thousands, so even plain numbers need a second thought.
     for types in [words] if separator == ";" else [*(timed or [numbers]), words]:
         converting = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""])
         with contextlib.suppress(pa.ArrowInvalid), opened() as file:

@@ -67,12 +67,16 @@ def rows_at(order: Order, places: Indices, count: int) -> Indices:
     return order[places] if isinstance(order, np.ndarray) else places if order == AS_GIVEN else count - 1 - places
 
 
+def same_as_next(labels: Indices) -> Flags:
+    return np.asarray(labels[:-1] == labels[1:])
+
+
 def sorted_by(episode: Indices | None, time: Floats | None) -> Order:
     """Ties keep their order."""
     if episode is None:
         return AS_GIVEN if time is None or (time[1:] >= time[:-1]).all() else np.argsort(time, kind="stable")
     if (episode[1:] >= episode[:-1]).all() and (
-        time is None or ((time[1:] >= time[:-1]) | (episode[1:] != episode[:-1])).all()
+        time is None or ((time[1:] >= time[:-1]) | ~same_as_next(episode)).all()
     ):
         return AS_GIVEN
     return np.argsort(episode, kind="stable") if time is None else np.lexsort((time, episode))
@@ -83,7 +87,7 @@ def find_episodes(moves: Moves, episode: Indices | None, time: Floats | None) ->
     best: tuple[float, Episodes] | None = None
     for order in _orders(episode, time):
         ordered = moves.rows(order)
-        joined = ~ordered.over[:-1] if episode is None else np.diff(episode[order]) == 0
+        joined = ~ordered.over[:-1] if episode is None else same_as_next(episode[order])
         if (breaks := ordered.breaks(joined)) <= _GAPS and (best is None or breaks < best[0]):
             best = breaks, Episodes(order, joined, ordered.state[np.append(True, ~joined)])
         if breaks == 0:
@@ -94,7 +98,7 @@ def find_episodes(moves: Moves, episode: Indices | None, time: Floats | None) ->
         return Episodes(AS_GIVEN, None, moves.state[:1])
     order = sorted_by(episode, None)
     moves, episode = moves.rows(order), episode[order]
-    firsts = moves.state[np.append(True, np.diff(episode) != 0)]
+    firsts = moves.state[np.append(True, ~same_as_next(episode))]
     if len(shuffled := _by_surplus(moves, episode)):
         told = f"{len(shuffled):,} of {len(firsts):,} episodes"
         return Episodes(AS_GIVEN, None, shuffled, f"Rows are out of order. The start could be told for {told}.")

@@ -33,9 +33,9 @@ def reset_rows(moves: Moves, reward: Floats, terminated: Flags, stride: int, has
     """The rows that are resets, if the log has any."""
     state, next_state, over = moves
     is_idle, follows = (reward == 0) & ~over, np.append(np.zeros(stride, bool), over[:-stride])
-    # A row that ends an episode may have no next state, and then has its own.
     resumes = np.roll(next_state, stride) == state
-    resumes |= np.roll(terminated & (next_state == state), stride) & ~np.isin(state, next_state[~over]) & has_some
+    if has_some:  # a row that ends an episode may have no next state, and then has its own
+        resumes |= np.roll(terminated & (next_state == state), stride) & ~np.isin(state, next_state[~over])
     # In any order of rows, nothing but a reset leaves a state that is only ever entered by ending.
     only_ends = np.isin(state, next_state[terminated]) & ~np.isin(state, next_state[~terminated]) & (state != state[0])
     resets = is_idle & (follows & resumes | only_ends & is_idle[only_ends].all())

@@ -7,7 +7,7 @@ import numpy as np
 from ..runtime.errors import InputError
 from ..runtime.types import Flags, Floats, Indices
 from .cells import Sheet
-from .episodes import AS_GIVEN, BACKWARDS, Order, rows_at, sorted_by
+from .episodes import AS_GIVEN, BACKWARDS, Order, rows_at, same_as_next, sorted_by
 from .transitions import Steps
 
 _FIRST_CALENDAR_CODE = 190_000  # 202412 and 202501 are not steps apart
@@ -27,7 +27,7 @@ def find_order(sheet: Sheet, episode: Indices | None, time: Floats | None, over:
         order = sorted_by(episode, time)
         if time is not None and episode is not None and order is not AS_GIVEN:
             _refuse_cycles(sheet, episode, time)
-        same = np.ones(len(sheet) - 1, bool) if episode is None else _as_next(episode[order])
+        same = np.ones(len(sheet) - 1, bool) if episode is None else same_as_next(episode[order])
     else:
         same = np.diff(time[order := _unnumbered_order(sheet, time, over)]) >= 0
     if time is None:
@@ -43,14 +43,10 @@ def find_order(sheet: Sheet, episode: Indices | None, time: Floats | None, over:
     return RowOrder(order, same, inside & (gaps > 1) & (counts_steps and time.max() < _FIRST_CALENDAR_CODE))
 
 
-def _as_next(labels: Indices) -> Flags:
-    return np.asarray(labels[:-1] == labels[1:])
-
-
 def _refuse_cycles(sheet: Sheet, episode: Indices, time: Floats) -> None:
     """Sorting by the month of the year would put January before the December that led to it."""
     order = np.arange(len(time))[sorted_by(episode, None)]
-    gaps = np.diff(time[order])[same := np.diff(episode[order]) == 0]
+    gaps = np.diff(time[order])[same := same_as_next(episode[order])]
     if (drops := gaps < 0).any() and drops.mean() < 0.4 and (gaps[drops] == -np.ptp(time)).all():
         row = order[1:][same][drops.argmax()]
         raise InputError(f"{sheet.where(row)}{sheet.titles['time']!r} starts again within an episode. {_NO_TIME}")
@@ -78,7 +74,7 @@ def refuse_unlikely_order(sheet: Sheet, steps: Steps, found: RowOrder, episode: 
     order, same = rows_at(found.order, head, len(sheet)), found.same_episode[: _ROWS_TO_TELL - 1]
     bearing = _bearing(steps, order[:-1][same], order[1:][same])
     given = rows_at(sorted_by(episode, None), head, len(sheet))
-    joined = np.ones(len(given) - 1, bool) if episode is None else np.diff(episode[given]) == 0
+    joined = np.ones(len(given) - 1, bool) if episode is None else same_as_next(episode[given])
     by = f"in the order of {sheet.titles['time']!r}" if "time" in sheet else "in the order given"
     # A logger's memory gives actions a bearing on the state before, so that counts only where they have none ahead.
     for rows, later, how, is_possible in [

@@ -23,15 +23,17 @@ def as_moments(cells: Any) -> Any:
 
 
 def parsed_moments(cells: Any) -> Any:
-    """As `as_moments`, also from text in the form of ISO 8601. None, if the cells are anything else."""
+    """As `as_moments`, also from dates as text. None, if the cells are anything else."""
     if isinstance(cells, list):
         return None
     if pa.types.is_temporal(cells.type):
         return as_moments(cells)
-    for kind in TIMESTAMPS if cells.type in (pa.string(), pa.large_string()) else ():
+    if cells.type not in (pa.string(), pa.large_string()):
+        return None
+    for kind in TIMESTAMPS:
         with contextlib.suppress(pa.ArrowInvalid):
             return as_moments(cells.cast(kind))
-    return _local_dates(cells) if cells.type in (pa.string(), pa.large_string()) else None
+    return _local_dates(cells)
 
 
 def _local_dates(cells: Any) -> Any:

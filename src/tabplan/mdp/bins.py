@@ -54,6 +54,9 @@ class Cuts:
 
 def range_of(text: Any) -> tuple[float, float] | None:
     """The least and the greatest number in a range such as "under 5", "5 to 10", "10 and over" or "> 10"."""
+    if not isinstance(text, str):
+        return None
+    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", " ".join(text.lower().split()))
     for pattern, low, high in [
         (f"{_NUMBER} to {_NUMBER}", "at", "short"),
         (f"(?:under|below|<) ?{_NUMBER}", None, "short"),
@@ -62,9 +65,7 @@ def range_of(text: Any) -> tuple[float, float] | None:
         (f"(?:from|at least|>=) ?{_NUMBER}", "at", None),
         (f"{_NUMBER} (?:and over|and above|or more)", "at", None),
     ]:
-        if isinstance(text, str) and (
-            found := re.fullmatch(pattern, re.sub(r"(?<=\d),(?=\d{3}\b)", "", " ".join(text.lower().split())))
-        ):
+        if found := re.fullmatch(pattern, text):
             first, last = float(found[1]), float(found.groups()[-1])
             least = {None: -math.inf, "at": first, "short": math.nextafter(first, math.inf)}[low]
             return least, {None: math.inf, "at": last, "short": math.nextafter(last, -math.inf)}[high]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..mdp.policy import best_by_state
 from ..runtime.types import Floats, Indices
 from .choosing import Chosen
 from .evidence import Evidence
@@ -26,7 +27,7 @@ def _leads(evidence: Evidence, scores: Floats, pairs: Indices) -> Floats:
     """(states,) of the chosen pair over the best of the others. It is infinite where there are none."""
     others = scores.copy()
     others[pairs] = -np.inf
-    return np.asarray(scores[pairs] - np.maximum.reduceat(others, evidence.first_pair[:-1]))
+    return np.asarray(scores[pairs] - best_by_state(evidence.first_pair, others))
 
 
 def margins(evidence: Evidence, chosen: Chosen) -> Floats:

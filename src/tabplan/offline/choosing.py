@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.types import Flags, Floats, Indices
-from ..solvers.graph import Graph
 from .model import Chain, Model
 from .pooling import Pooling
 
@@ -53,7 +52,7 @@ def pooled_chain(model: Model, pooling: Pooling, shares: Floats) -> Chain:
 
 def _penalties(model: Model, pooling: Pooling) -> Floats:
     """These are relative to a state's safest pair and to the usual state, or they would favour ending early."""
-    evidence, state, rows = model.evidence, model.evidence.pair_state, model.evidence.by_state(model.tries)
+    evidence, state, rows = model.evidence, model.evidence.pair_state, model.rows
     noise = np.sqrt(pooling.variances)
     penalties = _CAUTION * pooling.errors - pooling.offsets + 1e3 * noise.max() * (model.tries < 0.5)
     penalties += (1e-9 * noise + 1e-13 * evidence.scale)[state] * evidence.action_ranks
@@ -69,13 +68,13 @@ def _without_plain_losses(model: Model, pooling: Pooling, pairs: Indices, pooled
     one step of it costs little, though a policy that always waits earns nothing.
     """
     evidence, state, tries = model.evidence, model.evidence.pair_state, model.tries
-    rows, no_leak, is_open = evidence.by_state(tries), np.zeros(len(pairs)), tries > 0.5
+    rows, no_leak, is_open = model.rows, np.zeros(len(pairs)), tries > 0.5
     for _ in range(_MOST_ITERATIONS):
         # The plain values count only where they are lower, since luck is what makes them higher.
         chain = Chain(model, evidence.shares_of(pairs), no_leak)
         values = np.minimum(chain.values(pooled, _for_leaning(model, pooling, chain, pairs)), pooled)
         backups = model.backups(values)
-        gaps = backups - (evidence.by_state(tries * backups) / rows)[state]
+        gaps = backups - model.levels(backups)[state]
         never_ends, squares = _never_ends(model, pairs), evidence.by_state(tries * gaps**2)
         # The scatter within pairs costs more to find, and can only excuse a loss.
         if (-gaps[pairs] <= np.where(never_ends, 0, _PLAINLY_WORSE * np.sqrt(squares / rows / tries[pairs]))).all():
@@ -110,5 +109,4 @@ def _never_ends(model: Model, pairs: Indices) -> Flags | bool:
     evidence = model.evidence
     if evidence.mdp.gamma < 1 or not model.any_successor[-2]:
         return False
-    graph = Graph(evidence.mdp.table)
-    return ~graph.reaching(graph.chosen(pairs))[evidence.acting]
+    return ~evidence.graph.reaching(evidence.graph.chosen(pairs))[evidence.acting]

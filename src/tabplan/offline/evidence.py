@@ -10,6 +10,7 @@ import numpy as np
 
 from ..io.logs import Log
 from ..mdp.labels import Labels
+from ..mdp.policy import greedy
 from ..mdp.problem import MDP
 from ..mdp.space import Space, offsets, owners
 from ..mdp.table import Table
@@ -17,6 +18,7 @@ from ..mdp.validation import from_rows
 from ..runtime.grouping import groups, inverse
 from ..runtime.kernels import kernel
 from ..runtime.types import Flags, Floats, Indices
+from ..solvers.graph import Graph
 
 FOLDS = 5
 _MOST_ROWS_TO_SORT = 250_000
@@ -111,7 +113,7 @@ class Evidence:
 
     @functools.cached_property
     def first_pair(self) -> Indices:
-        return offsets(self.space.action_counts[self.acting]).astype(np.intp)
+        return offsets(self.space.action_counts[self.acting])
 
     @functools.cached_property
     def pair_state(self) -> Indices:
@@ -142,6 +144,10 @@ class Evidence:
         rows, columns = np.divmod(distinct, size)
         entries = np.split(entry.astype(np.intp), np.cumsum(list(map(len, keys[:-1]))))
         return Pattern(offsets(np.bincount(rows)).astype(np.int32), columns.astype(np.int32), distinct, *entries)
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        return Graph(self.mdp.table)
 
     @functools.cached_property
     def tries(self) -> Floats:
@@ -197,10 +203,9 @@ class Evidence:
 
     def best(self, by_pair: Floats) -> Indices:
         """The first of each state's pairs to have the largest entry."""
-        is_top = by_pair == np.maximum.reduceat(by_pair, self.first_pair[:-1])[self.pair_state]
-        return np.minimum.reduceat(np.where(is_top, np.arange(len(by_pair)), len(by_pair)), self.first_pair[:-1])
+        return greedy(self.first_pair, by_pair)[1]
 
-    def greedy(self, means: Floats) -> Indices:
+    def best_or_most_tried(self, means: Floats) -> Indices:
         """As `best`, where a tie goes to the pair with more tries."""
         is_top = means >= means[self.best(means)][self.pair_state] - 1e-9 * self.scale
         return self.best(is_top * (self.tries + 1 / (1 + self.action_ranks)))

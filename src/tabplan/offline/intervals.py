@@ -125,7 +125,7 @@ class Intervals:
     def _covariance(self, one: _Spread, other: _Spread) -> _Covariance:
         """A pair may have shown little variety by chance, so its covariance is drawn towards its state's."""
         evidence, first, second = self._model.evidence, one.forecast, other.forecast
-        tries, state, freedom = evidence.tries, evidence.pair_state, evidence.by_state(evidence.tries) - 1
+        tries, state, freedom = evidence.tries, evidence.pair_state, self._model.rows - 1
         scatter, between = self._model.scatter(one.moments, other.moments), tries * one.gaps * other.gaps
         in_state = evidence.by_state(scatter + (1 - self._pooling.own) * between)
         in_state = (in_state + LOG_WIDE_TRIES * in_state.sum() / max(freedom.sum(), 1)) / (freedom + LOG_WIDE_TRIES)

@@ -110,7 +110,8 @@ class Judge:
 
         if weights @ as_plain > max(weights @ as_fitted, _CLOSE_AGREEMENT * weights.sum()):
             return lambda rest, _: edited(
-                as_plain, evidence.greedy(np.where(rest.tries > 0.5, rest.backups(self.plain_values), -np.inf))
+                as_plain,
+                evidence.best_or_most_tried(np.where(rest.tries > 0.5, rest.backups(self.plain_values), -np.inf)),
             )
         if weights @ as_fitted > _CLOSE_AGREEMENT * weights.sum() or excess.sum() > 2.5 * np.linalg.norm(excess):
             return lambda _, fold: edited(as_fitted, self.folds[fold])
@@ -135,7 +136,9 @@ class Judge:
         gains = evidence.by_state(forecast.visits) * evidence.by_state(shares * advantages)
         top = np.argsort(-gains, kind="stable")[:_MOST_CHANGES]
         top = top[gains[top] > 1e-7 * evidence.scale]
-        usual, ours = (space.actions.take(space.pair_action[evidence.greedy(by)[top]]) for by in (0 * shares, shares))
+        usual, ours = (
+            space.actions.take(space.pair_action[evidence.best_or_most_tried(by)[top]]) for by in (0 * shares, shares)
+        )
         return list(map(Change, space.states.take(evidence.acting[top]), usual, ours, gains[top].tolist()))
 
 

@@ -33,6 +33,7 @@ class Model:
         traces = members(evidence.mdp.table.first_outcome, np.flatnonzero(is_empty))[0]
         counts[traces] = _TRACE * evidence.tally.counts[traces]
         self.tally, self.tries = tally._replace(counts=counts), np.where(is_empty, _TRACE * evidence.tries, tries)
+        self.rows = evidence.by_state(self.tries)
         self.probability = counts / self.tries[pair]
         self._mean_deviation = evidence.by_pair(tally.deviations) / self.tries
         self.reward = evidence.by_pair(self.probability * evidence.mdp.outcome_reward) + self._mean_deviation
@@ -47,6 +48,10 @@ class Model:
     def backups(self, values: Floats) -> Floats:
         """(pairs,)"""
         return self.evidence.by_pair(self.probability * self.targets(values)) + self._mean_deviation
+
+    def levels(self, by_pair: Floats) -> Floats:
+        """(states,) the mean over each state's rows."""
+        return self.evidence.by_state(self.tries * by_pair) / self.rows
 
     def moments(self, values: Floats) -> Moments:
         targets = self.targets(values)

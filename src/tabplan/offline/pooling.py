@@ -54,8 +54,7 @@ class _Given(NamedTuple):
 
 def pool(model: Model, moments: Moments, plausible: Flags | None = None) -> Pooling:
     evidence, tries, state = model.evidence, model.tries, model.evidence.pair_state
-    rows = evidence.by_state(tries)
-    levels = evidence.by_state(tries * moments.means) / rows
+    rows, levels = model.rows, model.levels(moments.means)
     centred, by_pair = moments.means - levels[state], model.scatter(moments, moments).clip(0)
     scatter = evidence.by_state(by_pair)
 
@@ -94,7 +93,7 @@ def _given(model: Model, centred: Floats, scatter: Floats, which: Indices) -> _G
     weights = precision / total[:, state]
     gaps, habits = (x - evidence.by_state(weights * x)[:, state] for x in (centred, np.log(np.maximum(tries, 1))))
 
-    freedom = np.maximum(evidence.by_state(tries) - 1, 0)
+    freedom = np.maximum(model.rows - 1, 0)
     squares = scatter + evidence.by_state(precision * gaps**2)
     log_wide = squares.sum(1, keepdims=True) / max(freedom.sum(), 1) + (1e-14 * evidence.scale) ** 2 + 1e-300
     variances = (squares + LOG_WIDE_TRIES * log_wide) / (freedom + LOG_WIDE_TRIES)

@@ -57,15 +57,12 @@ def _read(evidence: Evidence, policy: Any) -> Rule:
         answers = _by_state(evidence, dict(policy.items()), notes)
     elif callable(policy):
         answers = _by_number_or_text(evidence, policy)
-    covered = np.ones(len(space.states))
+    covered, new = np.ones(len(space.states)), []
     if answers is not None:
         _note_split_bins(space, answers, notes)
         given = {state: [choice for choice in own if choice is not None] for state, own in answers.items()}
         covered[space.states.indices(list(given))] = [len(given[state]) / len(answers[state]) for state in given]
-        policy = {state: _mixed(own) for state, own in given.items() if own}
-    new = []
-    if isinstance(policy, Mapping):
-        policy = {state: _spelt_as(space.actions, mix) for state, mix in policy.items()}
+        policy = {state: _spelt_as(space.actions, _mixed(own)) for state, own in given.items() if own}
         new = list(dict.fromkeys(action for mix in policy.values() for action in mix if action not in space.actions))
         notes += [f"The rule takes an {unknown('action', action, space.actions)}" for action in new[:3]]
     wider = space if isinstance(policy, str) else Space.full(space.states, Labels("action", [*space.actions, *new]))
