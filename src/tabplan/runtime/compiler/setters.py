@@ -42,7 +42,9 @@ def _retyped(context: Any, builder: Any, source: Any, value: Any, target: Any) -
 
 @lower_cast(_Owned, types.Array)  # type: ignore[untyped-decorator]
 def _as_array(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    return _retyped(context, builder, source, value, target)._getvalue()
+    # Numba asks for the field's type again when it lowers one of our methods, and by then sees only the user's caller.
+    is_plain = value.type == context.get_value_type(target)
+    return value if is_plain else _retyped(context, builder, source, value, target)._getvalue()
 
 
 @intrinsic  # type: ignore[untyped-decorator]
