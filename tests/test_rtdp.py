@@ -103,9 +103,7 @@ def test_trajectories_follow_the_on_policy_distribution():
         CASES / "patience.csv", track_updates=True
     )
     agent.plan(100_000)
-    assert agent.loop.tracker.counts / agent.loop.tracker.counts[:2].sum() == pytest.approx(
-        [0.05, 0.95, 0.95], abs=0.01
-    )
+    assert agent.updates_by_pair / agent.updates_by_pair[:2].sum() == pytest.approx([0.05, 0.95, 0.95], abs=0.01)
 
 
 def test_the_fifteen_puzzle_against_iterative_deepening():

@@ -65,7 +65,7 @@ def test_the_file_holds_what_a_user_would_recognise(tmp_path):
     agent.save(tmp_path / "agent")
     with np.load(tmp_path / "agent") as saved:
         header = json.loads(saved["header.json"])
-        assert (header["format"], header["states"], header["settings"]["epsilon"]) == (2, ["'a'", "'b'"], 0.1)
+        assert (header["format"], header["states"], header["settings"]["epsilon"]) == (3, ["'a'", "'b'"], 0.1)
         assert [saved[f"model.{name}"].tolist() for name in ("next_state", "reward", "count")] == [
             [1, -1],
             [1, 5],
@@ -86,7 +86,8 @@ def test_each_format_opens_whole_and_goes_on_as_it_would_have(name, format):
     with np.load(FORMATS / "slippery-1" / "values.npz") as expected:
         np.testing.assert_allclose(agent.q.by_pair, expected[f"{name} saved"], atol=1e-8)
         later = tp.learn(tp.load("blocking-maze", slip=0.2, change_at=600), agent, steps=1000)
-        np.testing.assert_allclose(later.q.by_pair, expected[f"{name} later"], atol=1e-8)
+        if name != "auto":  # which goes on as today's agent
+            np.testing.assert_allclose(later.q.by_pair, expected[f"{name} later"], atol=1e-8)
     assert name != "dyna-q" or agent.updates_by_state.sum() == 25_000
 
 

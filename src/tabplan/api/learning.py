@@ -1,24 +1,25 @@
 """`learn`: run an agent on a problem, and say how good the result is."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..learning.catalogue import DEFAULT_STEPS, settings_of
 from ..learning.learner import Learner
-from ..learning.settings import Settings
+from ..learning.recording import Record
 from ..mdp.choices import choices
 from ..mdp.policy import ActionValues, Policy
 from ..mdp.problem import MDP, Problem
 from ..problems.loader import load_listed
 from ..report import curves, maps
-from ..report.views import Pictures, View, policy_table, problem_lines, value_tables
-from ..runtime.errors import check_count, counted
+from ..report.views import Pictures, View, event_table, policy_table, problem_lines, value_tables
+from ..runtime.errors import check_count, check_flag, counted
 from ..runtime.settings import given
 from ..runtime.signals import sigterm_as_interrupt
 from ..runtime.tiering import Workload
@@ -26,8 +27,16 @@ from ..runtime.types import ENDLESS, Flags, Floats, Records
 from ..solvers.episodes import episode_cut
 from ..solvers.evaluation import optimal_start_value, start_value
 from ..solvers.horizon import time_limited_value
+from ..solvers.regret import counts_episodes, optimal_totals, regret
 from .resuming import resumed_problem
 from .shown import Shown
+
+
+class RegretTerms(NamedTuple):
+    """What a run's regret is measured against."""
+
+    episodes: int | None  # from the agent's start, where only episodes were asked for
+    cut_at: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +53,8 @@ class Run(Shown):
     episodes: Records  # one record each: steps, return, and the real_steps and planning_updates at its end
     rewards: Records  # real_steps and total_reward: along the way, where there are no episodes
     interrupted: bool
+    record: Record | None  # every transition and update of this call, if that was asked for
+    regret_terms: RegretTerms
 
     @property
     def values(self) -> Floats:
@@ -68,17 +79,33 @@ class Run(Shown):
     @functools.cached_property
     def policy_value(self) -> float | None:
         """What the policy truly earns from the start, or None without a table."""
-        return start_value(self.world, self.policy.pairs) if self.world else None
+        return start_value(self.world, self.policy.pairs) if self.world and self.policy else None
 
     @functools.cached_property
     def time_limited_value(self) -> float | None:
         """What the policy earns before the time limit cuts the episode, or None without a table and a limit."""
-        return time_limited_value(self.world, *choices(self.world.space, self.policy)) if self.world else None
+        world = self.world
+        return time_limited_value(world, *choices(world.space, self.policy)) if world and self.policy else None
 
     @functools.cached_property
     def optimal_value(self) -> float | None:
         """The best that any policy earns from the start, or None without a table."""
         return optimal_start_value(self.world) if self.world else None
+
+    @functools.cached_property
+    def regret(self) -> float | None:
+        """What the optimal policy would have earned in as many steps, or episodes, less `total_reward`.
+
+        It is None without a table, and where that takes too long to work out.
+        """
+        if not isinstance(mdp := self.problem, MDP):
+            return None
+        by_episodes = counts_episodes(mdp, self.regret_terms.episodes is not None)
+        spent = np.array([self.regret_terms.episodes if by_episodes else self.real_steps])
+        lost = regret(
+            mdp, optimal_totals(mdp, spent, by_episodes, self.regret_terms.cut_at), np.array(self.total_reward)
+        )
+        return None if np.isnan(lost[0]) else float(lost[0])
 
     def view(self) -> View:
         world, values = self.world or self.problem, self.values
@@ -98,12 +125,14 @@ class Run(Shown):
             "policy": partial(policy_table, self.policy, values),
             "learning_curve": lambda: numbering | {name: curve[name].copy() for name in curve.dtype.names or ()},
         }
+        for name, events in self.record._asdict().items() if self.record else ():
+            tables[name] = partial(event_table, events, self.problem.space)
         heading = f"{self.agent.settings!r} on {self.problem.name}"
         pictures: Pictures = {
             "policy": partial(maps.policy_figure, world, values, self.policy, self.visited),
             "learning_curve": partial(curves.learning_figure, self.episodes, self.rewards, heading, world.minimize),
         }
-        if len(self.agent.loop.tracker.counts):
+        if len(self.agent.updates_by_pair):
             pictures["updates"] = partial(maps.updates_figure, world, {"planning updates": self.agent.updates_by_state})
         return View(f"Learning {self.problem.name}", lines, tables, {} if self.interrupted else pictures)
 
@@ -115,7 +144,7 @@ class Run(Shown):
 @sigterm_as_interrupt()
 def learn(
     problem: Any,
-    agent: Settings | Learner | Run | str | None = None,
+    agent: Any = None,
     *,
     steps: int | None = None,
     episodes: int | None = None,
@@ -125,14 +154,17 @@ def learn(
     max_episode_steps: int | None = None,
     warm_start: Any = None,
     track_updates: bool = False,
+    record: bool = False,
     progress: Callable[[float], object] | None = None,
 ) -> Run:
     """Learn for `steps` real steps or `episodes` episodes, whichever comes first (by default 10,000 steps).
 
-    `agent` is settings such as `DynaQ()`, or a name. A `Learner` or its `Run` goes on, with its own random streams.
+    `agent` is settings such as `DynaQ()`, a name, or a class with `act` and `observe`.
+    A `Learner` or its `Run` goes on, with its own random streams.
     Episodes are cut, which is not an ending, at `max_episode_steps`. `progress` hears of the share done.
     `warm_start` is a log to learn from first: a path, a data frame or a `Fit`.
     `track_updates` counts where planning updates fall, for `run.plot("updates")`.
+    `record` keeps each real transition and each planning update, in `run.record`.
     With `minimize`, the problem's rewards are taken as costs, and values and returns are costs.
     Ctrl-C or SIGTERM stops the run and returns it, with `interrupted` set.
     """
@@ -158,8 +190,10 @@ def learn(
     marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends else [step_count]
     first_step, first_episode = learner.real_steps, learner.episodes
     ended, rewards, interrupted, too_long = [], [], False, 100_000_000
+    events: list[Records] | None = None
+    recording = learner.recording() if check_flag("record", record) else contextlib.nullcontext()
     try:
-        with Workload() as workload:
+        with recording as events, Workload() as workload:
             for mark in marks:
                 for chunk in learner.run(first_step + mark, first_episode + episode_count, cut_at):
                     ended.append(chunk)
@@ -187,4 +221,6 @@ def learn(
         np.concatenate(ended, dtype=ended[0].dtype),
         np.array(rewards, [("real_steps", np.int64), ("total_reward", float)]),
         interrupted,
+        Record.of(problem, events) if events else None,
+        RegretTerms(learner.episodes if steps is None and not interrupted else None, cut_at),
     )

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..learning.dyna import Dyna
 from ..learning.learner import Learner
 from ..learning.parts import near_misses, role_of
-from ..learning.presets import Dyna
 from ..learning.roles import ROLES
 from ..problems.loader import load
 from ..runtime.errors import InputError, one_of

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..learning.agent_files import OWN_PART, SavedAgent, read_agent, reading
 from ..learning.catalogue import AGENTS, settings_of
+from ..learning.dyna import Dyna
 from ..learning.learner import Learner
-from ..learning.presets import Dyna
 from ..learning.settings import Settings
 from ..learning.snapshots import restore
 from ..mdp.problem import Problem

@@ -1,13 +1,25 @@
-"""The chapter's experiments, with the book's settings and run counts. Each uses tabplan's public names alone."""
+"""The book's experiments, with the book's settings and run counts. Each uses tabplan's public names alone."""
 
 import re
 from collections.abc import Callable
 
 from ..runtime.errors import choose
-from . import changing_mazes, dyna_maze, maze_sizes, racetrack, rod, sample_updates, trajectory_sampling
+from . import (
+    changing_mazes,
+    dyna_maze,
+    maze_sizes,
+    racetrack,
+    rod,
+    sample_updates,
+    temporal_difference,
+    trajectory_sampling,
+)
 from .findings import Findings, Reproduction
 
 EXPERIMENTS: dict[str, Callable[[int], Findings]] = {
+    "example-6.6": temporal_difference.example_6_6,
+    "figure-6.5": temporal_difference.figure_6_5,
+    "figure-7.2": temporal_difference.figure_7_2,
     "figure-8.2": dyna_maze.figure_8_2,
     "figure-8.3": dyna_maze.figure_8_3,
     "figure-8.4": changing_mazes.figure_8_4,

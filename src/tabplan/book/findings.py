@@ -54,7 +54,7 @@ class Reproduction(Shown):
         data |= {name: found.data for name, found in self.findings.items()}
         pictures = {name: found.draw for name, found in self.findings.items()}
         tables: dict[str, Any] = {name: columns.copy for name, columns in data.items()}
-        view = View("Sutton and Barto, chapter 8", [line], tables, pictures, ["claims"], has_page=True)
+        view = View("Sutton and Barto's experiments", [line], tables, pictures, ["claims"], has_page=True)
         view.more_files = {name: write for found in self.findings.values() for name, write in found.more_files.items()}
         view.kept_files = r"(figure|example|exercise)-.*"  # each is named for its experiment, so they can gather
         return view

@@ -1,12 +1,16 @@
 """`tabplan compare` and `tabplan reproduce`"""
 
+import re
 import warnings
 from pathlib import Path
 from typing import Any
 
+from ..runtime.errors import InputError
 from ..runtime.progress import progress_bar
 from ..runtime.settings import given
 from .options import FELL_SHORT, INTERRUPTED, OUTPUT, PROBLEM, Count, OutputOptions, ProblemOptions, assignment, literal
+
+_OUTER_COMMA = r",(?![^()]*\))"  # one in brackets belongs to a schedule or a tuple
 
 
 def compare(
@@ -15,6 +19,11 @@ def compare(
     *,
     agent: list[str] | None = None,
     vary: list[str] | None = None,
+    tune: list[str] | None = None,
+    tune_by: str | None = None,
+    tuning_runs: Count = None,
+    per_seed: bool = False,
+    record: bool = False,
     runs: Count = None,
     steps: Count = None,
     episodes: Count = None,
@@ -30,8 +39,14 @@ def compare(
 
     Args:
         problem: As for learn, or a TOML file that describes the comparison. Options override that file.
-        agent: An agent or a planner. May be repeated.
-        vary: SETTING=A,B,C, such as planning-steps=0,5,50. May be repeated, to make a grid.
+        agent: An agent, a planner, or file.py:name. May be repeated.
+        vary: KEY=A,B,C: a setting, a part's field or the problem's option, such as planning-steps=0,5,50,
+            search.window=10,100 or slip=0,0.2. May be repeated, to make a grid.
+        tune: As --vary, but each agent gets only its best settings, which are chosen on other seeds.
+        tune_by: total_reward (the default) or policy_value.
+        tuning_runs: How many seeds tuning takes. The default is 10.
+        per_seed: Give each run its own random task, by passing its seed to the problem.
+        record: Keep every real transition and planning update, in the folder of --out.
         runs: Seeds for each setting. The default is 30.
         steps: Real steps in a run. The default is 10,000, unless episodes are given.
         episodes: Episodes in a run.
@@ -44,7 +59,6 @@ def compare(
     from ..api import comparing
     from ..api.comparing import REPORT_FILES
     from ..experiments.config import read_config
-    from ..problems.loader import load
     from . import output as show
 
     with (
@@ -55,16 +69,20 @@ def compare(
         warnings.filterwarnings("ignore", r"interrupted: |\d+ runs failed")
         is_config = problem.lower().endswith(".toml")
         config: dict[str, Any] = read_config(Path(problem)) if is_config else {"problem": problem}
-        grid = _grid(vary or [])
+        grids = {key: config.pop(key, {}) | _grid(flags or []) for key, flags in [("vary", vary), ("tune", tune)]}
         if steps is not None or episodes is not None:
             config |= {"steps": steps, "episodes": episodes}
         config |= given(
             agents=agent, runs=runs, max_episode_steps=max_episode_steps, points=points, seed=seed, workers=workers
         )
+        config |= given(tune_by=tune_by, tuning_runs=tuning_runs, per_seed=per_seed or None, record=record or None)
+        if config.get("record") and not output.out:
+            raise InputError("--record needs --out, a folder to keep the records in.")
         options = given(gamma=config.pop("gamma", None), minimize=config.pop("minimize", None))
         options |= config.pop("set", {}) | setup.options()
-        world, grid = load(config.pop("problem"), **options), config.pop("vary", {}) | grid
-        comparison = comparing.compare(world, vary=grid, out=output.out, cluster=cluster, progress=progress, **config)
+        comparison = comparing.compare(
+            **grids, options=options, out=output.out, cluster=cluster, progress=progress, **config
+        )
     if comparison.interrupted:
         show.complain("interrupted. " + ("The same command resumes." if output.out else "With --out, runs are kept."))
         return INTERRUPTED
@@ -72,7 +90,8 @@ def compare(
     def summary() -> dict[str, Any]:
         about = {key: comparison.design[key] for key in ("problem", "gamma", "runs", "unit", "budget")}
         return about | {
-            "minimize": world.minimize,
+            "minimize": comparison.design.get("minimize", False),
+            "tuned": comparison.tuned,
             "results": comparison.results,
             "failures": [failure._asdict() for failure in comparison.failures],
         }
@@ -85,7 +104,7 @@ def _grid(assignments: list[str]) -> dict[str, list[Any]]:
     """A setting that is named twice takes the values of both."""
     grid: dict[str, list[Any]] = {}
     for key, values in map(assignment, assignments):
-        grid.setdefault(key, []).extend(literal(value.strip()) for value in values.split(","))
+        grid.setdefault(key, []).extend(literal(value.strip()) for value in re.split(_OUTER_COMMA, values))
     return grid
 
 

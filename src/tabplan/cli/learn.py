@@ -4,7 +4,7 @@ import contextlib
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -13,7 +13,20 @@ from ..io.folders import file_names
 from ..runtime.errors import InputError
 from ..runtime.progress import progress_bar
 from ..runtime.settings import given
-from .options import INTERRUPTED, OUTPUT, PROBLEM, VALUE_FILES, Count, OutputOptions, ProblemName, ProblemOptions, Seed
+from .options import (
+    INTERRUPTED,
+    OUTPUT,
+    PROBLEM,
+    VALUE_FILES,
+    Count,
+    OutputOptions,
+    ProblemName,
+    ProblemOptions,
+    Seed,
+    literal,
+)
+
+Rate = Annotated[str | None, Parameter(converter=lambda kind, tokens: literal(tokens[0].value))]
 
 
 @Parameter(name="*", group="Agent")
@@ -26,13 +39,21 @@ class AgentOptions:
     search: str | None = None
     "pairs, states, sweeps, trajectories or prioritized."
     update: str | None = None
-    "sample or expected."
+    "sample, expected, sarsa, expected-sarsa, double or monte-carlo."
     acting: str | None = None
     "epsilon-greedy or softmax."
-    alpha: float | None = None
-    "A fixed step size. By default it follows the count."
-    epsilon: float | None = None
-    "The chance of a random action."
+    alpha: Rate = None
+    "The step size, or a schedule such as 'ByCount(0.8)'. By default it follows the count."
+    epsilon: Rate = None
+    "The chance of a random action, or a schedule such as 'Linear(1, 0.1, steps=10000)'."
+    n_steps: Count = None
+    "How many real rewards a return takes in."
+    trace: float | None = None
+    "The lambda of eligibility traces."
+    trace_kind: str | None = None
+    "replacing or accumulating."
+    cautious: Annotated[bool | None, Parameter(negative="--no-cautious")] = None
+    "Whether a planner's policy guards against luck in states with many actions. By default it does."
     temperature: float | None = None
     "The softmax's."
     initial_value: float | None = None
@@ -42,9 +63,21 @@ class AgentOptions:
     bonus: str | None = None
     "Where that bonus counts: planning or acting."
     curiosity: float | None = None
-    "The share of its steps that auto goes on exploring."
+    "The share of its steps that auto spends on pure exploration, at the least."
     threshold: float | None = None
-    "The smallest error that prioritized sweeping queues, as a share of the largest reward."
+    "The smallest error that planning acts on, as a share of the largest reward."
+    known_after: Count = None
+    "The tries after which r-max knows a pair."
+    beta: float | None = None
+    "The size of mbie's bonus, as a share of the largest reward."
+    max_reward: float | None = None
+    "The most that a step can earn, for r-max and mbie. By default it is read from the table."
+    prior: float | None = None
+    "The weight of posterior sampling's prior on next states."
+    reward_scale: float | None = None
+    "The standard deviation of its prior on rewards."
+    period: Count = None
+    "The most steps between its draws."
 
 
 AGENT = AgentOptions()
@@ -62,6 +95,7 @@ def learn(
     warm_start: Path | None = None,
     save: Path | None = None,
     resume: Path | None = None,
+    record: bool = False,
     settings: AgentOptions = AGENT,
     setup: ProblemOptions = PROBLEM,
     output: OutputOptions = OUTPUT,
@@ -69,24 +103,28 @@ def learn(
     """Learn a problem from experience, and say how good the policy is.
 
     Args:
-        agent: auto (the default), q-learning, dyna-q, dyna-q+, prioritized-sweeping, or file.py:name.
+        agent: auto (the default), another from list, such as dyna-q or sarsa, or file.py:name.
         steps: Real steps. The default is 10,000, unless episodes are given.
         episodes: Stop after this many.
         max_episode_steps: Cut episodes at this length; 0 is never.
         warm_start: A log to learn from first.
         save: A file to save the agent in, also after Ctrl-C or SIGTERM. Only a saved agent is written over.
         resume: A file that --save wrote. Its agent goes on exactly where it stopped.
+        record: Write every real transition and planning update to the folder of --out.
     """
     from ..api import learning
     from ..api.resuming import load_agent
     from ..learning.agent_files import check_agent_path
     from ..learning.catalogue import settings_of
-    from ..learning.presets import Dyna
+    from ..learning.dyna import Dyna
+    from ..learning.python_agents import PythonLearner
     from ..mdp.problem import MDP
     from ..solvers.evaluation import optimal_start_value
     from . import output as show
 
-    files = "policy", "learning_curve", "learning_curve.png", *VALUE_FILES
+    files = "policy", "learning_curve", "learning_curve.png", *VALUE_FILES, *["transitions", "updates"] * record
+    if record and not output.out:
+        raise InputError("--record needs --out, a folder to write the record to.")
     with output.guard(problem, *files), progress_bar("Learning") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "interrupted after")
         world, changes = setup.load(problem, **given(max_episode_steps=max_episode_steps)), given(**vars(settings))
@@ -106,8 +144,10 @@ def learn(
         if isinstance(world, MDP):
             with contextlib.suppress(InputError):
                 optimal_start_value(world)  # now, before the agent takes its share of memory
-        limits = given(steps=steps, episodes=episodes, warm_start=warm_start)
+        limits = given(steps=steps, episodes=episodes, warm_start=warm_start, record=record)
         learner = load_agent(resume, world, chosen if agent else None) if resume else chosen.start(world, seed=seed)
+        if save and isinstance(learner, PythonLearner):
+            learner.save(save)  # it refuses, which is better now than after the run
         steps_before = learner.real_steps
         try:
             run = learning.learn(
@@ -149,7 +189,7 @@ def _save(learner: Any, path: Path) -> None:
 def _judge(run: Any) -> tuple[dict[str, Any], list[str]]:
     from ..report.views import time_limit_lines
 
-    scores: dict[str, Any] = dict.fromkeys(["policy_value", "optimal_value", "time_limited_value"])
+    scores: dict[str, Any] = dict.fromkeys(["policy_value", "optimal_value", "time_limited_value", "regret"])
     if run.world is None:
         return scores, [f"No true value or optimum can be stated: {run.problem.why_no_table}."]
     if run.interrupted:
@@ -161,6 +201,9 @@ def _judge(run: Any) -> tuple[dict[str, Any], list[str]]:
         return scores, [f"No optimum can be stated: {error}"]
     except KeyboardInterrupt:
         return scores, ["Its evaluation was interrupted."]
+    lost = [] if run.regret is None else [f"Its regret while learning was {run.regret + 0.0:.6g}."]
+    if run.policy_value is None:
+        return scores, ["The agent has no policy to evaluate.", *lost]
     worth = "truly costs" if run.problem.minimize else "is truly worth"
     verdict = f"The policy {worth} {run.policy_value + 0.0:.6g}. The optimum is {run.optimal_value + 0.0:.6g}."
-    return scores, [verdict, *time_limit_lines(run.world, run.time_limited_value, run.policy_value)]
+    return scores, [verdict, *time_limit_lines(run.world, run.time_limited_value, run.policy_value), *lost]

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..io.files import replacing, staged
+from ..learning.recording import Record
 from ..runtime.errors import InputError, check_count, choose, one_of, unknown
 from ..runtime.types import Floats
 from .statistics import mean_interval, median_interval
 from .store import Store, read, read_columns
 
-MEASURES = ("episode_steps", "episode_return", "total_reward", "policy_value", "optimal_value")
+MEASURES = ("episode_steps", "episode_return", "total_reward", "regret", "policy_value", "optimal_value")
 AXES = ("episodes", "real_steps", "planning_updates", "seconds")
 
 
@@ -49,7 +50,21 @@ class StoredRuns:
         tables = [read(path) for files in self._files.values() for path in files]
         if not tables:
             raise InputError("no run has finished.")
-        return pa.concat_tables(tables)
+        return pa.concat_tables(tables, promote_options="default")
+
+    def record(self, agent: str, seed: int) -> Record:
+        """Every transition and planning update of one run. It needs `record=True`."""
+        return self.store.read_record(self._known(agent), check_count("seed", seed))
+
+    @property
+    def tuned(self) -> dict[str, dict[str, Any]]:
+        """For each agent that was tuned, the settings that it got."""
+        return dict(self.design.get("tuning", {}).get("chosen", {}))
+
+    @property
+    def baselines(self) -> dict[str, str]:
+        """For each agent, the first of those that have its problem. Gaps are from that one."""
+        return dict(self.design.get("baselines") or dict.fromkeys(self.agents, self.agents[0]))
 
     def samples(self, agent: str, measure: str) -> Floats:
         """(runs, marks): one column of the table for one agent, in the order of the seeds."""
@@ -89,19 +104,19 @@ class StoredRuns:
     def results(self) -> list[dict[str, Any]]:
         """For each agent and measure, the state of things at the end of a run. It holds no timings.
 
-        Each has a mean and a median with 95% intervals, and the paired difference from the first agent. `real` says
+        Each has a mean and a median with 95% intervals, and the paired difference from its baseline. `real` says
         whether that gap is still clear of 0 once the level allows for how many agents are compared.
         """
-        rows, baseline = [], self._finals(self.agents[0])
+        rows, baselines, finals_of = [], self.baselines, functools.lru_cache(maxsize=32)(self._finals)
+        others = max(len(self.agents) - len(set(baselines.values())), 1)
         for agent in self.agents:
             seeds, finals = self._finals(agent)
-            gaps = self._gaps((seeds, finals), baseline)
+            gaps = self._gaps((seeds, finals), finals_of(baselines[agent]))
             estimates = {
                 "mean": mean_interval(finals),
                 "median": median_interval(finals),
                 "difference": mean_interval(gaps),
             }
-            others = max(len(self.agents) - 1, 1)
             strict = estimates["difference"] if others == 1 else mean_interval(gaps, 1 - 0.05 / others)
             for index, measure in enumerate(self._measures):
                 if np.isnan(finals[:, index]).all():
@@ -109,14 +124,14 @@ class StoredRuns:
                 row = {"agent": agent, "measure": measure, "runs": int(np.count_nonzero(~np.isnan(finals[:, index])))}
                 for name, estimate in estimates.items():
                     figures = [
-                        float(part[index]) if name != "difference" or agent != self.agents[0] else None
+                        float(part[index]) if name != "difference" or agent != baselines[agent] else None
                         for part in estimate
                     ]
                     row |= dict(zip((name, f"{name}_low", f"{name}_high"), figures))
                 # With a handful of runs, chance alone can give every gap one sign.
                 enough = 0.5 ** (len(gaps) - 1) < 0.05 / others
                 is_real = bool(enough and (strict.low[index] > 0 or strict.high[index] < 0))
-                rows.append(row | {"real": None if agent == self.agents[0] else is_real})
+                rows.append(row | {"real": None if agent == baselines[agent] else is_real})
         return rows
 
     def copy_to(self, folder: Path) -> None:
@@ -128,6 +143,9 @@ class StoredRuns:
             with staged(there.folder / "runs") as scratch:
                 for path in itertools.chain(*self._files.values()):
                     shutil.copy(path, scratch)
+            for more in "records", "tuning":
+                if (self.store.folder / more).is_dir():
+                    shutil.copytree(self.store.folder / more, folder / more, dirs_exist_ok=True)
 
     @functools.cached_property
     def _files(self) -> dict[str, list[Path]]:
@@ -136,7 +154,7 @@ class StoredRuns:
     @property
     def _measures(self) -> list[str]:
         effort = "real_steps" if self.design["unit"] == "episodes" else "episodes"
-        return ["policy_value", "total_reward", effort, "planning_updates", "episode_steps", "episode_return"]
+        return ["policy_value", "total_reward", effort, "planning_updates", "episode_steps", "episode_return", "regret"]
 
     def _finals(self, agent: str) -> tuple[Any, Floats]:
         columns = read_columns(self._files[agent], self._measures, last_only=True)

@@ -30,12 +30,10 @@ def fresh(problem: Any) -> Any:
     return problem.copied() if isinstance(problem, Environment) else problem
 
 
-def is_worth_compiling(
-    problem: Any, agents: Iterable[Settings | Planner], limits: Limits, runs: int, workers: int
-) -> bool:
-    """Each learner is tried for a moment."""
+def is_worth_compiling(trials: Iterable[tuple[Settings | Planner, Any, Limits]], runs: int, workers: int) -> bool:
+    """Each learner is tried for a moment, on its problem."""
     seconds, prices, shared = 0.0, dict[Any, float](), 0.0
-    for agent in agents:
+    for agent, problem, limits in trials:
         if isinstance(agent, Planner):
             decisions = limits.steps if limits.steps < ENDLESS else 20 * limits.episodes
             seconds += runs * decisions * (agent.simulations or agent.default_simulations()) * _SECONDS_PER_SIMULATION

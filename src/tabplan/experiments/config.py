@@ -10,8 +10,9 @@ from ..runtime.errors import InputError, choose, unknown
 from ..search.controller import PLANNERS
 
 _KINDS: dict[str, Any] = {"problem": str, "set": dict, "agents": dict | list, "vary": dict, "gamma": int | float}
-_KINDS["minimize"] = bool
+_KINDS |= {"tune": dict, "tune_by": str, "tuning_runs": int} | dict.fromkeys(["minimize", "per_seed", "record"], bool)
 _KINDS |= dict.fromkeys(["runs", "steps", "episodes", "seed", "points", "max_episode_steps", "workers"], int | float)
+_WORDS = {str: "text", dict: "a table", dict | list: "a list or a table", bool: "true or false, without quotes"}
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -22,12 +23,12 @@ def read_config(path: Path) -> dict[str, Any]:
             if key not in _KINDS:
                 raise unknown("key", key, _KINDS)
             if not isinstance(value, _KINDS[key]):
-                wanted = {"problem": "text", "set": "a table", "vary": "a table", "agents": "a list or a table"}
-                wanted["minimize"] = "true or false, without quotes"
-                raise InputError(f"{key} must be {wanted.get(key, 'a number, without quotes')}, not {value!r}.")
+                wanted = _WORDS.get(_KINDS[key], "a number, without quotes")
+                raise InputError(f"{key} must be {wanted}, not {value!r}.")
         if "problem" not in config:
             raise InputError('it needs a problem, such as problem = "dyna-maze".')
-        config["problem"], config["vary"] = _beside(path, config["problem"]), _plain_keys(config.get("vary", {}))
+        config["problem"] = _beside(path, config["problem"])
+        config |= {key: _dotted(_plain_keys(config.get(key, {}))) for key in ("vary", "tune")}
         config["set"] = _plain_keys(config.get("set", {}))
         if isinstance(config.get("agents"), dict):
             config["agents"] = {name: _agent(path, name, table) for name, table in config["agents"].items()}
@@ -44,6 +45,13 @@ def _plain_keys(table: dict[str, Any]) -> dict[str, Any]:
     if len(plain) < len(table):
         raise InputError(f"one of these keys is given twice: {', '.join(table)}.")
     return plain
+
+
+def _dotted(table: dict[str, Any]) -> dict[str, Any]:
+    """TOML reads the key search.window as a table within a table."""
+    flat = {key: value for key, value in table.items() if not isinstance(value, dict)}
+    inner = ((key, _dotted(value)) for key, value in table.items() if key not in flat)
+    return flat | {f"{key}.{name}": value for key, fields in inner for name, value in fields.items()}
 
 
 def _beside(path: Path, name: str) -> str:

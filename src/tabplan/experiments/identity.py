@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..learning.schedules import Schedule
 from ..mdp.environment import Environment
 from ..mdp.policy import Policy
 from ..mdp.problem import MDP
@@ -23,8 +24,10 @@ DIGEST = re.compile(r"\b[0-9a-f]{16}\b")
 
 def describe(thing: Any) -> Any:
     """As JSON that is the same in every process."""
+    if isinstance(thing, Schedule):
+        return repr(thing)
     if isinstance(thing, Frozen):
-        return {"type": type(thing).__name__} | {name: describe(value) for name, value in thing.by_name().items()}
+        return {"type": type(thing).__name__} | {name: describe(value) for name, value in thing.stored().items()}
     thing = python_scalar(thing)
     return thing if isinstance(thing, str | int | float | None) else f"{type(thing).__name__} {digest_of(thing)}"
 

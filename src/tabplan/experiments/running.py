@@ -34,7 +34,7 @@ def run_all(
                 # An agent that has not been timed starts with a few runs, as if slower than any that has.
                 full = int(_BATCH_SECONDS / pace.get(agent, max(4 * slowest, _BATCH_SECONDS / 8)))
                 size = min(full, _BATCH_ROWS // len(plan.marks), max(share, full // 8))
-                stretch = waiting[: max(size, 1)]
+                stretch = waiting[: 1 if plan.records else max(size, 1)]  # a record is large
                 size = int(np.count_nonzero(stretch - np.arange(len(stretch)) == stretch[0]))
                 yield agent, plan.seeds[stretch[0] : stretch[0] + size]
                 waiting = waiting[size:]
@@ -55,6 +55,8 @@ def run_all(
             for future in [future for future in pending if future.done()]:  # `wait` leaves out the cancelled ones
                 _, agent, seeds = pending.pop(future)
                 batch = _outcome(future, seeds)
+                for seed, record in batch.records.items():  # first, since the rows mark the run as done
+                    store.write_record(agent, seed, record)
                 if len(batch.rows):
                     store.write(agent, batch.rows)
                 failures += [Failure(agent, *failure) for failure in batch.failures]
@@ -76,4 +78,4 @@ def _outcome(future: Future[Batch], seeds: range) -> Batch:
     except CancelledError as error:
         raise LostWorkers("the executor cancelled its work, as Dask does when its scheduler is lost") from error
     except Exception as error:
-        return Batch(np.zeros(0), [(seed, cause(error)) for seed in seeds], _BATCH_SECONDS)
+        return Batch(np.zeros(0), [(seed, cause(error)) for seed in seeds], _BATCH_SECONDS, {})

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from pyarrow import parquet
 
 from ..io.files import replacing
+from ..learning.recording import Record, as_records
 from ..runtime.errors import InputError
 from ..runtime.types import Flags, Records
 from .identity import DIGEST
@@ -62,12 +63,12 @@ class Store:
                 with replacing(folder / "manifest.json") as path:
                     path.write_text(json.dumps(manifest, indent=1), "utf-8")
             store = cls(folder)
-            for key, value in ({"minimize": None} | design).items():  # that one is left out where it is false
+            for key, value in (dict.fromkeys(store.design) | design).items():  # a key is left out where it is false
                 old, new = json.dumps(store.design.get(key)), json.dumps(value)
                 if old != new and (store.has_digests or DIGEST.sub("", old) != DIGEST.sub("", new)):
                     difference = _difference(key, store.design.get(key), value)
                     raise InputError(f"{folder} holds a comparison with other {difference}. Use another folder.")
-            for leftover in (folder / "runs").glob(".writing-*"):
+            for leftover in [*(folder / "runs").glob(".writing-*"), *(folder / "records").glob(".writing-*")]:
                 shutil.rmtree(leftover)
             yield store
 
@@ -82,6 +83,24 @@ class Store:
         name = f"{self._numbers[agent]:04}-{rows['seed'][0]:08}-{rows['seed'][-1]:08}.parquet"
         with replacing(self.folder / "runs" / name) as path:
             parquet.write_table(pa.table(columns), path, write_page_checksum=True, use_dictionary=list(texts))
+
+    def write_record(self, agent: str, seed: int, record: Record) -> None:
+        (self.folder / "records").mkdir(exist_ok=True)
+        for path, events in zip(self._record_paths(agent, seed), record):
+            with replacing(path) as scratch:
+                columns = {name: np.ascontiguousarray(events[name]) for name in events.dtype.names or ()}
+                parquet.write_table(pa.table(columns), scratch, write_page_checksum=True)
+
+    def read_record(self, agent: str, seed: int) -> Record:
+        if not all(map(Path.exists, paths := self._record_paths(agent, seed))):
+            raise InputError(f"{agent} has no record of seed {seed}. Learners keep one, if compare has record=True.")
+        tables = map(read, paths)
+        return Record(*(as_records({name: each[name].to_numpy() for name in each.column_names}) for each in tables))
+
+    def _record_paths(self, agent: str, seed: int) -> list[Path]:
+        return [
+            self.folder / "records" / f"{self._numbers[agent]:04}-{seed:08}-{kind}.parquet" for kind in Record._fields
+        ]
 
     def files(self) -> dict[str, list[Path]]:
         """Each agent's, as they are now."""
@@ -113,7 +132,7 @@ def read(path: Path, columns: list[str] | None = None) -> Any:
     try:
         # Opened here, since a file that fails to parse is left open, and Windows could not then set it aside.
         with pa.OSFile(str(path)) as source, parquet.ParquetFile(source, page_checksum_verification=True) as file:
-            return file.read(columns, use_threads=False)
+            return file.read(columns, use_threads=False)  # it leaves out the columns that the file lacks
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Run the comparison again to replace it.") from None
 
@@ -125,7 +144,9 @@ def read_columns(files: list[Path], names: list[str], last_only: bool = False) -
         table = read(path, list(pieces))
         runs = len(np.unique(table["seed"].to_numpy()))
         for name, found in pieces.items():
-            found.append(table[name].to_numpy().reshape(runs, -1)[:, -1 if last_only else 0 :].copy())
+            is_stored = name in table.column_names  # regret was not always
+            column = table[name].to_numpy() if is_stored else np.full(len(table), np.nan)
+            found.append(column.reshape(runs, -1)[:, -1 if last_only else 0 :].copy())
     if not pieces["seed"]:
         return {name: np.zeros((0, 1)) for name in pieces}
     order = np.argsort(np.concatenate(pieces["seed"])[:, 0])

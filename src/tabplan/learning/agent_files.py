@@ -19,12 +19,13 @@ from ..mdp.space import Space, offsets
 from ..runtime.errors import InputError, cause
 from ..runtime.settings import given
 from ..runtime.types import INDEX, Label, python_scalar
-from . import format_1
+from . import format_1, format_2
 from .contents import Contents, Source
 from .runner import Runner
+from .schedules import Schedule
 from .snapshots import snapshot
 
-FORMAT = 2
+FORMAT = 3
 OWN_PART = "a part of your own"
 
 _HEADER = "header.json"
@@ -91,6 +92,8 @@ def read_agent(path: str | Path) -> SavedAgent:
         raise InputError(f"{path} has format {header['format']}, and needs a newer tabplan.")
     if header["format"] == 1:
         contents = format_1.migrated(header, contents)
+    if header["format"] <= 2:
+        contents = format_2.migrated(header, contents)
     about = {"own_gamma": header["gamma"], "name": header["problem"], "minimize": bool(header.get("minimize"))}
     return SavedAgent(
         header["agent"], dict(header["settings"]), Problem(space=_space(header, contents), **about), contents
@@ -108,7 +111,7 @@ def _space(header: dict[str, Any], contents: Contents) -> Space:
 
 
 def _plain(value: Any) -> Any:
-    value = python_scalar(value)
+    value = repr(value) if isinstance(value, Schedule) else python_scalar(value)
     return value if isinstance(value, str | int | float | None) else OWN_PART
 
 

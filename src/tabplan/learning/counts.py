@@ -34,7 +34,7 @@ _OUTCOME = np.dtype(
     [(name, INDEX) for name in ("successor", "window_number", "bucket", "chain")]
     + [(name, float) for name in ("reward", "first_reward", "count", "recent")]
 )
-_USAGE = np.dtype([(name, np.int64) for name in ("outcomes", "most_room")])
+_USAGE = np.dtype([(name, np.int64) for name in ("outcomes", "most_room", "most_tries")])
 
 
 @part
@@ -54,11 +54,14 @@ class Counts(NamedTuple):
     usage: Records  # (1,)
 
     @classmethod
-    def empty(cls, space: Space, capacity: int = 0) -> "Counts":
+    def empty(cls, space: Space, capacity: int = 0, most_tries: int = 0) -> "Counts":
+        """With `most_tries`, the world is taken to stay the same, and a pair's later tries are left out."""
         capacity += space.pairs + min(3 * space.pairs, 2**22) + 64  # memory is only used once it is written to
         by_pair = Summaries.empty(space.pairs), sparse_zeros(space.pairs, _HISTORY)
         by_outcome = (sparse_zeros(capacity, kind, filled_in_order=True) for kind in (_OUTCOME, float, float, INDEX))
-        return cls._make([*by_pair, *by_outcome, Predecessors.empty(space, capacity), np.ones(1, _USAGE)])
+        return cls._make(
+            [*by_pair, *by_outcome, Predecessors.empty(space, capacity), np.array([(1, 1, most_tries)], _USAGE)]
+        )
 
     def sample(self, pair: int, rng: Rng) -> tuple[int, float]:
         line = self.summaries.lines[unsigned(pair)]
@@ -105,6 +108,11 @@ class Counts(NamedTuple):
             variance, top = variance + self.probability[index] * ((earned - mean) * (earned - mean)), max(top, earned)
         return mean, variance, top
 
+    def only_successor(self, pair: int) -> int:
+        """Where a pair leads that has never varied, or NONE."""
+        history = self.history[pair]
+        return signed(self.successor[history["begin"]]) if history["size"] == 1 else NONE
+
     def first_predecessor(self, state: int) -> int:
         return signed(self.predecessors.first[state])
 
@@ -114,11 +122,14 @@ class Counts(NamedTuple):
 
     def record(self, pair: int, successor: int, reward: float) -> None:
         history, line = self.history[pair], self.summaries.lines[pair]
+        most_tries = self.usage[0]["most_tries"]
+        if not usually(most_tries == 0) and history["count"] >= most_tries:
+            return
         if history["size"] == 1 and line["successors"][0] == successor and line["rewards"][0] == reward:
             self.outcomes[history["begin"]]["count"] = history["count"] = history["count"] + 1
             return
         found = unsigned(self._find(pair, successor, reward))
-        if has_changed(history, self.outcomes[found], found == 0):
+        if has_changed(history, self.outcomes[found], found == 0) and most_tries == 0:
             self._forget(pair)
             found = unsigned(0)
         index = unsigned(found if found else self._add(pair, successor, reward))
@@ -248,7 +259,7 @@ class Counts(NamedTuple):
         rooms = source.indices("room", 8 * len(source.space.states) + 9, len(pairs))
         source.require("room", (rooms >= sizes) & (rooms & rooms - 1 == 0))
         model, places = self.empty(source.space, int(rooms.sum())), offsets(rooms) + 1
-        model.usage[0] = places[-1], rooms.max(initial=1)
+        model.usage[0] = places[-1], rooms.max(initial=1), self.usage[0]["most_tries"]
         model.summaries.random_pairs[0] = np.count_nonzero(sizes > 1)
         counts, recent = source.column("count", len(pair), low=1), source.column("window_count", len(pair), low=0)
         for field, column in {

@@ -16,14 +16,16 @@ from .contents import Contents, Source
 CACHED_PAIRS = 4_096
 """About as many pairs as stay in the processor's nearer caches. With more, memory is fetched ahead."""
 
-_TALLY = np.dtype([(name, np.int64) for name in ("steps", "pairs", "states", "starts")] + [("scale", float)])
+_TALLY = np.dtype(
+    [(name, np.int64) for name in ("steps", "episodes", "pairs", "states", "starts")] + [("scale", float)]
+)
 
 
 @part
 class Experience(NamedTuple):
     """Each list is filled as far as `tally` says."""
 
-    tally: Records  # (1,) real steps, the lengths of the lists, and the largest size of a reward
+    tally: Records  # (1,) real steps and episodes, the lengths of the lists, and the largest size of a reward
     visits: Indices  # (pairs,) real tries
     last_tried: Indices  # (pairs,) the real step of the latest try
     pairs: Indices  # the pairs that planning may replay, in the order that they were met
@@ -98,6 +100,7 @@ class Experience(NamedTuple):
         starts = self.tally[0]["starts"]
         return {
             "steps": self.steps(),
+            "episodes": self.tally[0]["episodes"],
             "largest_reward": self.reward_scale(),
             "visits": self.visits,
             "last_tried": self.last_tried,
@@ -110,6 +113,7 @@ class Experience(NamedTuple):
     def restored(self, source: Source) -> Self:
         space = source.space
         self.tally["steps"], self.tally["scale"] = source.number("steps", 0), source.number("largest_reward", 0)
+        self.tally["episodes"] = source.number("episodes", 0)
         source.fill("visits", self.visits, low=0)
         source.fill("last_tried", self.last_tried)
         source.fill("closed", self.closed)

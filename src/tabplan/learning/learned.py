@@ -1,25 +1,31 @@
-"""Reading an agent's arrays: its greedy policy, and its model as an MDP."""
+"""Reading an agent's arrays: its greedy policy, its model as an MDP, and that model's solution."""
 
 import dataclasses
 
 import numpy as np
 
-from ..mdp.policy import greedy
+from ..mdp.policy import best_by_state, greedy
 from ..mdp.problem import MDP, Problem
-from ..mdp.space import Space
+from ..mdp.space import Space, members
+from ..mdp.table import Table
 from ..mdp.validation import check
 from ..runtime.errors import InputError
+from ..runtime.memory import sparse_zeros
 from ..runtime.types import INDEX, NONE, Floats, Indices
+from ..solvers.bounds import Answer
 from ..solvers.cycles import find_cycles
 from ..solvers.graph import Graph
 from ..solvers.job import MAX_SECONDS, Budget
 from ..solvers.methods import auto
+from ..solvers.sweeps import action_values
 from ..solvers.tables import keep_pairs
 from ..solvers.totals import solve_table
+from ..solvers.undiscounted import solve_learned
 from .agent import Agent
 from .known import KnownModel
 from .roles import Outcomes, can_list
 
+NEARLY_ONE = 0.999  # the discount to plan with where there is none, and estimates could make values infinite
 _UNTRIED = -1e300  # still above an action that a mask has ruled out
 
 
@@ -55,6 +61,28 @@ def _leaving_loops(graph: Graph, q: Floats, best: Floats) -> Indices:
     least = 1e-9 * best[is_stuck].max()  # for each step, so that no loop is free
     escape = solve_table(part._replace(reward=-regret[pairs] - least), auto, least, Budget(max_seconds=MAX_SECONDS))
     return np.where(is_stuck & np.isfinite(escape.values[:-1]), pairs[escape.policy], onward)
+
+
+def solve_model(table: Table, agent: Agent) -> tuple[Answer, Table]:
+    tol = 1e-9 * agent.seen.reward_scale() or 1e-9
+    return solve_learned(table, tol, Budget(max_seconds=MAX_SECONDS), NEARLY_ONE)
+
+
+def solution_of_model(problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
+    """Its action values and its policy. An untried action counts as no better than the worst that was tried."""
+    space = problem.space
+    guesses = greedy(space.first_pair, agent.values.q)[1]
+    if agent.seen.pair_count() == 0:
+        return np.where(agent.seen.closed, -np.inf, 0.0), guesses
+    model, pairs = learned_mdp(problem, agent)
+    answer, table = solve_model(model.table, agent)
+    tried = action_values(table, answer.values)
+    q, acted = sparse_zeros(space.pairs), np.flatnonzero(model.space.action_counts)
+    worst = 0.0 - best_by_state(model.space.first_pair, -tried)
+    q[members(space.first_pair, acted)[0]] = np.repeat(worst[acted], space.action_counts[acted])
+    q[pairs], q[agent.seen.closed] = tried, -np.inf
+    chosen = pairs[answer.policy]
+    return q, np.where((answer.policy == NONE) | agent.seen.closed[chosen], guesses, chosen)
 
 
 def learned_mdp(problem: Problem, agent: Agent) -> tuple[MDP, Indices]:

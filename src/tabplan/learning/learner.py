@@ -90,7 +90,7 @@ class Learner(Runner):
             raise InputError(f"{self.problem.name} lists its own states. Use start(states=..., actions=...).")
         larger = Space.full(labelled("state", [*space.states, *several(states)]), space.actions)
         grown = Learner(
-            self.settings, dataclasses.replace(self.problem, space=larger), 0, len(self.loop.tracker.counts) > 0
+            self.settings, dataclasses.replace(self.problem, space=larger), 0, len(self.updates_by_pair) > 0
         )
         try:
             restore(grown, snapshot(self))
@@ -104,17 +104,15 @@ class Learner(Runner):
 
     @property
     def total_reward(self) -> float:
-        """Over all of its real steps in a world. It is a cost, if the problem minimises."""
+        """Over all of its real steps. It is a cost, if the problem minimises."""
         return oriented(self.problem, float(self.loop.progress[0]["total_reward"]))
 
     @property
     def updates_by_state(self) -> Floats:
         """How many planning updates each state has had. It needs `track_updates`."""
-        if len(self.loop.tracker.counts) == 0:
+        if len(self.updates_by_pair) == 0:
             raise InputError("updates were not tracked. Start with track_updates=True.")
-        return np.bincount(self.problem.space.pair_state, self.loop.tracker.counts, len(self.problem.states)).astype(
-            float
-        )
+        return np.bincount(self.problem.space.pair_state, self.updates_by_pair, len(self.problem.states)).astype(float)
 
     @property
     def q(self) -> ActionValues:
@@ -143,8 +141,11 @@ class Learner(Runner):
     def _reported(self) -> tuple[Floats, Indices]:
         moment = self.real_steps, self.planning_updates, self._outside_changes
         if self._report is None or self._report[0] != moment:
-            self._report = moment, *self.settings.report(self.problem, self.parts)
+            self._report = moment, *self._report_now()
         return self._report[1:]
+
+    def _report_now(self) -> tuple[Floats, Indices]:
+        return self.settings.report(self.problem, self.parts)
 
     def _flat_mask(self, mask: Any) -> Flags:
         if isinstance(self.problem, Environment):

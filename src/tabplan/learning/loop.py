@@ -11,7 +11,6 @@ from ..runtime.rng import Rng
 from ..runtime.types import NONE, Floats, Indices, Records
 from .agent import Agent
 from .experience import CACHED_PAIRS
-from .trackers import Tracker
 
 PROGRESS = np.dtype(
     [(name, np.int64) for name in ("state", "episode_steps", "episodes", "updates", "owed", "logged")]
@@ -32,7 +31,6 @@ class LoopState(NamedTuple):
     planning_rng: Any  # a `BufferedRng`
     progress: Records  # (1,) PROGRESS. Between episodes the state is NONE
     log: Records  # EPISODE, for the episodes that have ended since the log was last emptied
-    tracker: Tracker
 
 
 @inlined
@@ -57,8 +55,11 @@ def observe(agent: Agent, direct: bool, pair: int, successor: int, reward: float
     seen.visits[pair] += 1
     seen.last_tried[pair] = tally["steps"]
     agent.model.record(pair, successor, reward)
+    agent.tracker.begin(agent, pair)
+    agent.tracker.sampled(successor, reward)
     if direct:
         agent.values.set(pair, agent.update.direct(agent, pair, successor, reward))
+    agent.tracker.stepped(agent, pair, is_cut)
     agent.search.observed(agent, pair)
     agent.acting.observed(agent, pair)
     if is_cut or successor == agent.end:
@@ -67,13 +68,14 @@ def observe(agent: Agent, direct: bool, pair: int, successor: int, reward: float
 
 @inlined
 def _end_episode(agent: Agent, terminated: bool) -> None:
+    agent.seen.tally[0]["episodes"] += 1
     agent.update.on_episode_end(agent, terminated)
     agent.search.on_episode_end(agent, terminated)
     agent.acting.on_episode_end(agent, terminated)
 
 
 @inlined
-def plan(agent: Agent, rng: Rng, budget: int, tracker: Tracker) -> int:
+def plan(agent: Agent, rng: Rng, budget: int) -> int:
     """Spend up to `budget` updates on simulated experience; return how many were made."""
     done = 0
     while usually(done < budget):
@@ -82,9 +84,10 @@ def plan(agent: Agent, rng: Rng, budget: int, tracker: Tracker) -> int:
             return done
         if is_users(agent.search) and not 0 <= pair < len(agent.values.q):
             raise IndexError("the search control chose a pair that does not exist")
+        agent.tracker.begin(agent, pair)
         agent.values.set(pair, agent.update.backup(agent, pair, rng))
+        agent.tracker.updated(agent, pair)
         agent.search.updated(agent, pair)
-        tracker.updated(pair)
         done += 1
     return done
 
@@ -151,7 +154,7 @@ def run(agent: Agent, world: Any, loop: LoopState, steps: int, episodes: int, cu
             _step(agent, world, loop, cut_at)
             now["owed"] = loop.planning_steps
         asked = min(now["owed"], budget)
-        made = agent.acting.spend_planning(agent, loop.planning_rng, asked, loop.tracker)
+        made = agent.acting.spend_planning(agent, loop.planning_rng, asked)
         now["updates"] += made
         now["owed"] = now["owed"] - made if made == asked else 0
         budget -= made + 1
@@ -175,8 +178,8 @@ def observe_once(
 
 
 @kernel_with(work=lambda agent, rng, budget, *_: _UPDATE_WORK * budget, atomic=True)
-def plan_once(agent: Agent, rng: Rng, budget: int, tracker: Tracker, progress: Records) -> int:
-    made: int = agent.acting.spend_planning(agent, rng, budget, tracker)
+def plan_once(agent: Agent, rng: Rng, budget: int, progress: Records) -> int:
+    made: int = agent.acting.spend_planning(agent, rng, budget)
     progress[0]["updates"] += made
     return made
 
@@ -192,9 +195,10 @@ def learn_from_log(agent: Agent, loop: LoopState, pairs: Indices, successors: In
             return row
         observe(agent, loop.direct, pairs[row], successors[row], rewards[row], True)
         agent.seen.tally[0]["steps"] -= 1
+        agent.seen.tally[0]["episodes"] -= 1
         agent.seen.last_tried[pairs[row]] -= 1
         budget = min(loop.planning_steps, 100)
-        loop.progress[0]["updates"] += agent.acting.spend_planning(agent, loop.planning_rng, budget, loop.tracker)
+        loop.progress[0]["updates"] += agent.acting.spend_planning(agent, loop.planning_rng, budget)
     return len(pairs)
 
 

@@ -7,7 +7,6 @@ from ..runtime.rng import Rng
 from ..runtime.types import Floats, Indices
 from .agent import Agent
 from .loop import plan
-from .trackers import Tracker
 from .values import Values
 
 
@@ -64,9 +63,9 @@ class Acting(Listener, Protocol):
         """The agent that planning works on."""
         return agent
 
-    def spend_planning(self, agent: Agent, rng: Rng, budget: int, tracker: Tracker) -> int:
+    def spend_planning(self, agent: Agent, rng: Rng, budget: int) -> int:
         """A way of acting that keeps a table of its own can spend the updates on that."""
-        return plan(self.planner(agent), rng, budget, tracker)
+        return plan(self.planner(agent), rng, budget)
 
 
 class Model(Protocol):

@@ -1,5 +1,6 @@
 """Driving the loop's kernels from Python: in chunks, with room made and the discount reviewed between them."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,8 @@ from . import loop
 from .discount import next_review
 from .masking import Masking
 from .parts import explain_refusal, explain_slip
-from .trackers import NoTracker, UpdateCounter
+from .search_control import Prioritized
+from .trackers import EVENT, Recorder, UpdateCounter, update_counts
 from .world import SteppedWorld, TableWorld, bridge
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 
 _FEW_UPDATES = 1_000  # that one call can make with no look at the clock
+MAX_EVENTS = 20_000_000
+_EVENTS_AT_A_TIME = 16_384
 
 
 class Runner:
@@ -35,6 +39,8 @@ class Runner:
     def __init__(self, settings: "Settings", problem: Problem, seed: int | None, track_updates: bool) -> None:
         self.settings, self.problem = settings, problem
         self.parts = settings.assemble(problem)
+        if track_updates:
+            self.parts = self.parts._replace(tracker=UpdateCounter(np.zeros(problem.space.pairs, np.int64)))
         world_rng, acting_rng, planning_rng = streams(seed, 3)
         self.loop = loop.LoopState(
             settings.planning_steps,
@@ -44,9 +50,6 @@ class Runner:
             BufferedRng.at(int(planning_rng.state[0])),
             progress=np.zeros(1, loop.PROGRESS),
             log=np.zeros(1024, loop.EPISODE),
-            tracker=UpdateCounter(np.zeros(problem.space.pairs, np.int64))
-            if track_updates
-            else NoTracker(np.zeros(0, np.int64)),
         )
         self.loop.progress["state"] = NONE
         self.masking = Masking()
@@ -54,6 +57,8 @@ class Runner:
         self.reviewed_at = 0  # the count of steps at which the discount was last reviewed
         self._code: dict[Any, Specialisation] = {}
         self._bridge: Callable[[int, int], int] | None = None
+        self._events: list[Records] = []
+        self._event_count = 0
         self._stepped_reward = np.zeros(1)
         self._outside_changes = 0  # to what the agent knows, other than by steps and updates
 
@@ -72,6 +77,23 @@ class Runner:
     def episodes(self) -> int:
         return int(self.loop.progress[0]["episodes"])
 
+    @property
+    def updates_by_pair(self) -> Indices:
+        """Empty, unless updates are tracked."""
+        return update_counts(self.parts.tracker)
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[list[Records]]:
+        """Within this block, `run` adds its events to the list that is given."""
+        tracker, code, self._code, self._events = self.parts.tracker, self._code, {}, [np.zeros(0, EVENT)]
+        recorder = Recorder(tracker, np.zeros(_EVENTS_AT_A_TIME + 2, EVENT), np.zeros(1, np.int64))
+        self.parts, self._event_count = self.parts._replace(tracker=recorder), 0
+        try:
+            yield self._events
+        finally:
+            self._events.append(recorder.taken())
+            self.parts, self._code, self._events = self.parts._replace(tracker=tracker), code, []
+
     def run(self, steps: int = ENDLESS, episodes: int = ENDLESS, cut_at: int = 0) -> Iterator[Records]:
         """Run the loop until either total is reached, yielding the episodes that ended in each short chunk."""
         now = self.loop.progress[0]
@@ -80,6 +102,9 @@ class Runner:
             self._make_room()
             # Planning that is still owed comes before a review, so that chunks change no result.
             until = min(steps, changes_at, self._review_discount(self.real_steps, is_idle=now["owed"] == 0))
+            if isinstance(recorder := self.parts.tracker, Recorder):
+                budget = min(budget, _EVENTS_AT_A_TIME)
+                self._keep_events(recorder.taken())
             try:
                 reached = self._call(loop.run, world, self.loop, until, episodes, cut_at, budget)
             except BaseException:
@@ -88,6 +113,10 @@ class Runner:
             yield self.take_episodes()
             if reached and (self.real_steps >= steps or now["episodes"] >= episodes):
                 return
+
+    def drawn_seed(self) -> int:
+        """For a part that needs a stream of its own. It follows from the run's seed, and shifts no other stream."""
+        return int(streams(int(self.loop.acting_rng.state[0]), 1)[0].state[0])
 
     def compile(self) -> None:
         """Get the machine code of `run` now."""
@@ -111,7 +140,7 @@ class Runner:
         return done
 
     def _plan(self, budget: int) -> int:
-        return int(self._call(loop.plan_once, self.loop.planning_rng, budget, self.loop.tracker, self.loop.progress))
+        return int(self._call(loop.plan_once, self.loop.planning_rng, budget, self.loop.progress))
 
     def take_episodes(self) -> Records:
         """The episodes that have ended since this was last asked."""
@@ -142,6 +171,8 @@ class Runner:
         ):
             self._make_room()
         self.between_episodes = is_over
+        self.loop.progress[0]["total_reward"] += reward
+        self.loop.progress[0]["episodes"] += is_over
 
     def _learn_from_log(self, pairs: Indices, successors: Indices, rewards: Floats) -> None:
         done = 0
@@ -154,6 +185,19 @@ class Runner:
                 rows = slice(done, min(done + size, self._review_discount(done)))
                 done += self._call(loop.learn_from_log, self.loop, pairs[rows], successors[rows], rewards[rows])
                 workload.share = done / len(pairs)
+
+    @property
+    def _keeps_errors(self) -> bool:
+        return isinstance(self.parts.search, Prioritized)
+
+    def _keep_events(self, events: Records) -> None:
+        self._events.append(events)
+        self._event_count += len(events)
+        if self._event_count > MAX_EVENTS:
+            raise InputError(
+                f"after {self.real_steps:,} real steps, the record is past its limit of {MAX_EVENTS:,} transitions "
+                "and updates. Record a shorter run, or one part of it at a time."
+            )
 
     def _budgets(self, kernel: Kernel[..., Any]) -> Iterator[int]:
         """Small ones for as long as the kernel is interpreted."""
@@ -188,7 +232,7 @@ class Runner:
 
     def _make_room(self) -> None:
         while self.parts.model.is_full():
-            self.parts = self.parts._replace(model=self.parts.model.grown())
+            self.parts = self.settings.fitted_to_model(self.parts._replace(model=self.parts.model.grown()))
 
     def _review_discount(self, done: int, is_idle: bool = True) -> int:
         """Review the discount, if that is due after `done` steps. Return the count at which it is next due."""
@@ -199,7 +243,7 @@ class Runner:
         is_due, self.reviewed_at = done != self.reviewed_at, done
         if is_due and (gamma := self.settings.planning_discount(self.problem, self.parts)) != self.parts.gamma:
             self.parts = self.parts._replace(gamma=gamma)
-            if not self.loop.direct:  # its queue holds the errors under the old discount
+            if self._keeps_errors:  # they are those under the old discount
                 self.rescore()
         return next_review(done + 1)
 
@@ -217,5 +261,5 @@ class Runner:
         if self.masking.apply(self.problem.space, self.parts, state, mask):
             self._outside_changes += 1
             begin, count = int(self.problem.space.first_pair[state]), int(self.parts.seen.replayable[state])
-            if count and not self.loop.direct:  # it updates only what it has queued
+            if count and self._keeps_errors:  # it updates only what it has queued
                 self.rescore(self.parts.seen.by_state[begin : begin + count])

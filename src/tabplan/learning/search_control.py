@@ -15,6 +15,7 @@ from ..runtime.types import NONE, Floats, Indices
 from .agent import Agent
 from .contents import Contents, Source, restored
 from .experience import CACHED_PAIRS
+from .schedules import Rate
 
 
 @part
@@ -71,7 +72,7 @@ class Trajectories(NamedTuple):
     A walk begins where real episodes did, and ends with its episode or where the model knows nothing.
     """
 
-    epsilon: float
+    epsilon: Rate
     longest: int  # a walk is cut at this length, or a loop would hold it for ever
     walk: Indices  # (2,) the latest pair, and the steps that the walk has left
 
@@ -93,7 +94,7 @@ class Trajectories(NamedTuple):
         return int(start if seen.replayable[start] else seen.states[0])
 
     def _epsilon_greedy(self, agent: Agent, state: int, rng: Rng) -> int:
-        explore = rng.random() < self.epsilon
+        explore = rng.random() < self.epsilon.of_state(agent, state)
         begin = agent.values.first_pair[state]
         chosen, best, ties = NONE, -np.inf, 0
         for index in range(begin, begin + agent.seen.replayable[state]):
@@ -141,6 +142,9 @@ class Prioritized(NamedTuple):
     def updated(self, agent: Agent, pair: int) -> None:
         self.propagate(agent, agent.values.pair_state[pair], pair)
         # A step size under 1 leaves part of the pair's own error, and then it must come round again.
+        self.rescore(agent, pair)
+
+    def rescore(self, agent: Agent, pair: int) -> None:
         self._score(agent, pair, agent.update.target(agent, pair) - agent.values.q[pair])
 
     def propagate(self, agent: Agent, state: int, but_for: int) -> None:

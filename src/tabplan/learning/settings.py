@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from ..mdp.labels import labelled
 from ..mdp.problem import Problem
@@ -14,9 +14,13 @@ from ..runtime.memory import sparse_copy
 from ..runtime.settings import Frozen
 from ..runtime.types import Floats, Indices, Label
 from .agent import Agent
+from .experience import Experience
 from .learned import greedy_policy
 from .learner import Learner
+from .parts import complete
 from .roles import ReportingRule
+from .trackers import NoTracker
+from .values import Values
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -36,8 +40,19 @@ class Settings(Frozen, ABC):
     def assemble(self, problem: Problem) -> Agent:
         """Fresh parts for one run."""
 
+    def settled(self, problem: Problem) -> Self:
+        """With the defaults that come from the problem's table filled in, since a saved agent has no table."""
+        return self
+
+    def new_learner(self, problem: Problem, seed: int | None, track_updates: bool) -> Learner:
+        return Learner(self, problem, seed, track_updates)
+
     def prepare(self, learner: Learner) -> None:
         """Give a new agent what it knows from the start."""
+
+    def fitted_to_model(self, agent: Agent) -> Agent:
+        """Its model has been given more room, which another part may need as well."""
+        return agent
 
     def planning_discount(self, problem: Problem, agent: Agent) -> float:
         """The discount to plan with from now on, on a problem that has none."""
@@ -68,6 +83,14 @@ class Settings(Frozen, ABC):
             if states is None or actions is None:
                 raise InputError("start needs a problem, or both states= and actions=.")
             problem = Problem(space=Space.full(labelled("state", states), labelled("action", actions)))
-        learner = Learner(self, load_listed(problem, gamma=gamma, minimize=minimize), seed, track_updates)
-        self.prepare(learner)
+        problem = load_listed(problem, gamma=gamma, minimize=minimize)
+        learner = self.settled(problem).new_learner(problem, seed, track_updates)
+        learner.settings.prepare(learner)
         return learner
+
+
+def new_agent(space: Space, gamma: float, values: Values, model: Any, search: Any, update: Any, acting: Any) -> Agent:
+    """An agent that has met nothing yet, with each part fitted to its role."""
+    parts = {"model": model, "search": search, "update": update, "acting": acting}
+    fitted = {role: complete(part, role) for role, part in parts.items()}
+    return Agent(gamma, len(space.states), values, Experience.none(space), tracker=NoTracker(), **fitted)

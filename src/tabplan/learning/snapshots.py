@@ -33,7 +33,7 @@ def snapshot(runner: Runner) -> Contents:
         "run.between_episodes": runner.between_episodes,
         "run.planning_discount": agent.gamma,
         "run.discount_reviewed_at": runner.reviewed_at,
-        "run.updates_by_pair": loop.tracker.counts,
+        "run.updates_by_pair": runner.updates_by_pair,
         "closed.pair": np.array(list(closed), np.int64),
         "closed.values": np.array(list(closed.values()), float),
     }
@@ -44,6 +44,7 @@ def restore(runner: Runner, contents: Contents) -> None:
     source, loop = Source(contents, space := runner.problem.space), runner.loop
     parts = {field: restored(fields(runner.parts)[field], source, name) for field, name in _PARTS.items()}
     runner.parts = runner.parts._replace(gamma=float(source.number("run.planning_discount", 0, 1)), **parts)
+    runner.parts = runner.settings.fitted_to_model(runner.parts)
     world, acting, planning = (
         source.number(f"generators.{name}", 0, 2**64 - 1) for name in ("world", "acting", "planning")
     )
@@ -53,7 +54,7 @@ def restore(runner: Runner, contents: Contents) -> None:
         loop.progress[field] = source.number(f"run.{name}")
     state = source.number("run.state", ABANDONED, len(space.states) - 1)
     source.require("run.state", state < 0 or space.action_counts[state] > 0)
-    source.fill("run.updates_by_pair", loop.tracker.counts)
+    source.fill("run.updates_by_pair", runner.updates_by_pair)
     runner.between_episodes = bool(source.number("run.between_episodes"))
     runner.reviewed_at = int(source.number("run.discount_reviewed_at"))
     pairs = source.indices("closed.pair", space.pairs).tolist()

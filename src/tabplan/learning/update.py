@@ -1,33 +1,20 @@
 """Update rules: the value that a pair takes next."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from ..mdp.backup import sample_backup
 from ..runtime.marks import inlined, part
 from ..runtime.rng import Rng
 from .agent import Agent
 from .contents import Contents, Source, restored
-from .values import Values
-
-
-@part
-class FixedStep(NamedTuple):
-    alpha: float
-
-    def size(self, agent: Agent, pair: int) -> float:
-        return self.alpha
-
-
-@part
-class StepByCount(NamedTuple):
-    def size(self, agent: Agent, pair: int) -> float:
-        return agent.step_size(pair)
+from .schedules import Rate, StepSize
+from .values import Values, any_equal
 
 
 @inlined
-def q_learning(agent: Agent, values: Values, step: Any, pair: int, successor: int, reward: float) -> float:
-    return sample_backup(values.q[pair], step.size(agent, pair), reward, agent.gamma, values.best[successor])
+def q_learning(agent: Agent, values: Values, step: StepSize, pair: int, successor: int, reward: float) -> float:
+    return agent.moved(0, values.q[pair], step.of_pair(agent, pair), reward, values.best[successor])
 
 
 @inlined
@@ -40,7 +27,7 @@ def staleness_bonus(agent: Agent, kappa: float, pair: int) -> float:
 class SampleUpdate(NamedTuple):
     """One-step Q-learning, on real and simulated transitions alike."""
 
-    step: FixedStep | StepByCount
+    step: StepSize
 
     def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
         return q_learning(agent, agent.values, self.step, pair, successor, reward)
@@ -54,14 +41,58 @@ class SampleUpdate(NamedTuple):
 class ExpectedUpdate(NamedTuple):
     """A step towards the mean over every outcome in the model."""
 
-    alpha: float
+    step: Rate
 
     def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
         target: float = agent.update.target(agent, pair)
-        return target if self.alpha == 1 else sample_backup(agent.values.q[pair], self.alpha, target, 0.0, 0.0)
+        old, alpha = agent.values.q[pair], self.step.of_pair(agent, pair)
+        agent.tracker.aimed(0, old, target, alpha)
+        return target if alpha == 1 else sample_backup(old, alpha, target, 0.0, 0.0)
 
     def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
         return self.direct(agent, pair, 0, 0.0)
+
+
+@inlined
+def aimed_at(agent: Agent, pair: int, target: float, table: int) -> float:
+    """The new value under a rule that goes all the way to its target, where a recording can see it."""
+    agent.tracker.aimed(table, agent.values.q[pair], target, 1.0)
+    return target
+
+
+@part
+class DoubleUpdate(NamedTuple):
+    """Double Q-learning (section 6.7): one table picks the next action, and the other says what it is worth.
+
+    A coin decides which is updated. The agent's own values are the mean of the two.
+    """
+
+    step: StepSize
+    first: Values
+    second: Values
+    coin: Rng
+
+    def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
+        successor, reward = agent.sample(pair, rng)
+        return self.direct(agent, pair, successor, reward)
+
+    def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
+        table = self.coin.below(2)
+        picks, judges = (self.second, self.first) if table else (self.first, self.second)
+        next_value = 0.0
+        if successor != agent.end:
+            begin, end = picks.first_pair[successor], picks.first_pair[successor + 1]
+            next_value = judges.q[any_equal(picks.q, begin, end, picks.best[successor], self.coin)]
+        picks.set(pair, agent.moved(table, picks.q[pair], self.step.of_pair(agent, pair), reward, next_value))
+        return float(self.first.q[pair] + self.second.q[pair]) / 2
+
+    def contents(self, agent: Agent) -> Contents:
+        return {"first": self.first, "second": self.second, "coin": self.coin.state[0]}
+
+    def restored(self, source: Source) -> Self:
+        self.coin.state[0] = source.number("coin", 0, 2**64 - 1)
+        first, second = restored(self.first, source, "first"), restored(self.second, source, "second")
+        return self._replace(first=first, second=second)
 
 
 @part
@@ -71,8 +102,8 @@ class BonusUpdate(NamedTuple):
     The bonus spoils the values, so a second table gets the same updates without it, and is the one reported.
     """
 
-    step: FixedStep | StepByCount
-    untried_step: float
+    step: StepSize
+    untried_step: Rate
     kappa: float
     without_bonus: Values
 
@@ -98,7 +129,7 @@ class BonusUpdate(NamedTuple):
             return float(values.q[pair])
         # An untried action is taken to stay put, with no reward.
         here = values.best[values.pair_state[pair]]
-        return sample_backup(values.q[pair], self.untried_step, bonus, agent.gamma, here)
+        return agent.moved(0, values.q[pair], self.untried_step.of_pair(agent, pair), bonus, here)
 
     def reported_values(self) -> Values:
         return self.without_bonus

@@ -8,12 +8,14 @@ from ..mdp.backup import largest
 from ..mdp.policy import best_by_state
 from ..mdp.space import Space
 from ..runtime.marks import inlined, part, written_by_set
-from ..runtime.memory import sparse_zeros
+from ..runtime.memory import sparse_copy, sparse_zeros
 from ..runtime.primitives import signed, unsigned, usually, word
+from ..runtime.rng import Rng
 from ..runtime.types import Floats, Indices
 from .contents import Contents, Source
 
 _FEW_ACTIONS = 8  # up to which looking at all of them is cheaper than a branch that cannot be predicted
+_BLOCK = 64  # entries that the processor can count in a few vector instructions
 
 
 @inlined
@@ -26,6 +28,33 @@ def _largest_of_many(numbers: Floats, begin: int, end: int) -> float:
             best, max(max(numbers[at], numbers[at + word(1)]), max(numbers[at + word(2)], numbers[at + word(3)]))
         )
     return best
+
+
+@inlined
+def _count(entries: Any, begin: int, end: int, wanted: Any) -> int:
+    count = 0
+    for index in range(word(begin), word(end)):
+        count += entries[index] == wanted
+    return count
+
+
+@inlined
+def any_equal(entries: Any, begin: int, end: int, wanted: Any, rng: Rng) -> int:
+    """At random, one of the places from `begin` to `end` that hold `wanted`.
+
+    It takes two passes and one draw, since a branch on each tie could not be predicted.
+    """
+    skips = signed(rng.below(_count(entries, begin, end, wanted)))
+    chosen = begin
+    while not usually(end - chosen <= _BLOCK):
+        passed = _count(entries, chosen, chosen + _BLOCK, wanted)
+        if passed > skips:
+            break
+        chosen, skips = chosen + _BLOCK, skips - passed
+    for index in range(word(chosen), word(min(end, chosen + _BLOCK))):
+        skips -= entries[index] == wanted
+        chosen += skips >= 0
+    return chosen
 
 
 @written_by_set("q")
@@ -68,6 +97,10 @@ class Values(NamedTuple):
             self.best[state] = _largest_of_many(q, begin, end)
         else:
             self.best[state] = max(self.best[state], value)
+
+    def copy(self) -> Self:
+        """For Python."""
+        return self._replace(q=sparse_copy(self.q), best=sparse_copy(self.best))
 
     def contents(self, agent: Any) -> Contents:
         return {"q": self.q}

@@ -19,17 +19,23 @@ from ..mdp.problem import MDP, Problem
 from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError, as_flag, cause, check_flag, unknown
 from ..runtime.settings import given
-from . import classics, games, mazes, movingai, racetrack, rod
+from . import classics, exploration, games, gridworlds, mazes, movingai, racetrack, rod
 
 BUILT_IN: dict[str, Callable[..., Any]] = {
     "dyna-maze": mazes.dyna_maze,
     "blocking-maze": mazes.blocking_maze,
     "shortcut-maze": mazes.shortcut_maze,
     "open-grid": mazes.open_grid,
+    "cliff": gridworlds.cliff,
+    "windy-grid": gridworlds.windy_grid,
+    "four-rooms": gridworlds.four_rooms,
     "racetrack": racetrack.racetrack,
     "rod": rod.rod,
     "random-task": classics.random_task,
     "riverswim": classics.riverswim,
+    "deep-sea": exploration.deep_sea,
+    "six-arms": exploration.six_arms,
+    "maximisation-bias": exploration.maximisation_bias,
     "gambler": classics.gambler,
     "car-rental": classics.car_rental,
     "forest": classics.forest,
@@ -37,7 +43,13 @@ BUILT_IN: dict[str, Callable[..., Any]] = {
     "tic-tac-toe": games.tic_tac_toe,
     "connect-four": games.connect_four,
 }
-_ALIASES = {"jacks-car-rental": "car-rental", "river-swim": "riverswim"}
+_ALIASES = {
+    "maximization-bias": "maximisation-bias",
+    "cliff-walking": "cliff",
+    "windy-gridworld": "windy-grid",
+    "jacks-car-rental": "car-rental",
+    "river-swim": "riverswim",
+}
 
 
 @runtime_checkable
@@ -166,6 +178,11 @@ def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *arg
             raise unknown(f"{name} option", option, dict.fromkeys([*parameters, *common[:3]]))
     own = [option for option in options if option in parameters or option not in common]
     flags = {option for option, parameter in parameters.items() if isinstance(parameter.default, bool)}
+    for parameter in parameters.values():
+        is_named = parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+        if is_named and parameter.default is parameter.empty and parameter.name not in options:
+            hint = " In compare, per_seed (--per-seed) gives it the run's." * (parameter.name == "seed")
+            raise InputError(f"{name} needs the option {parameter.name!r}.{hint}")
     values = {option: options.pop(option) for option in own}
     return builder(*arguments, **values | {option: as_flag(values[option]) for option in flags & values.keys()})
 

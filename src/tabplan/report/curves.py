@@ -82,7 +82,8 @@ TITLES = {
 
 def draw_comparison(axis: Any, comparison: "StoredRuns", measure: str, over: str | None = None) -> None:
     """Each agent's mean, with its 95% band if there are few agents; and for the policy's value, the optimum."""
-    over, top, judged = over or comparison.design["unit"], list[float](), None
+    over, top, baselines = over or comparison.design["unit"], list[float](), comparison.baselines
+    judged: dict[str, str] = {}  # for each problem, an agent that has the measure
     for index, agent in enumerate(comparison.agents):
         curve = comparison.curve(agent, measure, over, points=_POINTS)
         if len(comparison.agents) <= len(COLOURS):
@@ -90,10 +91,11 @@ def draw_comparison(axis: Any, comparison: "StoredRuns", measure: str, over: str
         else:  # so many bands would merge into grey
             _draw_line(axis, index, agent, curve.x, curve.value)
         top.extend(curve.value)
-        judged = judged or (agent if len(curve.x) else None)
-    if measure == "policy_value" and judged:
-        best = comparison.curve(judged, "optimal_value", over, points=_POINTS)
-        look = {"color": "black", "linestyle": ":", "label": "optimum"}
+        if len(curve.x):
+            judged.setdefault(baselines[agent], agent)
+    for index, agent in enumerate(judged.values() if measure == "policy_value" else ()):
+        best = comparison.curve(agent, "optimal_value", over, points=_POINTS)
+        look = {"color": "black", "linestyle": ":", "label": "_" * (index > 0) + "optimum"}  # a legend skips "_"
         if key := mark_infinite(axis, best.x, best.value, len(comparison.agents), color="black", markersize=3):
             look["label"] += f" ({key})"
         if len(set(best.value)) == 1 and not key:
@@ -112,7 +114,7 @@ def comparison_figure(comparison: "StoredRuns", over: str | None = None) -> "Fig
     figures = {(row["measure"], row[key]) for row in comparison.results for key in ("mean", "mean_low", "mean_high")}
     counts = Counter(name for name, _ in figures)
     measures = ["policy_value"] * (counts["policy_value"] > 0)
-    measures += [name for name in ("total_reward", "episode_steps", "episode_return") if counts[name] > 1]
+    measures += [name for name in ("total_reward", "regret", "episode_steps", "episode_return") if counts[name] > 1]
     measures, agents, design = measures or ["total_reward"], comparison.agents, comparison.design
 
     has_legend = len(agents) <= len(COLOURS) * len(DASHES)  # past that, pens repeat

@@ -7,14 +7,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..mdp.policy import ActionValues, Policy
 from ..mdp.problem import MDP, Problem
+from ..mdp.space import Space
 from ..runtime.errors import counted
-from ..runtime.types import Floats
+from ..runtime.types import NONE, Floats, Records
 from ..solvers.episodes import can_finish
 from .tables import Coded, Columns
 
@@ -79,4 +80,15 @@ def value_tables(values: Floats, q: Callable[[], ActionValues], problem: Problem
             "action": Coded(space.actions, space.pair_action[pairs]),
             "value": q().by_pair[pairs],
         },
+    }
+
+
+def event_table(events: Records, space: Space) -> Columns:
+    """Recorded transitions or updates, by their labels. A next state is blank where there is none."""
+    columns: dict[str, Any] = {name: events[name].copy() for name in events.dtype.names or ()}
+    later = np.where(events["next_state"] == NONE, len(space.states), events["next_state"])
+    return columns | {
+        "state": Coded(space.states, events["state"].copy()),
+        "action": Coded(space.actions, events["action"].copy()),
+        "next_state": Coded([*space.states.texts(), ""], later),
     }

@@ -1,5 +1,6 @@
 """Random numbers that cost a few instructions in compiled code: the SplitMix64 generator."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -93,3 +94,23 @@ def streams(seed: int | None, count: int) -> list[Rng]:
     entropy = None if seed is None else check_count("seed", seed, high=2**128)
     states = np.random.SeedSequence(entropy).generate_state(count, np.uint64)
     return [Rng(states[index : index + 1].astype(np.uint64)) for index in range(count)]
+
+
+@inlined
+def normal(rng: Rng) -> float:
+    """A standard normal draw, by the Box-Muller transform."""
+    radius = math.sqrt(-2 * math.log(1 - rng.random()))
+    return radius * math.cos(2 * math.pi * rng.random())
+
+
+@inlined
+def gamma_variate(rng: Rng, shape: float) -> float:
+    """A draw from the gamma distribution with a scale of 1, by Marsaglia and Tsang's method."""
+    shrink = math.pow(1 - rng.random(), 1 / shape) if shape < 1 else 1.0
+    d = (shape + 1 if shape < 1 else shape) - 1 / 3
+    while True:
+        x = normal(rng)
+        root = 1 + x / math.sqrt(9 * d)
+        v = root * root * root
+        if v > 0 and math.log(1 - rng.random()) < x * x / 2 + d - d * v + d * math.log(v):
+            return d * v * shrink

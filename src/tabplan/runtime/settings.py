@@ -20,6 +20,11 @@ class Frozen:
     def by_name(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.names()}
 
+    def stored(self) -> dict[str, Any]:
+        """As `by_name`, without the `optional` settings that have their defaults."""
+        changes, fields = self.changes(), dataclasses.fields(self)
+        return {f.name: self.by_name()[f.name] for f in fields if f.name in changes or not f.metadata}
+
     def names(self) -> list[str]:
         return [field.name for field in dataclasses.fields(self)]
 
@@ -27,11 +32,20 @@ class Frozen:
         """The settings that have no effect beside the others, each with the reason."""
         return {}
 
+    def kept_in_grids(self) -> list[str]:
+        """The settings that a grid over several agents leaves alone, since they would make this another method."""
+        return []
+
     def replace(self, **settings: Any) -> Self:
         """These settings, with some changed."""
         for name in settings.keys() - self.names():
             raise unknown(f"{type(self).__name__} setting", name, self.names())
         return dataclasses.replace(self, **settings)
+
+
+def optional(default: Any) -> Any:
+    """A setting that stored comparisons leave out while it has its default, so that those from before it resume."""
+    return dataclasses.field(default=default, metadata={"optional": True})
 
 
 def given(**settings: Any) -> dict[str, Any]:

@@ -32,12 +32,16 @@ def start_value(mdp: MDP, policy: Indices) -> float:
     return oriented(mdp, weighted(mdp.start[starts], values[: len(starts)]))
 
 
-@remembered
 def optimal_start_value(mdp: MDP) -> float:
-    """In this world as it stands."""
+    return optimum_of(mdp)[0]
+
+
+@remembered
+def optimum_of(mdp: MDP) -> tuple[float, Indices]:
+    """The start's value and the policy, in this world as it stands."""
     budget, starts = Budget(max_seconds=MAX_SECONDS, threads=cores()), np.flatnonzero(mdp.start)
     answer = solve_for_policy(mdp.table, auto, 1e-9, budget, mdp.dynamics.reward_noise, mdp.states.__getitem__)
-    return oriented(mdp, weighted(mdp.start[starts], answer.values[starts]))
+    return oriented(mdp, weighted(mdp.start[starts], answer.values[starts])), answer.policy
 
 
 def start_values(mdp: MDP, policies: Indices) -> Floats:

@@ -1,0 +1,246 @@
+"""An agent that is a plain Python class, with `act` and `observe`. It runs in the one loop, which calls out to it."""
+
+import contextlib
+import copy
+import dataclasses
+import inspect
+import random
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..mdp.problem import Problem
+from ..runtime.errors import InputError, cause, unknown
+from ..runtime.faults import place_of
+from ..runtime.kernels import Kernel
+from ..runtime.marks import part
+from ..runtime.primitives import call_python
+from ..runtime.rng import Rng
+from ..runtime.types import NONE, Floats, Indices, Records
+from .agent import Agent
+from .counts import Counts
+from .learner import Learner
+from .search_control import RandomPairs
+from .settings import Settings, new_agent
+from .values import Values
+
+_ACT, _OBSERVE = range(2)
+_STEP = np.dtype([(name, np.int64) for name in ("pair", "successor", "is_over")] + [("reward", float)])
+# What a constructor is given, if it has a parameter of that name.
+_OFFERED: dict[str, Callable[[Problem, int], Any]] = {
+    "states": lambda problem, seed: list(problem.states),
+    "actions": lambda problem, seed: list(problem.actions),
+    "n_states": lambda problem, seed: len(problem.states),
+    "n_actions": lambda problem, seed: len(problem.actions),
+    "gamma": lambda problem, seed: problem.gamma,
+    "problem": lambda problem, seed: problem,
+    "seed": lambda problem, seed: seed,
+    "rng": lambda problem, seed: np.random.default_rng(seed),
+}
+
+
+@part
+class CallsPython(NamedTuple):
+    """Both the way of acting and the update rule."""
+
+    bridge: Indices  # (1,)
+    step: Records  # (1,) the one that the agent has yet to hear of. Its pair is NONE if there is none
+
+    def act(self, agent: Agent, state: int, rng: Rng) -> int:
+        return call_python(self.bridge[0], _ACT, state)
+
+    def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
+        step = self.step[0]
+        step["pair"], step["successor"], step["reward"], step["is_over"] = pair, successor, reward, 0
+        return 0.0
+
+    def on_episode_end(self, agent: Agent, terminated: bool) -> None:
+        self.step[0]["is_over"] = 1
+
+    def spend_planning(self, agent: Agent, rng: Rng, budget: int) -> int:
+        """By now it is known whether the episode was cut."""
+        if self.step[0]["pair"] != NONE:
+            call_python(self.bridge[0], _OBSERVE, 0)
+        return 0
+
+    def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
+        return 0.0
+
+
+def is_python_agent(agent: Any) -> bool:
+    """Either method will do, so that the lack of the other can be named."""
+    return not isinstance(agent, Learner | Settings) and bool({"act", "observe"} & set(dir(agent)))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PythonAgent(Settings):
+    """Its settings are the other parameters of its class's constructor, or the attributes of its instance."""
+
+    source: Any = None
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        wanted = {"act": "act(state)", "observe": "observe(state, action, reward, next_state, terminated)"}
+        for method in sorted(wanted.keys() - dir(self.source)):
+            raise InputError(f"{self.title} needs a method {wanted[method]}.")
+
+    def __repr__(self) -> str:
+        return f"{self.title}({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
+
+    @property
+    def title(self) -> str:
+        return str((self.source if isinstance(self.source, type) else type(self.source)).__name__)
+
+    def by_name(self) -> dict[str, Any]:
+        if not isinstance(self.source, type):
+            attributes = getattr(self.source, "__dict__", {}).items()
+            return {name: value for name, value in attributes if isinstance(value, str | int | float)} | {
+                **self.options
+            }
+        own = [each for each in _parameters(self.source) if each.name not in _OFFERED]
+        return {each.name: None if each.default is each.empty else each.default for each in own} | {**self.options}
+
+    def names(self) -> list[str]:
+        return list(self.by_name())
+
+    def changes(self) -> dict[str, Any]:
+        return dict(self.options)
+
+    def stored(self) -> dict[str, Any]:
+        return {"class": self.title} | self.by_name()
+
+    def replace(self, **settings: Any) -> Self:
+        for name in settings.keys() - self.names():
+            raise unknown(f"{self.title} setting", name, self.names())
+        return dataclasses.replace(self, options={**self.options, **settings})
+
+    def made(self, problem: Problem, seed: int) -> Any:
+        """A fresh one, for a run."""
+        if not isinstance(self.source, type):
+            agent = copy.deepcopy(self.source)
+            for name, value in self.options.items():
+                setattr(agent, name, value)
+            # Copies of one generator would give every run the same draws.
+            for name, value in list(getattr(agent, "__dict__", {}).items()):
+                if isinstance(value, np.random.Generator):
+                    setattr(agent, name, np.random.default_rng([seed, *name.encode()]))
+                elif isinstance(value, random.Random | np.random.RandomState):
+                    value.seed(seed % 2**32)
+            return agent
+        parameters = _parameters(self.source)
+        given = {each.name: _OFFERED[each.name](problem, seed) for each in parameters if each.name in _OFFERED}
+        for name in (each.name for each in parameters if each.default is each.empty):
+            if name not in given and name not in self.options:
+                raise InputError(
+                    f"{self.title}'s parameter {name!r} needs a default, or else one of these names: "
+                    f"{', '.join(_OFFERED)}."
+                )
+        return self.source(**given, **self.options)
+
+    def assemble(self, problem: Problem) -> Agent:
+        space, calls = problem.space, CallsPython(np.zeros(1, np.int64), np.array([(NONE, 0, 0, 0.0)], _STEP))
+        return new_agent(space, problem.gamma, Values.initial(space), Counts.empty(space), RandomPairs(), calls, calls)
+
+    def new_learner(self, problem: Problem, seed: int | None, track_updates: bool) -> Learner:
+        return PythonLearner(self, problem, seed, track_updates)
+
+
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    """Those that have a name of their own."""
+    parameters = inspect.signature(function).parameters.values()
+    return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+class PythonLearner(Learner):
+    """`inner` is the user's agent. It has the global generators of `random` and NumPy to itself, seeded for the run."""
+
+    def __init__(self, settings: PythonAgent, problem: Problem, seed: int | None, track_updates: bool) -> None:
+        super().__init__(settings, problem, seed, track_updates)
+        self._title, own_seed = settings.title, self.drawn_seed() >> 32
+        self._generators: Any = random.Random(own_seed).getstate(), np.random.RandomState(own_seed + 1 >> 1).get_state()
+        with self._own_generators(), self._blamed("__init__"):
+            self.inner = settings.made(problem, own_seed if seed is None else seed)
+        asked = [each for each in _parameters(self.inner.act) if each.default is each.empty or each.name == "actions"]
+        self._takes_actions = len(asked) > 1
+        is_open_ended = len(inspect.signature(self.inner.observe).parameters) > len(_parameters(self.inner.observe))
+        self._observed = 6 if is_open_ended else len(_parameters(self.inner.observe))
+
+    def observe(self, *transition: Any, **named: Any) -> None:
+        super().observe(*transition, **named)
+        self.plan(0)
+
+    def save(self, path: str | Path) -> None:
+        raise InputError(f"{self._title} is your own code, which tabplan cannot save. It is `agent.inner`.")
+
+    def _report_now(self) -> tuple[Floats, Indices]:
+        """Its values are not known. Its policy is that of its `policy`, a method or a mapping, if it has one."""
+        space, policy = self.problem.space, getattr(self.inner, "policy", None)
+        chosen = np.full(len(space.states), NONE)
+        with self._own_generators(keep=False), self._blamed("policy"):  # a look at the policy must not change the run
+            for state in np.flatnonzero(space.action_counts).tolist() if policy is not None else ():
+                label, chosen[state] = space.states[state], space.first_pair[state]
+                if callable(policy) or not isinstance(policy, Mapping) or label in policy:
+                    chosen[state] = space.pair(label, policy(label) if callable(policy) else policy[label])  # type: ignore[index]
+        return np.full(space.pairs, np.nan), chosen
+
+    def _call(self, kernel: Kernel[..., Any], *arguments: Any) -> Any:
+        self.parts.acting.bridge[0] = id(bridge := self._answer)
+        with self._own_generators():
+            result = super()._call(kernel, *arguments)
+        del bridge  # it had to outlive the call
+        return result
+
+    def _answer(self, request: int, state: int) -> int:
+        try:
+            return self._act(state) if request == _ACT else self._tell()
+        except Exception as error:
+            raise self._failure("act" if request == _ACT else "observe", error) from error
+
+    def _act(self, state: int) -> int:
+        space, closed = self.problem.space, self.parts.seen.closed
+        label, more = space.states[state], []
+        if self._takes_actions:
+            more = [
+                [action for action, pair in zip(space.actions_of(state), space.pairs_of(state)) if not closed[pair]]
+            ]
+        if closed[pair := space.pair(label, self.inner.act(label, *more))]:
+            raise InputError(f"{space.describe(pair)} is ruled out by the action mask. Write act(state, actions).")
+        return pair
+
+    def _tell(self) -> int:
+        space, step = self.problem.space, self.parts.acting.step
+        pair, successor, is_over, reward = step.item(0)
+        step["pair"], ends = NONE, successor == len(space.states)
+        state, action = space.states[space.pair_state.item(pair)], space.actions[space.pair_action.item(pair)]
+        transition = state, action, reward, state if ends else space.states[successor], ends, bool(is_over) and not ends
+        self.inner.observe(*transition[: self._observed])
+        return 0
+
+    def _failure(self, method: str, error: Exception) -> InputError:
+        fault = str(error) if isinstance(error, InputError) else cause(error)
+        return InputError(f"{place_of(error)}{self._title}.{method} failed: {fault}")
+
+    @contextlib.contextmanager
+    def _blamed(self, method: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise self._failure(method, error) from error
+
+    @contextlib.contextmanager
+    def _own_generators(self, keep: bool = True) -> Iterator[None]:
+        def swap(states: Any) -> Any:
+            former = random.getstate(), np.random.get_state()
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+            return former
+
+        outside = swap(self._generators)
+        try:
+            yield
+        finally:
+            own = swap(outside)
+            self._generators = own if keep else self._generators
