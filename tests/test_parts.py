@@ -226,3 +226,13 @@ def test_sarsa_can_be_written_with_the_events():
     agent.observe("a", 0, 1, "b")
     agent.observe("b", 1, 2, "c", terminated=True)
     assert agent.q["a", 0] == pytest.approx(0.5 * (1 + 0.9 * 1))  # by the action that was taken, and not the best
+
+
+def test_a_part_may_call_our_methods_that_read_the_values():
+    @tp.part
+    class Echo(NamedTuple):
+        def backup(self, agent, pair, rng):
+            return agent.acting.mean_value(agent, agent.values.pair_state[pair]) + 1
+
+    with tp.jit("always"):
+        assert tp.learn("forest", tp.Dyna(update=Echo(), planning_steps=1), steps=1).q.by_pair.max() == 1

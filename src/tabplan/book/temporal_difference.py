@@ -82,7 +82,7 @@ def walk_error(walk: tp.MDP, agent: tp.Dyna, seeds: range) -> float:
 
 def figure_7_2(seed: int) -> Findings:
     """An n between 1 and the whole episode learns a random walk's values soonest."""
-    walk, lengths, alphas = random_walk(), [2**power for power in range(10)], [0.025, 0.05, *np.arange(1, 11) / 10]
+    walk, lengths, alphas = random_walk(), [2**power for power in range(10)], [0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1]
     with tp.jit("always"):
         agents = [[tp.Sarsa(n_steps=n, alpha=float(alpha)) for alpha in alphas] for n in lengths]
         errors = np.array([[walk_error(walk, agent, range(seed, seed + 100)) for agent in row] for row in agents])

@@ -96,9 +96,9 @@ class NStepReturns(NamedTuple):
         if self.recent.size[0] == len(self.recent.pairs):
             self._update_oldest(agent, target, next_value)
 
-    def finish(self, agent: Agent, target: Any, next_value: float) -> None:
+    def finish(self, agent: Agent, target: Any, arrival: int) -> None:
         while self.recent.size[0]:
-            self._update_oldest(agent, target, next_value)
+            self._update_oldest(agent, target, target.value(agent, arrival))
 
     def _update_oldest(self, agent: Agent, target: Any, next_value: float) -> None:
         recent, values = self.recent, agent.values
@@ -156,9 +156,9 @@ class Traces(NamedTuple):
             pair = recent.pairs[place]
             values.set(pair, values.q[pair] + self.step.of_pair(agent, pair) * recent.weights[place] * error)
 
-    def finish(self, agent: Agent, target: Any, next_value: float) -> None:
+    def finish(self, agent: Agent, target: Any, arrival: int) -> None:
         if target.waits_for_action:
-            self.learn(agent, target, next_value)
+            self.learn(agent, target, target.value(agent, arrival))
         self.recent.size[0] = 0
 
 
@@ -191,8 +191,8 @@ class FirstVisitReturns(NamedTuple):
     def learn(self, agent: Agent, target: Any, next_value: float) -> None:
         pass
 
-    def finish(self, agent: Agent, target: Any, next_value: float) -> None:
-        recent, values = self.recent, agent.values
+    def finish(self, agent: Agent, target: Any, arrival: int) -> None:
+        recent, values, next_value = self.recent, agent.values, target.value(agent, arrival)
         for place in range(recent.size[0] - 1, -1, -1):
             pair, next_value = recent.pairs[place], recent.rewards[place] + recent.weights[place] * next_value
             self.counts[pair] += 1
@@ -236,7 +236,7 @@ class MultiStep(NamedTuple):
     def on_episode_end(self, agent: Agent, terminated: bool) -> None:
         """After a cut there is no next action, so the return goes on with the mean over the policy."""
         if self.arrival[0] != NONE:
-            self.returns.finish(agent, self.policy, self.policy.value(agent, signed(self.arrival[0])))
+            self.returns.finish(agent, self.policy, signed(self.arrival[0]))
         self.arrival[0] = NONE
 
     def backup(self, agent: Agent, pair: int, rng: Rng) -> float:

@@ -45,29 +45,25 @@ def regret(mdp: MDP, optimal_total: Floats, total: Floats) -> Floats:
 
 def _sums(mdp: MDP, horizons: Indices) -> Floats:
     """The expected reward and length of one episode under the optimal policy, if it is cut at each rising horizon."""
-    sums, (starts, weights) = np.full((2, len(horizons)), np.nan), mdp.live_starts
+    starts, weights = mdp.live_starts
     try:
         chain = reached_chain(mdp.table, optimum_of(mdp)[1], starts)[0]
     except UndefinedValueError:
-        return sums
+        return np.full((2, len(horizons)), np.nan)
     source, states = owners(chain.first_outcome), chain.states()
     alive: Any = np.zeros(states)
-    so_far, done = np.zeros(2), 0
     alive[: len(starts)] = np.diff(weights) / weights[-1]
-    earlier = 0, alive, so_far
-    for step in range(1, int(_MOST_WORK / (len(source) + _WORK_OF_A_STEP))):
-        so_far = so_far + np.array([alive @ chain.reward, alive.sum()])
+    so_far, (began, earlier) = [np.zeros(2)], (0, alive)
+    for step in range(1, min(int(_MOST_WORK / (len(source) + _WORK_OF_A_STEP)), horizons[-1]) + 1):
+        so_far.append(so_far[-1] + (alive @ chain.reward, alive.sum()))
         alive = np.bincount(chain.successor, alive[source] * chain.probability, states + 1)[:states]
+        if alive.sum() < _NEGLIGIBLE:
+            return np.array(so_far)[horizons.clip(max=step)].T
         # Once the distribution repeats, so does all that follows. A repeat is looked for as in Brent's algorithm.
-        if alive.sum() < _NEGLIGIBLE or np.abs(alive - earlier[1]).sum() < _NEGLIGIBLE:
-            rates = (so_far - earlier[2]) / (step - earlier[0]) * (alive.sum() > 1e3 * _NEGLIGIBLE)
-            sums[:, done:] = so_far[:, None] + rates[:, None] * (horizons[done:] - step)
-            sums[:, (horizons == ENDLESS) & (rates[0] != 0)] = np.nan
-            break
-        while done < len(horizons) and horizons[done] == step:
-            sums[:, done], done = so_far, done + 1
-        if done == len(horizons):
-            break
+        if np.abs(alive - earlier).sum() < _NEGLIGIBLE * alive.sum():
+            cycles, each = np.maximum(horizons - began, 0) // (step - began), so_far[step] - so_far[began]
+            sums = np.array(so_far)[horizons - cycles * (step - began)] + np.outer(cycles, each)
+            return np.where((horizons == ENDLESS) & (each[0] != 0), np.nan, sums.T)
         if step & step - 1 == 0:
-            earlier = step, alive, so_far
-    return sums
+            began, earlier = step, alive
+    return np.array([*so_far, (np.nan, np.nan)])[horizons.clip(max=len(so_far))].T
