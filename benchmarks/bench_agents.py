@@ -1,73 +1,57 @@
-"""The default agent against Dyna-Q with the book's model, tuned for each task on other seeds."""
+"""The default agent against posterior sampling and Dyna-Q, which are tuned for each task on other seeds."""
 
 import itertools
 import sys
 
 import numpy as np
-from sample_efficiency import TASKS, median_steps, task
-from timing import HERE, baseline_rate, best_of, header, row
+from timing import HERE, header, row
 
 import tabplan as tp
 
 sys.path.append(str(HERE.parent / "tests"))
 import hard_tasks
+from learning_families import HELD_OUT, SEVEN, halves, steps_until_good
 
-SETTINGS = [
+BOOKS_DYNA = [
     tp.DynaQ(model="last", planning_steps=n, alpha=alpha, epsilon=epsilon)
     for n, alpha, epsilon in itertools.product([0, 5, 50], [0.1, 0.5, 1], [0.1, 0.5])
 ]
 
 
-def reward_per_thousand(name, agent):
-    mdp, budget, _ = task(name)
-    return (
-        float(np.mean([tp.learn(mdp, agent, steps=budget, seed=seed).total_reward for seed in range(10)]))
-        / budget
-        * 1000
-    )
+def tuned_regret(mdp, agent, steps, tune):
+    comparison = tp.compare(mdp, agent, steps=steps, tune=tune, tuning_runs=3, runs=10, points=1)
+    return comparison.samples(agent, "regret")[:, -1].mean()
 
 
-def step_cost(mdp, steps):
-    learner = tp.learn(mdp, steps=1).agent
-    return best_of(lambda: list(learner.run(steps, cut_at=mdp.max_episode_steps or 0)), 1)[0] / steps
+def score(tasks):
+    titles = "Regret: auto", "Posterior sampling", "Dyna-Q", "Second half over first", "Steps: auto", "Book's Dyna-Q"
+    header("Task", "Steps", *titles)
+    ratios = []
+    for name, (make, steps) in tasks.items():
+        first, second = halves(mdp := make(), tp.Auto(), steps, range(30))
+        scales = np.abs(mdp.outcome_reward).max() * np.array([0.01, 0.1, 1])
+        sampling = tuned_regret(mdp, "posterior-sampling", steps, {"prior": [0.1, 1], "reward_scale": scales})
+        dyna = tuned_regret(mdp, "dyna-q", steps, {"epsilon": [0.01, 0.03, 0.1, 0.3]})
+        book = min(
+            BOOKS_DYNA, key=lambda agent, task=(mdp, steps): steps_until_good(task[0], agent, task[1], range(99, 102))
+        )
+        ours, theirs = (steps_until_good(mdp, agent, steps, range(30)) for agent in (tp.Auto(), book))
+        ratios.append([(first + second) / sampling, (first + second) / dyna, theirs / ours])
+        regrets = (f"{regret:,.0f}" for regret in (first + second, sampling, dyna))
+        row(name, f"{steps:,}", *regrets, f"{second / first:.2f}", f"{ours:,.0f}", f"{theirs:,.0f}")
+    means = np.exp(np.log(ratios).mean(axis=0))
+    print("\nRegret over theirs: {:.2f} and {:.2f}. The book's Dyna-Q takes {:.1f} times the steps.".format(*means))
 
 
 def main():
-    rate, gains = baseline_rate(), []
-    header(
-        "Task",
-        "Steps: auto",
-        "Dyna-Q",
-        "Ratio",
-        "Reward in 1,000 steps: auto",
-        "Dyna-Q",
-        "Optimal",
-        "A step, in dyna.cpp updates",
-    )
-    for name in TASKS:
-        mdp, budget, _ = task(name)
-        tuned = min(SETTINGS, key=lambda agent, name=name: median_steps(name, agent, range(1000, 1005)))
-        ours, theirs = (median_steps(name, agent, range(30)) for agent in (tp.Auto(), tuned))
-        gains.append(theirs / ours)
-        knowing = tp.Dyna(model="known", search="prioritized", update="expected", epsilon=0).start(mdp)
-        knowing.plan(10**8)
-        optimal = tp.learn(mdp, knowing, steps=200_000).total_reward / 200
-        rewards = (f"{reward_per_thousand(name, agent):.4g}" for agent in (tp.Auto(), tuned))
-        row(
-            name,
-            f"{ours:,.0f}",
-            f"{theirs:,.0f}",
-            gains[-1],
-            *rewards,
-            f"{optimal:.4g}",
-            round(step_cost(mdp, budget) * rate),
-        )
-    means = (np.exp(np.log(some).mean()) for some in (gains, sorted(gains)[:-1]))
-    print("\nGeometric mean of the ratios: {:.1f}, and {:.1f} without the largest".format(*means))
-
-    header("Slippery grid, states", "A step, in dyna.cpp updates")
-    for size in 10, 30, 100, 300, 1000:
-        row(f"{size**2:,}", round(step_cost(tp.load("open-grid", size=size), 300_000) * rate))
+    score(SEVEN)
+    score(HELD_OUT)
+    runs = [tp.learn("six-arms", steps=20_000, seed=seed) for seed in range(100)]
+    print(f"Six arms: {np.mean([run.total_reward / (run.total_reward + run.regret) for run in runs]):.0%} of the best")
+    header("Gambler", "100,000 steps: median and least of 20", "300,000")
+    for agent in tp.Auto(), tp.DynaQ(), tp.PrioritizedSweeping(), tp.DynaQ(cautious=False):
+        earned = [[tp.learn("gambler", agent, steps=k, seed=s).policy_value for s in range(20)] for k in (1e5, 3e5)]
+        row(agent, *(f"{np.median(each):.2f}, {min(each):.2f}" for each in earned))
     header("Lake, with no discount", "Optimum", "Dyna-Q: median and least of 20", "Prioritized sweeping")
     for name in "4x4", "8x8":
         lake = tp.load("gym:FrozenLake-v1", gamma=1, map_name=name)

@@ -1,6 +1,7 @@
 """Many runs, through `tp.compare` and the command line."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 from timing import HERE, SCRATCH, best_of, command, header, row
@@ -37,6 +38,11 @@ def grid(runs, workers):
     return command("compare", "dyna-maze", *vary, *flags)[:2]
 
 
+def long_runs(workers):
+    agents = ["--agent", "auto", "--agent", "dyna-q", "--agent", "prioritized-sweeping"]
+    return command("compare", "gym:Taxi-v4", *agents, "--runs", 800, "--steps", 50_000, "--workers", workers, "--json")
+
+
 def main():
     header("Measure", "Result")
     rng = np.random.default_rng(0)
@@ -48,6 +54,9 @@ def main():
         "1,000 seeds x 20 settings, whole command",
         f"{two:.1f} s on two workers, {one:.1f} s on one: {one / two:.2f} times",
     )
-    row("Of that, start-up and the report", f"{fixed:.1f} s; without them, {(one - fixed) / (two - fixed):.2f} times")
+    row("Of that, start-up and the report", f"{fixed:.1f} s")
+    for name, job in {"Many short runs": partial(grid, 5_000), "Fewer long runs": long_runs}.items():
+        one, two = job(1)[0], job(2)[0]
+        row(f"{name}, whole command", f"{two:.1f} s on two workers, {one:.1f} s on one: {one / two:.2f} times")
     row("Peak memory at 200, 20,000 and 80,000 runs", f"{little:.0f}, {memory:.0f} and {grid(4000, 2)[1]:.0f} MB")
     row("reproduce all", f"{command('reproduce', 'all', '--json', '--out', SCRATCH / 'book')[0]:.0f} s")

@@ -16,6 +16,7 @@ SECTIONS = [
     "decisions",
     "experiments",
     "agents",
+    "step_cost",
     "logs",
     "calls",
     "commands",

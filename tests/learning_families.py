@@ -23,6 +23,52 @@ SEVEN = {
 }
 
 
+def chain():
+    """After Strens (2000): going on pays 10 at the far end, going back pays 2 at once, and a fifth of moves slip."""
+
+    def outcomes(state, action):
+        on, back = (min(state + 1, 4), 10 * (state == 4)), (0, 2)
+        return [(0.8, *(on if action else back)), (0.2, *(back if action else on))]
+
+    return tp.MDP.from_function(0, [0, 1], outcomes, 0.95)
+
+
+def machine():
+    """It wears faster when it is run hard, earns less as it wears, and can be serviced or replaced."""
+
+    def outcomes(wear, action):
+        if action in ("service", "replace"):
+            return [(1, max(wear - 3, 0), -40)] if action == "service" else [(1, 0, -120)]
+        chance, earned = (0.4, 30 - 3 * wear) if action == "hard" else (0.1, 18 - wear)
+        return [(chance, min(wear + 1, 11), earned), (1 - chance, wear, earned)]
+
+    return tp.MDP.from_function(0, ["gentle", "hard", "service", "replace"], outcomes, 0.98)
+
+
+def noisy_bandit():
+    means, noise = np.random.default_rng(7).normal(size=10), np.random.default_rng(8).normal(size=100)
+    return tp.MDP.from_function(0, range(10), lambda _, arm: [(0.01, 0, means[arm] + n) for n in noise], 0.9)
+
+
+def scattered_maze():
+    cells = np.where(np.random.default_rng(5).random((14, 14)) < 0.2, "#", ".")
+    cells[0, :3], cells[-1, -3:] = list("S.."), list("..G")
+    return tp.maze("\n".join(map("".join, cells)), slip=0.1, step_reward=-0.01)
+
+
+# These were written once its design was settled.
+HELD_OUT = {
+    "Four rooms": task("four-rooms", 40_000),
+    "Chain": (functools.cache(chain), 5_000),
+    "Machine": (functools.cache(machine), 20_000),
+    "Noisy bandit": (functools.cache(noisy_bandit), 5_000),
+    "Scattered maze": (functools.cache(scattered_maze), 50_000),
+    "Small car rental": task("car-rental", 30_000, cars=6, moves=2),
+    "Lake 5x5": task("gym:FrozenLake-v1", 50_000, desc=["SFFFF", "FFFHF", "HFFFF", "FFHFF", "FFFFG"]),
+    "Deep sea 12": task("deep-sea", 10_000, size=12, seed=3),
+}
+
+
 def halves(mdp, agent, steps, seeds):
     """The mean regret in the first half of a run, and in the second."""
     regrets = []

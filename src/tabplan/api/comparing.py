@@ -153,7 +153,7 @@ def compare(
         with contextlib.ExitStack() as stack:
             backends = open_backends(stack, plan, workers, executor, cluster)
             comparison = Comparison(stack.enter_context(Store.opened(place, plan.identity() | about)))
-            comparison.scratch = scratch
+            comparison.scratch, comparison.threads = scratch, min(comparison.threads, workers or cores())
             try:
                 run_all(
                     plan, comparison.store, backends, comparison.failures, lambda x: tell(first + x * (last - first))

@@ -49,6 +49,12 @@ def mean_interval(sample: Any, level: float = 0.95) -> Estimate:
     return _by_columns(_mean_interval, sample, level)
 
 
+def mean_alone(sample: Floats) -> Estimate:
+    """As `mean_interval` of columns that each have some run, with NaN for the interval."""
+    with np.errstate(invalid="ignore"):  # infinities of both signs
+        return Estimate(np.nanmean(sample, axis=0), *np.full((2, sample.shape[1]), np.nan))
+
+
 def median_interval(sample: Any, level: float = 0.95) -> Estimate:
     """The median, and its percentile bootstrap interval. At 95%, that needs six runs."""
     return _by_columns(_median_interval, sample, level)
@@ -80,7 +86,8 @@ def _studentised(standard: Floats, present: Flags, level: float) -> Floats:
     moments, statistics = np.hstack([standard, standard**2, present]).astype(np.float32), []
     rows = max(_CELLS // len(standard), 1)
     for done in range(0, RESAMPLES, rows):
-        totals, squares, counts = np.hsplit(_resamples(len(standard), done, min(rows, RESAMPLES - done)) @ moments, 3)
+        weights = _resamples(len(standard), done, min(rows, RESAMPLES - done)).astype(np.float32)
+        totals, squares, counts = np.hsplit(weights @ moments, 3)
         means = totals / np.maximum(counts, 1)
         statistics.append(means / np.sqrt(np.maximum(squares / np.maximum(counts, 1) - means**2, _LEAST_VARIANCE)))
     ordered = np.sort(np.concatenate(statistics).T)  # sorting rows is far quicker than the partition of `quantile`
@@ -89,11 +96,11 @@ def _studentised(standard: Floats, present: Flags, level: float) -> Floats:
     return np.asarray((ordered[:, lower] * (1 - share) + ordered[:, lower + 1] * share).T)
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=32)
 def _resamples(runs: int, seed: int, count: int) -> Any:
     """(count, runs): how often each resample draws each run."""
     draws = np.random.default_rng(seed).integers(max(runs, 1), size=(count, runs)) + runs * np.arange(count)[:, None]
-    return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float32)
+    return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.uint8)
 
 
 def _median_interval(sample: Floats, level: float) -> Estimate:

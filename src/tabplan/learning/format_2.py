@@ -19,4 +19,5 @@ def migrated(header: dict[str, Any], old: Contents) -> Contents:
         explored = int(old["experience.steps"] * header["settings"].get("curiosity", 0))
         new |= {f"acting.{name}": 0 for name in (*COUNTERS, "largest_value", "ending_tries")}
         new |= {"acting.steps_explored": explored, "acting.is_due": np.zeros(0, bool)}
+        new["acting.state_values"] = np.zeros(0)  # the round sets them
     return new

@@ -1,12 +1,13 @@
 """Reading an agent's arrays: its greedy policy, its model as an MDP, and that model's solution."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
 from ..mdp.policy import best_by_state, greedy
 from ..mdp.problem import MDP, Problem
-from ..mdp.space import Space, members
+from ..mdp.space import Space, members, offsets
 from ..mdp.table import Table
 from ..mdp.validation import check
 from ..runtime.errors import InputError
@@ -26,6 +27,7 @@ from .known import KnownModel
 from .roles import Outcomes, can_list
 
 NEARLY_ONE = 0.999  # the discount to plan with where there is none, and estimates could make values infinite
+_MANY_PAIRS, _ROUGH_SWEEPS = 50_000, 200
 _UNTRIED = -1e300  # still above an action that a mask has ruled out
 
 
@@ -64,25 +66,37 @@ def _leaving_loops(graph: Graph, q: Floats, best: Floats) -> Indices:
 
 
 def solve_model(table: Table, agent: Agent) -> tuple[Answer, Table]:
-    tol = 1e-9 * agent.seen.reward_scale() or 1e-9
+    """A large random model with under three tries a pair is mostly noise, and gets only a rough solution."""
+    seen, tol = agent.seen, 1e-9 * agent.seen.reward_scale() or 1e-9
+    if agent.model.summaries.random_pairs[0] and 3 * seen.pair_count() > max(seen.visits.sum(), 3 * _MANY_PAIRS):
+        table, budget = table._replace(gamma=min(table.gamma, NEARLY_ONE)), Budget(_ROUGH_SWEEPS * table.states())
+        return solve_table(table, functools.partial(auto, may_solve_exactly=False), 1e5 * tol, budget), table
     return solve_learned(table, tol, Budget(max_seconds=MAX_SECONDS), NEARLY_ONE)
 
 
 def solution_of_model(problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
     """Its action values and its policy. An untried action counts as no better than the worst that was tried."""
-    space = problem.space
-    guesses = greedy(space.first_pair, agent.values.q)[1]
+    space, closed = problem.space, agent.seen.closed
     if agent.seen.pair_count() == 0:
-        return np.where(agent.seen.closed, -np.inf, 0.0), guesses
-    model, pairs = learned_mdp(problem, agent)
-    answer, table = solve_model(model.table, agent)
-    tried = action_values(table, answer.values)
-    q, acted = sparse_zeros(space.pairs), np.flatnonzero(model.space.action_counts)
-    worst = 0.0 - best_by_state(model.space.first_pair, -tried)
-    q[members(space.first_pair, acted)[0]] = np.repeat(worst[acted], space.action_counts[acted])
-    q[pairs], q[agent.seen.closed] = tried, -np.inf
-    chosen = pairs[answer.policy]
-    return q, np.where((answer.policy == NONE) | agent.seen.closed[chosen], guesses, chosen)
+        return np.where(closed, -np.inf, 0.0), greedy(space.first_pair, agent.values.q)[1]
+    table, pairs, acted = _among_acted_states(*learned_mdp(problem, agent))
+    answer, table = solve_model(table, agent)
+    tried, q = action_values(table, answer.values), sparse_zeros(space.pairs)
+    worst = 0.0 - best_by_state(table.first_pair, -tried)
+    q[members(space.first_pair, acted)[0]] = np.repeat(worst, space.action_counts[acted])
+    q[pairs], q[closed] = tried, -np.inf
+    chosen, solved = greedy(space.first_pair, agent.values.q)[1], pairs[answer.policy]
+    chosen[acted] = np.where((answer.policy == NONE) | closed[solved], chosen[acted], solved)
+    return q, chosen
+
+
+def _among_acted_states(model: MDP, pairs: Indices) -> tuple[Table, Indices, Indices]:
+    """The model's table without the states that have no pair, which in a large problem are most; and those left."""
+    table, acted = model.table, np.flatnonzero(model.space.action_counts)
+    place = np.full(table.states() + 1, len(acted), INDEX)
+    place[acted] = np.arange(len(acted))
+    first_pair = offsets(model.space.action_counts[acted])
+    return table._replace(first_pair=first_pair, successor=place[table.successor]), pairs, acted
 
 
 def learned_mdp(problem: Problem, agent: Agent) -> tuple[MDP, Indices]:

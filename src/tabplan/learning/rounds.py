@@ -60,7 +60,10 @@ class Rounds(NamedTuple):
 
     @classmethod
     def first(cls, space: Space, curiosity: float) -> "Rounds":
-        values, progress = Values.initial(space, 1.0), np.zeros(1, _PROGRESS)
+        values, progress = Values.initial(space), np.zeros(1, _PROGRESS)
+        values.best[:-1] = (
+            1.0  # a new state is due. Its pairs hear of that once it is met, and take no memory till then
+        )
         search = complete(Prioritized.idle(space, values.best, 0.0, _THRESHOLD), "search")
         progress["is_on"] = 1
         return cls(curiosity, values, search, ExplorationUpdate(sparse_zeros(space.pairs, bool)), progress)
@@ -119,8 +122,10 @@ class Rounds(NamedTuple):
         seen, now, explorer, state = agent.seen, self.progress[0], self._explorer(agent), agent.values.pair_state[pair]
         steps, pairs = seen.steps(), seen.pair_count()
         if seen.visits[pair] == 1 and seen.replayable[state] == 1:
+            self.search.propagated[state] = self.values.best[state]  # a mask may have changed it
             for sibling in range(self.values.first_pair[state], self.values.first_pair[state + 1]):
                 self._mark(sibling, not seen.closed[sibling])
+                self.values.set(sibling, 1.0)
         if self.update.is_due[pair]:
             self._mark(pair, self._is_thin(agent, pair))
             now["last_found"] = steps
@@ -187,13 +192,17 @@ class Rounds(NamedTuple):
         return False
 
     def contents(self, agent: Agent) -> Contents:
-        table = {"values": self.values, "end_value": self.values.best[agent.end], "search": self.search}
-        return table | {"is_due": self.update.is_due} | {name: self.progress[0][name] for name in _PROGRESS.names or ()}
+        table = {"values": self.values, "state_values": self.values.best[:-1], "search": self.search}
+        return (
+            table
+            | {"end_value": self.values.best[agent.end], "is_due": self.update.is_due}
+            | {name: self.progress[0][name] for name in _PROGRESS.names or ()}
+        )
 
     def restored(self, source: Source) -> Self:
         self.progress[0] = tuple(source.number(name) for name in _PROGRESS.names or ())
         self.values.best[-1] = source.number("end_value")
         source.fill("is_due", self.update.is_due)
-        return self._replace(
-            values=restored(self.values, source, "values"), search=restored(self.search, source, "search")
-        )
+        source.within("values").fill("q", self.values.q)
+        source.fill("state_values", self.values.best[:-1])
+        return self._replace(search=restored(self.search, source, "search"))

@@ -12,7 +12,7 @@ from .style import COLOURS, DASHES, in_own_terms, literal, mark_infinite, new_fi
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ..experiments.comparison import StoredRuns
+    from ..experiments.comparison import Curve, StoredRuns
 
 _POINTS = 200  # on a curve
 _LEGEND_WIDTH = 110  # in letters
@@ -83,18 +83,20 @@ TITLES = {
 def draw_comparison(axis: Any, comparison: "StoredRuns", measure: str, over: str | None = None) -> None:
     """Each agent's mean, with its 95% band if there are few agents; and for the policy's value, the optimum."""
     over, top, baselines = over or comparison.design["unit"], list[float](), comparison.baselines
-    judged: dict[str, str] = {}  # for each problem, an agent that has the measure
-    for index, agent in enumerate(comparison.agents):
-        curve = comparison.curve(agent, measure, over, points=_POINTS)
-        if len(comparison.agents) <= len(COLOURS):
+    judged: dict[str, Curve] = {}  # for each problem, the optimum beside an agent that has a policy
+    has_bands = len(comparison.agents) <= len(COLOURS)
+    optima = comparison.curves("optimal_value", over, _POINTS, has_bands) if measure == "policy_value" else []
+    for index, (agent, curve) in enumerate(
+        zip(comparison.agents, comparison.curves(measure, over, _POINTS, has_bands))
+    ):
+        if has_bands:
             draw_band(axis, index, agent, *curve)
         else:  # so many bands would merge into grey
             _draw_line(axis, index, agent, curve.x, curve.value)
         top.extend(curve.value)
-        if len(curve.x):
-            judged.setdefault(baselines[agent], agent)
-    for index, agent in enumerate(judged.values() if measure == "policy_value" else ()):
-        best = comparison.curve(agent, "optimal_value", over, points=_POINTS)
+        if optima and len(curve.x):
+            judged.setdefault(baselines[agent], optima[index])
+    for index, best in enumerate(judged.values()):
         look = {"color": "black", "linestyle": ":", "label": "_" * (index > 0) + "optimum"}  # a legend skips "_"
         if key := mark_infinite(axis, best.x, best.value, len(comparison.agents), color="black", markersize=3):
             look["label"] += f" ({key})"

@@ -58,7 +58,7 @@ def _sums(mdp: MDP, horizons: Indices) -> Floats:
         so_far.append(so_far[-1] + (alive @ chain.reward, alive.sum()))
         alive = np.bincount(chain.successor, alive[source] * chain.probability, states + 1)[:states]
         if alive.sum() < _NEGLIGIBLE:
-            return np.array(so_far)[horizons.clip(max=step)].T
+            return np.array(so_far).T.take(horizons, 1, mode="clip")
         # Once the distribution repeats, so does all that follows. A repeat is looked for as in Brent's algorithm.
         if np.abs(alive - earlier).sum() < _NEGLIGIBLE * alive.sum():
             cycles, each = np.maximum(horizons - began, 0) // (step - began), so_far[step] - so_far[began]
@@ -66,4 +66,4 @@ def _sums(mdp: MDP, horizons: Indices) -> Floats:
             return np.where((horizons == ENDLESS) & (each[0] != 0), np.nan, sums.T)
         if step & step - 1 == 0:
             began, earlier = step, alive
-    return np.array([*so_far, (np.nan, np.nan)])[horizons.clip(max=len(so_far))].T
+    return np.array([*so_far, (np.nan, np.nan)]).T.take(horizons, 1, mode="clip")
