@@ -73,3 +73,9 @@ def test_one_saved_by_an_earlier_version_keeps_its_counts_and_goes_on_as_todays(
     assert agent.settings == tp.Auto() and agent.parts.model.history["count"].sum() == 3000
     before = agent.total_reward
     assert tp.learn("dyna-maze", agent, steps=14_000).total_reward - before > 900  # of 1,000. It used to earn half
+
+
+def test_luck_among_many_actions_does_not_lure_it_from_an_earlier_state():
+    assert (
+        sum(tp.learn("maximisation-bias", episodes=300, seed=seed).policy["A"] == "right" for seed in range(20)) >= 16
+    )

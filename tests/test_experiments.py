@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from typing import NamedTuple
 
+import gymnasium
 import numpy as np
 import pytest
 from helpers import ROOT, from_dict, random_outcomes
@@ -122,6 +123,39 @@ def test_an_instance_with_no_policy(tmp_path):
     assert len({tuple(tp.learn("cliff", Dice(), seed=s, steps=50).agent.parts.seen.visits) for s in range(3)}) == 3
 
 
+class Tabular:
+    def __init__(self, n_states, n_actions, rng):
+        self.q, self.rng = np.zeros((n_states, n_actions)), rng
+
+    def policy(self, state):
+        return self.rng.choice(np.flatnonzero(self.q[state] == self.q[state].max()))
+
+    def act(self, state, action_mask=None):
+        return self.rng.choice(np.flatnonzero(action_mask)) if self.rng.random() < 0.1 else self.policy(state)
+
+    def observe(self, s, a, s2, r, done, learns=True, **more):
+        self.q[s, a] += learns * (r + (not done) * self.q[s2].max() - self.q[s, a])
+
+
+def test_a_numpy_table_gets_numbers_by_name_and_a_look_at_its_policy_changes_nothing():
+    watched, unwatched = (compare("cliff", {"q": Tabular}, steps=5000, points=points) for points in (20, 0))
+    assert finals(watched, "q", "policy_value") == [-13] * 3 and finals(watched, "q") == finals(unwatched, "q")
+    assert np.isnan(tp.learn("cliff", Tabular, steps=5).values[0])
+
+
+@pytest.mark.parametrize("is_seeded", [False, True])
+def test_an_instances_inner_generators_follow_the_seed(is_seeded):
+    class Sampler(Dice):
+        numbered = True
+
+        def act(self, state):
+            return self.spaces["action"].sample()
+
+    (agent := Sampler()).spaces = {"action": gymnasium.spaces.Discrete(4, seed=0 if is_seeded else None)}
+    first, second = (finals(compare("cliff", {"a": agent}, steps=1000), "a") for _ in range(2))
+    assert first == second and len(set(first)) > 1
+
+
 def test_a_plain_agents_faults_are_named(tmp_path):
     class Mute:
         def act(self, state):
@@ -137,6 +171,13 @@ def test_a_plain_agents_faults_are_named(tmp_path):
     for agent, words in (Mute, "needs a method observe"), (Lost, "Lost.act failed.*no action 'fly'"), (Needy, "'size'"):
         with pytest.raises(tp.InputError, match=words):
             tp.learn("cliff", agent)
+
+    class OnPolicy(Dice):
+        def observe(self, state, action, reward, next_state, next_action, done):
+            pass
+
+    with pytest.raises(tp.InputError, match="asks for 'next_action'"):
+        tp.learn("cliff", OnPolicy)
     with pytest.raises(tp.InputError, match="cannot save"):
         tp.learn("cliff", Dice, steps=5).agent.save(tmp_path / "agent")
 
@@ -194,6 +235,8 @@ def test_each_seed_has_its_own_task(tmp_path):
     named = compare("random-task", "dyna-q", vary={"states": [5]}, seed=4, per_seed=True)
     assert finals(made, made.agents[0], "optimal_value") == pytest.approx(optima, abs=1e-5)
     assert finals(made, made.agents[0], "regret") == finals(named, named.agents[0], "regret")
+    loose = compare(lambda seed, **more: task(seed, **more), "dyna-q", vary={"states": [5]}, seed=4)
+    assert finals(loose, loose.agents[0]) == finals(made, made.agents[0])
     with pytest.raises(tp.InputError, match="Use another folder"):
         compare(lambda seed, states: task(seed + 1, states), "dyna-q", vary={"states": [5]}, seed=4, out=tmp_path)
 

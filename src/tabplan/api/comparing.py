@@ -172,6 +172,8 @@ def compare(
             one_of("tune_by", tune_by, TUNING_MEASURES),
             check_count("tuning_runs", tuning_runs, 1, MAX_RUNS),
         )
+        if (folder / "manifest.json").exists() and "tuning" not in Store(folder).design:
+            raise InputError(f"{folder} holds a comparison that was not tuned. Use another folder.")
         candidates, trial = crossed(entries, tune, count, None, "tune"), None
         if rivals := with_rivals(candidates):
             judged = length._replace(points=int(tune_by == "policy_value"))

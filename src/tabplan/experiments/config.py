@@ -30,6 +30,8 @@ def read_config(path: Path) -> dict[str, Any]:
         config["problem"] = _beside(path, config["problem"])
         config |= {key: _dotted(_plain_keys(config.get(key, {}))) for key in ("vary", "tune")}
         config["set"] = _plain_keys(config.get("set", {}))
+        if isinstance(config.get("agents"), list):
+            config["agents"] = [_beside(path, name) if ".py:" in str(name) else name for name in config["agents"]]
         if isinstance(config.get("agents"), dict):
             config["agents"] = {name: _agent(path, name, table) for name, table in config["agents"].items()}
     except tomllib.TOMLDecodeError as error:

@@ -44,7 +44,7 @@ def entries_of(agents: Any, is_varied: bool) -> dict[str, Entry]:
         listed = list(agents) if isinstance(agents, list | tuple) else [agents]
         agents = {title(agent): agent for agent in listed}
         if len(agents) < len(listed):
-            raise InputError("one agent is named twice.")
+            raise InputError("one agent is named twice. To give them names of your own, pass a dict.")
     if len(set(map(str, agents))) < len(agents):
         raise InputError(f"two of the agents' names {list(agents)} are written alike.")
     if not agents:

@@ -77,7 +77,8 @@ class Store:
 
     def write(self, agent: str, rows: Records) -> None:
         # Settings are text, since one may be a number for one agent and a name for another.
-        texts = {"agent": agent} | {key: str(self.design["varied"][agent].get(key, "")) for key in self._varied}
+        place, taken = self.design["varied"][agent], ("agent", *(rows.dtype.names or ()))
+        texts = {"agent": agent} | {"varied." * (key in taken) + key: str(place.get(key, "")) for key in self._varied}
         columns = {name: pa.repeat(text, len(rows)) for name, text in texts.items()}
         columns |= {name: pa.array(rows[name], from_pandas=True) for name in rows.dtype.names or ()}
         name = f"{self._numbers[agent]:04}-{rows['seed'][0]:08}-{rows['seed'][-1]:08}.parquet"

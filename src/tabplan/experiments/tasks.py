@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..learning.signatures import named_parameters
 from ..mdp.problem import MDP, time_limit
 from ..problems.loader import GymLike, load, load_listed
 from ..runtime.errors import InputError, cause
@@ -46,7 +47,10 @@ class Source(NamedTuple):
             raise InputError("the problem's seed cannot both be given and follow the run's (per_seed).")
         problem, options = self.problem, {**self.options, **({self.seed_option: seed} if self.seed_option else {})}
         if self.is_function:
-            own = {name: options.pop(name) for name in self._parameters().keys() & options.keys()}
+            taken = self._parameters().keys() & options.keys()
+            if any(each.kind is each.VAR_KEYWORD for each in inspect.signature(problem).parameters.values()):
+                taken |= options.keys() - {"gamma", "minimize", "max_episode_steps", "start"}  # any problem takes those
+            own = {name: options.pop(name) for name in taken}
             try:
                 problem = problem(**own)
             except InputError:
@@ -56,8 +60,7 @@ class Source(NamedTuple):
         return load(problem, **options)
 
     def _parameters(self) -> dict[str, inspect.Parameter]:
-        parameters = inspect.signature(self.problem).parameters.values()
-        return {each.name: each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+        return {each.name: each for each in named_parameters(self.problem)}
 
 
 class Terms(NamedTuple):

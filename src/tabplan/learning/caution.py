@@ -1,7 +1,7 @@
 """A cautious choice among many actions, against maximisation bias.
 
 The best of many noisy estimates is likely to be a lucky one, and a policy made of those can be worse than chance.
-So where a state has many actions, the policy is that of a pessimistic model: each pair's probabilities are tilted
+So where some state has many actions, the policy is that of a pessimistic model: each pair's probabilities are tilted
 towards its worse outcomes, until its value has fallen by sqrt(ln(actions)) standard errors.
 """
 
@@ -22,7 +22,7 @@ _ROUNDS = 2  # the tilt depends on the values, and they on the tilt
 
 
 def cautious_policy(problem: Problem, agent: Agent, q: Floats, chosen: Indices, among_ties: bool) -> Indices:
-    """`chosen`, but for states with `MANY_ACTIONS` and some chance in them. The model must be one of counts.
+    """`chosen`, unless some state has `MANY_ACTIONS` and some chance in it. The model must be one of counts.
 
     With `among_ties`, only actions that `q` cannot tell from the best are open, so the policy is still that of `q`.
     """
@@ -31,14 +31,13 @@ def cautious_policy(problem: Problem, agent: Agent, q: Floats, chosen: Indices, 
     model, pairs = learned_mdp(problem, agent)
     table, state, widths = model.table, model.space.pair_state, model.space.action_counts
     has_varied = np.bincount(state, np.diff(table.first_outcome) > 1, len(widths)) > 0
-    if not (is_in_doubt := has_varied & (widths >= MANY_ACTIONS)).any():
+    if not (has_varied & (widths >= MANY_ACTIONS)).any():
         return chosen
     evidence = _Evidence(table, model.outcome_reward, agent.model.history["count"][pairs], state, has_varied)
     values = np.append(greedy(table.first_pair, q[pairs])[0], 0.0)
-    is_open = is_in_doubt[state]
+    is_open = np.ones(len(pairs), bool)
     if among_ties:
-        is_open &= q[pairs] + _TIED * evidence.standard_errors(values) >= values[state]
-    is_open |= pairs == chosen[state]
+        is_open = (q[pairs] + _TIED * evidence.standard_errors(values) > values[state]) | (pairs == chosen[state])
     for _ in range(_ROUNDS):
         pessimistic, kept = keep_pairs(evidence.tilted(values, np.sqrt(np.log(widths[state]))), is_open)
         answer = solve_model(pessimistic, agent)[0]

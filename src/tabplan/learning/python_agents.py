@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import inspect
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..mdp.problem import Problem
-from ..runtime.errors import InputError, cause, unknown
+from ..runtime.errors import InputError, cause, check_count, unknown
 from ..runtime.faults import place_of
 from ..runtime.kernels import Kernel
 from ..runtime.marks import part
@@ -25,6 +24,7 @@ from .counts import Counts
 from .learner import Learner
 from .search_control import RandomPairs
 from .settings import Settings, new_agent
+from .signatures import Call, named_parameters
 from .values import Values
 
 _ACT, _OBSERVE = range(2)
@@ -100,7 +100,7 @@ class PythonAgent(Settings):
             return {name: value for name, value in attributes if isinstance(value, str | int | float)} | {
                 **self.options
             }
-        own = [each for each in _parameters(self.source) if each.name not in _OFFERED]
+        own = [each for each in named_parameters(self.source) if each.name not in _OFFERED]
         return {each.name: None if each.default is each.empty else each.default for each in own} | {**self.options}
 
     def names(self) -> list[str]:
@@ -120,17 +120,13 @@ class PythonAgent(Settings):
     def made(self, problem: Problem, seed: int) -> Any:
         """A fresh one, for a run."""
         if not isinstance(self.source, type):
-            agent = copy.deepcopy(self.source)
+            copies: dict[int, Any] = {}
+            agent = copy.deepcopy(self.source, copies)
             for name, value in self.options.items():
                 setattr(agent, name, value)
-            # Copies of one generator would give every run the same draws.
-            for name, value in list(getattr(agent, "__dict__", {}).items()):
-                if isinstance(value, np.random.Generator):
-                    setattr(agent, name, np.random.default_rng([seed, *name.encode()]))
-                elif isinstance(value, random.Random | np.random.RandomState):
-                    value.seed(seed % 2**32)
+            _reseed(list(copies.values()), seed)
             return agent
-        parameters = _parameters(self.source)
+        parameters = named_parameters(self.source)
         given = {each.name: _OFFERED[each.name](problem, seed) for each in parameters if each.name in _OFFERED}
         for name in (each.name for each in parameters if each.default is each.empty):
             if name not in given and name not in self.options:
@@ -140,6 +136,11 @@ class PythonAgent(Settings):
                 )
         return self.source(**given, **self.options)
 
+    def is_numbered(self, what: str) -> bool:
+        """Whether it takes its "states", or its "actions", as positions. It does if it asks only how many there are."""
+        asked = {each.name for each in named_parameters(self.source)} if isinstance(self.source, type) else set()
+        return bool(getattr(self.source, "numbered", f"n_{what}" in asked and what not in asked))
+
     def assemble(self, problem: Problem) -> Agent:
         space, calls = problem.space, CallsPython(np.zeros(1, np.int64), np.array([(NONE, 0, 0, 0.0)], _STEP))
         return new_agent(space, problem.gamma, Values.initial(space), Counts.empty(space), RandomPairs(), calls, calls)
@@ -148,10 +149,14 @@ class PythonAgent(Settings):
         return PythonLearner(self, problem, seed, track_updates)
 
 
-def _parameters(function: Any) -> list[inspect.Parameter]:
-    """Those that have a name of their own."""
-    parameters = inspect.signature(function).parameters.values()
-    return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+def _reseed(things: list[Any], seed: int) -> None:
+    """Copies of a generator, or of a Gymnasium space that has one, would give every run the same draws."""
+    seeds = np.random.default_rng(seed)
+    for thing in things:
+        if isinstance(thing, np.random.Generator):
+            thing.bit_generator.state = type(thing.bit_generator)(seeds.integers(2**32)).state
+        elif isinstance(thing, random.Random | np.random.RandomState) or {"seed", "np_random"} <= set(dir(thing)):
+            thing.seed(int(seeds.integers(2**32)))
 
 
 class PythonLearner(Learner):
@@ -163,10 +168,10 @@ class PythonLearner(Learner):
         self._generators: Any = random.Random(own_seed).getstate(), np.random.RandomState(own_seed + 1 >> 1).get_state()
         with self._own_generators(), self._blamed("__init__"):
             self.inner = settings.made(problem, own_seed if seed is None else seed)
-        asked = [each for each in _parameters(self.inner.act) if each.default is each.empty or each.name == "actions"]
-        self._takes_actions = len(asked) > 1
-        is_open_ended = len(inspect.signature(self.inner.observe).parameters) > len(_parameters(self.inner.observe))
-        self._observed = 6 if is_open_ended else len(_parameters(self.inner.observe))
+        self._calls = {name: Call(self._title, name, getattr(self.inner, name)) for name in ("act", "observe")}
+        # The states and the actions as it knows them.
+        self._states: Any = range(len(problem.states)) if settings.is_numbered("states") else problem.states
+        self._actions: Any = range(len(problem.actions)) if settings.is_numbered("actions") else problem.actions
 
     def observe(self, *transition: Any, **named: Any) -> None:
         super().observe(*transition, **named)
@@ -179,11 +184,14 @@ class PythonLearner(Learner):
         """Its values are not known. Its policy is that of its `policy`, a method or a mapping, if it has one."""
         space, policy = self.problem.space, getattr(self.inner, "policy", None)
         chosen = np.full(len(space.states), NONE)
-        with self._own_generators(keep=False), self._blamed("policy"):  # a look at the policy must not change the run
+        # A look at the policy must not change the run, and a method may draw from the agent's generator.
+        with contextlib.suppress(TypeError):  # what holds an open file cannot be copied
+            policy = copy.deepcopy(policy, {id(self.problem): self.problem}) if callable(policy) else policy
+        with self._own_generators(keep=False), self._blamed("policy"):
             for state in np.flatnonzero(space.action_counts).tolist() if policy is not None else ():
-                label, chosen[state] = space.states[state], space.first_pair[state]
-                if callable(policy) or not isinstance(policy, Mapping) or label in policy:
-                    chosen[state] = space.pair(label, policy(label) if callable(policy) else policy[label])  # type: ignore[index]
+                key, chosen[state] = self._states[state], space.first_pair[state]
+                if not isinstance(policy, Mapping) or key in policy:
+                    chosen[state] = self._pair(state, policy(key) if callable(policy) else policy[key])  # type: ignore[index]
         return np.full(space.pairs, np.nan), chosen
 
     def _call(self, kernel: Kernel[..., Any], *arguments: Any) -> Any:
@@ -200,27 +208,37 @@ class PythonLearner(Learner):
             raise self._failure("act" if request == _ACT else "observe", error) from error
 
     def _act(self, state: int) -> int:
-        space, closed = self.problem.space, self.parts.seen.closed
-        label, more = space.states[state], []
-        if self._takes_actions:
-            more = [
-                [action for action, pair in zip(space.actions_of(state), space.pairs_of(state)) if not closed[pair]]
-            ]
-        if closed[pair := space.pair(label, self.inner.act(label, *more))]:
+        space, closed, act = self.problem.space, self.parts.seen.closed, self._calls["act"]
+        actions = mask = None
+        if act.asked - {0}:
+            pairs = space.pairs_of(state)
+            positions = space.pair_action[pairs.start : pairs.stop][~closed[pairs.start : pairs.stop]]
+            actions = [self._actions[position] for position in positions.tolist()]
+            mask = np.bincount(positions, minlength=len(space.actions)).astype(np.int8)
+        if closed[pair := self._pair(state, act(self._states[state], actions, mask))]:
             raise InputError(f"{space.describe(pair)} is ruled out by the action mask. Write act(state, actions).")
         return pair
+
+    def _pair(self, state: int, action: Any) -> int:
+        space = self.problem.space
+        if isinstance(self._actions, range):
+            action = space.actions[check_count("an action", action, 0, len(space.actions) - 1)]
+        return space.pair(space.states[state], action)
 
     def _tell(self) -> int:
         space, step = self.problem.space, self.parts.acting.step
         pair, successor, is_over, reward = step.item(0)
         step["pair"], ends = NONE, successor == len(space.states)
-        state, action = space.states[space.pair_state.item(pair)], space.actions[space.pair_action.item(pair)]
-        transition = state, action, reward, state if ends else space.states[successor], ends, bool(is_over) and not ends
-        self.inner.observe(*transition[: self._observed])
+        state, action = self._states[space.pair_state.item(pair)], self._actions[space.pair_action.item(pair)]
+        after = state if ends else self._states[successor]
+        self._calls["observe"](state, action, reward, after, ends, bool(is_over) and not ends)
         return 0
 
     def _failure(self, method: str, error: Exception) -> InputError:
         fault = str(error) if isinstance(error, InputError) else cause(error)
+        known = (self._states, self._actions) if method != "__init__" else ()
+        if isinstance(error, InputError | IndexError) and any(labels[-1] != len(labels) - 1 for labels in known):
+            fault += " (It is given labels. For numbers from 0, give its class the attribute numbered = True.)"
         return InputError(f"{place_of(error)}{self._title}.{method} failed: {fault}")
 
     @contextlib.contextmanager

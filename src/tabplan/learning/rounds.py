@@ -28,6 +28,13 @@ _GAMMA = 0.9  # of the exploration values
 _THRESHOLD = 3e-3  # the error worth an update, as a share of a value. These values only steer, so they can be rough
 _GROWTH = 1.92  # of the age, from round to round. Under 2, so that a change is found before the age has doubled
 _GAP_FOR_EACH_ROUND, _LONGEST_WAIT = 0.1, 4.0  # a costly pair sits out some rounds
+# How many tries a pair is owed in a random world, beside the logarithm or the root of the mean number.
+_USUAL_TRIES, _IDLE_TRIES = 3.0, 10.0
+_MOST_SQUARED_GAPS = 0.02  # summed over a pair's tries. Past this, a costly pair is owed only the logarithm
+_ENOUGH_OUTCOMES = 4  # to show a pair's spread
+# An ending that has never varied may hide a rare prize, which only tries can show. Such endings share this power of
+# the episodes: a prize of one in 200 is then found within some 10,000.
+_ENDING_POWER = 0.77
 
 COUNTERS = ("is_on", "began", "next_begins", "pairs_due", "last_found", "end_valued_at", "steps_explored")
 _PROGRESS = np.dtype([(name, np.int64) for name in COUNTERS] + [("largest_value", float), ("ending_tries", float)])
@@ -155,7 +162,7 @@ class Rounds(NamedTuple):
             if agent.model.only_successor(pair) == agent.end:
                 sure_endings, episodes = sure_endings + 1, episodes + agent.model.history[pair]["count"]
         self.progress[0]["largest_value"] = largest
-        self.progress[0]["ending_tries"] = math.pow(episodes, 0.77) / max(sure_endings - 1, 1)
+        self.progress[0]["ending_tries"] = math.pow(episodes, _ENDING_POWER) / max(sure_endings - 1, 1)
 
     def _gap(self, agent: Agent, pair: int) -> float:
         best = agent.values.best[agent.values.pair_state[pair]]
@@ -166,24 +173,27 @@ class Rounds(NamedTuple):
     def _is_stale(self, agent: Agent, pair: int) -> bool:
         """The world may have changed since it was tried. One that has varied has a standard error to go by too."""
         least = 1.0 if agent.model.history[pair]["size"] == 1 else 2.0
+        slack = 0.75  # since it may have been tried late in its round
         rounds = min(max(self._gap(agent, pair) / _GAP_FOR_EACH_ROUND, least), _LONGEST_WAIT)
-        return bool(agent.seen.last_tried[pair] * math.pow(_GROWTH, rounds - 0.75) < agent.seen.steps())
+        return bool(agent.seen.last_tried[pair] * math.pow(_GROWTH, rounds - slack) < agent.seen.steps())
 
     def _is_thin(self, agent: Agent, pair: int) -> bool:
         """It has too few tries for its standard error to be believed, which knows of no outcome that is yet to come."""
         model, state, gap = agent.model, agent.values.pair_state[pair], self._gap(agent, pair)
         tries, only = model.history[pair]["count"] + 1, model.only_successor(pair)
-        # An ending that has never varied may hide a rare prize. Nothing else can show that, so these share many tries.
         if only == agent.end and gap > 0 and tries * max(gap, 1.0) <= self.progress[0]["ending_tries"]:
             return True
-        age = max(agent.seen.steps() / agent.seen.pair_count(), 1.0)
-        if model.summaries.random_pairs[0] == 0 or (tries * gap * gap > 0.02 and tries > math.log(age)):
+        if model.summaries.random_pairs[0] == 0 or model.history[pair]["size"] >= _ENOUGH_OUTCOMES:
+            return False
+        mean_tries = max(agent.seen.steps() / agent.seen.pair_count(), 1.0)
+        if tries > math.log(mean_tries) and tries * gap * gap > _MOST_SQUARED_GAPS:
             return False
         # An action that seems to do nothing may be one that seldom works, and a try of it takes only a step.
         if only == state and model.history[pair]["reward"] <= 0 and self._has_varied(agent, state):
-            return bool(tries <= 10 * math.sqrt(age))
+            return bool(tries <= _IDLE_TRIES * math.sqrt(mean_tries))
+        # The fewer pairs have varied, the likelier it is that one which has not is certain.
         randomness = 2 * model.summaries.random_pairs[0] / agent.seen.pair_count() if only != NONE else 1.0
-        return bool(tries <= 3 * math.log(age) * min(randomness, 1.0))
+        return bool(tries <= _USUAL_TRIES * math.log(mean_tries) * min(randomness, 1.0))
 
     def _has_varied(self, agent: Agent, state: int) -> bool:
         for pair in range(agent.values.first_pair[state], agent.values.first_pair[state + 1]):

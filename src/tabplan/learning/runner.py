@@ -57,7 +57,7 @@ class Runner:
         self.reviewed_at = 0  # the count of steps at which the discount was last reviewed
         self._code: dict[Any, Specialisation] = {}
         self._bridge: Callable[[int, int], int] | None = None
-        self._events: list[Records] = []
+        self._events: list[Records] = []  # of the recording under way
         self._event_count = 0
         self._stepped_reward = np.zeros(1)
         self._outside_changes = 0  # to what the agent knows, other than by steps and updates

@@ -92,6 +92,8 @@ class ActionValues(_ByState):
 
     def best(self) -> Floats:
         """(states,) the value of each state's best action."""
+        if np.isnan(self.by_pair[:1]).all() and np.isnan(self.by_pair).all():  # an agent that does not tell its values
+            return np.where(self.space.action_counts > 0, np.nan, 0.0)
         return oriented(self, best_by_state(self.space.first_pair, oriented(self, self.by_pair)))
 
     def _entry(self, state: int) -> dict[Label, float]:
