@@ -17,6 +17,7 @@ SECTIONS = [
     "experiments",
     "agents",
     "step_cost",
+    "baselines",
     "logs",
     "calls",
     "commands",

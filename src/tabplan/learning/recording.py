@@ -22,13 +22,24 @@ class Record(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, chunks: list[Records]) -> "Record":
         """From the events of `Runner.recording`."""
-        by_kind = (np.concatenate([chunk[chunk["is_real"] == kind] for chunk in chunks]) for kind in (1, 0))
-        return cls(*(_in_users_terms(problem, events, is_real) for events, is_real in zip(by_kind, (True, False))))
+        return cls(_gathered(problem, chunks, True), _gathered(problem, chunks, False))
 
 
-def _in_users_terms(problem: Problem, events: Records, is_real: bool) -> Records:
+def _gathered(problem: Problem, chunks: list[Records], is_real: bool) -> Records:
+    """A chunk at a time, so that the work stays in the processor's cache."""
+    rows = [np.flatnonzero(chunk["is_real"] == is_real) for chunk in chunks]
+    dtype = as_records(_in_users_terms(problem, chunks[0][:0], is_real)).dtype
+    gathered, done = np.empty(sum(map(len, rows)), dtype), 0
+    for chunk, wanted in zip(chunks, rows):
+        for name, column in _in_users_terms(problem, chunk.take(wanted), is_real).items():
+            gathered[name][done : done + len(wanted)] = column
+        done += len(wanted)
+    return gathered
+
+
+def _in_users_terms(problem: Problem, events: Records, is_real: bool) -> dict[str, Records]:
     space, ends = problem.space, events["successor"] == len(problem.states)
-    columns = {
+    return {
         "step": events["step"],
         "pair": events["pair"].astype(np.int32),
         "state": space.pair_state[events["pair"]].astype(np.int32),
@@ -42,7 +53,6 @@ def _in_users_terms(problem: Problem, events: Records, is_real: bool) -> Records
         "new_value": oriented(problem, events["new_value"]),
         "table": events["table"].astype(np.int8),
     }
-    return as_records(columns)
 
 
 def as_records(columns: dict[str, Records]) -> Records:

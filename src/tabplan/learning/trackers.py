@@ -83,8 +83,8 @@ class Recorder(NamedTuple):
 
     def taken(self) -> Records:
         """The rows since this was last asked. It is for Python."""
-        rows, self.filled[0] = self.rows[: self.filled[0]].copy(), 0
-        return rows
+        rows, self.filled[0] = self.rows[: self.filled[0]], 0
+        return rows.view(np.uint8).copy().view(EVENT)  # records are copied far faster as bytes
 
 
 Tracker: TypeAlias = NoTracker | UpdateCounter | Recorder
