@@ -38,9 +38,9 @@ def grid(runs, workers):
     return command("compare", "dyna-maze", *vary, *flags)[:2]
 
 
-def long_runs(workers):
+def long_runs(workers, runs=1_600):
     agents = ["--agent", "auto", "--agent", "dyna-q", "--agent", "prioritized-sweeping"]
-    return command("compare", "gym:Taxi-v4", *agents, "--runs", 800, "--steps", 50_000, "--workers", workers, "--json")
+    return command("compare", "gym:Taxi-v4", *agents, "--runs", runs, "--steps", 50_000, "--workers", workers, "--json")
 
 
 def main():
@@ -49,6 +49,7 @@ def main():
     theirs = best_of(lambda: [textbook_run(n, rng) for n in (0, 5, 50) for _ in range(30)], 1)[0]
     ours = best_of(lambda: tp.compare("dyna-maze", AGENTS, runs=30, episodes=50), 5)[0]
     row("Figure 8.2, 30 runs", f"{ours:.3f} s; NumPy loop {theirs:.1f} s; {theirs / ours:.0f} times")
+    grid(200, 2), long_runs(2, 50)  # so that nothing has to compile
     (fixed, little), (one, _), (two, memory) = grid(10, 2), grid(1000, 1), grid(1000, 2)
     row(
         "1,000 seeds x 20 settings, whole command",

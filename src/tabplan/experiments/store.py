@@ -79,11 +79,14 @@ class Store:
         # Settings are text, since one may be a number for one agent and a name for another.
         place, taken = self.design["varied"][agent], ("agent", *(rows.dtype.names or ()))
         texts = {"agent": agent} | {"varied." * (key in taken) + key: str(place.get(key, "")) for key in self._varied}
-        columns = {name: pa.repeat(text, len(rows)) for name, text in texts.items()}
-        columns |= {name: pa.array(rows[name], from_pandas=True) for name in rows.dtype.names or ()}
+        zeros = pa.array(np.zeros(len(rows), np.int8))
+        columns = {name: pa.DictionaryArray.from_arrays(zeros, [text]) for name, text in texts.items()}
+        columns |= {name: pa.array(rows[name].copy(), from_pandas=True) for name in rows.dtype.names or ()}
         name = f"{self._numbers[agent]:04}-{rows['seed'][0]:08}-{rows['seed'][-1]:08}.parquet"
         with replacing(self.folder / "runs" / name) as path:
-            parquet.write_table(pa.table(columns), path, write_page_checksum=True, use_dictionary=list(texts))
+            # Writing takes its time from the workers. With no schema stored, the texts read back as plain ones.
+            lean = {"use_dictionary": list(texts), "store_schema": False, "write_statistics": False}
+            parquet.write_table(pa.table(columns), path, write_page_checksum=True, **lean)
 
     def write_record(self, agent: str, seed: int, record: Record) -> None:
         (self.folder / "records").mkdir(exist_ok=True)
