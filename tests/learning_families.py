@@ -56,7 +56,7 @@ def scattered_maze():
     return tp.maze("\n".join(map("".join, cells)), slip=0.1, step_reward=-0.01)
 
 
-# These were written once its design was settled.
+# These were written afterwards.
 HELD_OUT = {
     "Four rooms": task("four-rooms", 40_000),
     "Chain": (functools.cache(chain), 5_000),

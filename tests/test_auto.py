@@ -7,6 +7,7 @@ from helpers import ANSWERS, ROOT, case
 from learning_families import SEVEN, halves
 
 import tabplan as tp
+from tabplan.learning import caution, learned
 
 
 @pytest.mark.parametrize("name", TASKS)
@@ -79,3 +80,12 @@ def test_luck_among_many_actions_does_not_lure_it_from_an_earlier_state():
     assert (
         sum(tp.learn("maximisation-bias", episodes=300, seed=seed).policy["A"] == "right" for seed in range(20)) >= 16
     )
+
+
+def test_a_thin_model_with_no_discount_is_reported_with_bounded_work(monkeypatch):
+    """After these steps, a pessimistic gambler who could all but stop for ever kept the solver busy for minutes."""
+    solve, answers = caution.solve_model, []
+    monkeypatch.setattr(learned, "MAX_SECONDS", 120)
+    monkeypatch.setattr(caution, "solve_model", lambda *given: answers.append(solve(*given)) or answers[-1])
+    assert tp.learn("gambler", steps=6917, seed=5).policy_value > 0
+    assert answers and all(answer.error_bound < 1e-6 and table.gamma < 1 for answer, table in answers)

@@ -19,6 +19,9 @@ from .learned import learned_mdp, solve_model
 MANY_ACTIONS = 8
 _TIED = 3.0  # standard errors
 _ROUNDS = 2  # the tilt depends on the values, and they on the tilt
+# An outcome keeps this much of its chance, and there is always some discount. Otherwise a policy could take 1e18 steps
+# to end, which no solver can tell from for ever.
+_LEAST_SHARE, _LARGEST_DISCOUNT = 0.01, 1 - 1e-5
 
 
 def cautious_policy(problem: Problem, agent: Agent, q: Floats, chosen: Indices, among_ties: bool) -> Indices:
@@ -33,6 +36,7 @@ def cautious_policy(problem: Problem, agent: Agent, q: Floats, chosen: Indices, 
     has_varied = np.bincount(state, np.diff(table.first_outcome) > 1, len(widths)) > 0
     if not (has_varied & (widths >= MANY_ACTIONS)).any():
         return chosen
+    table = table._replace(gamma=min(table.gamma, _LARGEST_DISCOUNT))
     evidence = _Evidence(table, model.outcome_reward, agent.model.history["count"][pairs], state, has_varied)
     values = np.append(greedy(table.first_pair, q[pairs])[0], 0.0)
     is_open = np.ones(len(pairs), bool)
@@ -68,7 +72,7 @@ class _Evidence:
         table, pair, (targets, deviations, variances) = self.table, self.pair, self._moments(values)
         spread = np.sqrt(variances * self.tries)[pair]
         tilt = errors[pair] * np.divide(deviations, spread, out=np.zeros(len(pair)), where=spread > 0)
-        chances = table.probability * np.maximum(1 - tilt, 1e-9)
+        chances = table.probability * np.maximum(1 - tilt, _LEAST_SHARE)
         unseen = self.has_varied[self.state] / (1 + self.tries**2)
         chances *= ((1 - unseen) / np.bincount(pair, chances))[pair]
 
