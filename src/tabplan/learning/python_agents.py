@@ -38,7 +38,7 @@ _OFFERED: dict[str, Callable[[Problem, int], Any]] = {
     "gamma": lambda problem, seed: problem.gamma,
     "problem": lambda problem, seed: problem,
     "seed": lambda problem, seed: seed,
-    "rng": lambda problem, seed: np.random.default_rng(seed),
+    "rng": lambda problem, seed: np.random.default_rng([seed, 1]),  # not the stream that a random task is made from
 }
 
 
@@ -155,7 +155,7 @@ def _reseed(things: list[Any], seed: int) -> None:
     for thing in things:
         if isinstance(thing, np.random.Generator):
             thing.bit_generator.state = type(thing.bit_generator)(seeds.integers(2**32)).state
-        elif isinstance(thing, random.Random | np.random.RandomState) or {"seed", "np_random"} <= set(dir(thing)):
+        elif isinstance(thing, random.Random | np.random.RandomState) or {"sample", "np_random"} <= set(dir(thing)):
             thing.seed(int(seeds.integers(2**32)))
 
 
@@ -165,7 +165,7 @@ class PythonLearner(Learner):
     def __init__(self, settings: PythonAgent, problem: Problem, seed: int | None, track_updates: bool) -> None:
         super().__init__(settings, problem, seed, track_updates)
         self._title, own_seed = settings.title, self.drawn_seed() >> 32
-        self._generators: Any = random.Random(own_seed).getstate(), np.random.RandomState(own_seed + 1 >> 1).get_state()
+        self._generators: Any = random.Random(own_seed).getstate(), np.random.RandomState(own_seed).get_state()
         with self._own_generators(), self._blamed("__init__"):
             self.inner = settings.made(problem, own_seed if seed is None else seed)
         self._calls = {name: Call(self._title, name, getattr(self.inner, name)) for name in ("act", "observe")}
