@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..learning.signatures import named_parameters
 from ..mdp.problem import MDP, time_limit
 from ..problems.loader import GymLike, load, load_listed
 from ..runtime.errors import InputError, cause
+from ..runtime.parameters import named_parameters, takes_any_keyword
 from ..runtime.types import Floats, Indices
 from ..solvers.episodes import episode_cut
 from ..solvers.evaluation import optimal_start_value
@@ -48,7 +48,7 @@ class Source(NamedTuple):
         problem, options = self.problem, {**self.options, **({self.seed_option: seed} if self.seed_option else {})}
         if self.is_function:
             taken = self._parameters().keys() & options.keys()
-            if any(each.kind is each.VAR_KEYWORD for each in inspect.signature(problem).parameters.values()):
+            if takes_any_keyword(problem):
                 taken |= options.keys() - {"gamma", "minimize", "max_episode_steps", "start"}  # any problem takes those
             own = {name: options.pop(name) for name in taken}
             try:

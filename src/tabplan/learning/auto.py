@@ -20,7 +20,7 @@ from .learned import NEARLY_ONE, solution_of_model
 from .rounds import Rounds
 from .search_control import Prioritized
 from .settings import Settings, new_agent
-from .update import aimed_at
+from .update import full_backup
 from .values import Values
 
 _THRESHOLD = 2e-3  # the error worth an update, as a share of a value
@@ -32,7 +32,7 @@ class OptimisticUpdate(NamedTuple):
     """An upper confidence bound on the expected update."""
 
     def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
-        return aimed_at(agent, pair, self.target(agent, pair), 0)
+        return full_backup(agent, pair, 0)
 
     def target(self, agent: Agent, pair: int) -> float:
         history = agent.model.history[pair]
@@ -48,7 +48,7 @@ class OptimisticUpdate(NamedTuple):
         return float(min(mean + bonus, top))  # above the best outcome, values would run away
 
     def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
-        return aimed_at(agent, pair, self.target(agent, pair), 0)
+        return full_backup(agent, pair, 0)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

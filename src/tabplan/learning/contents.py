@@ -103,15 +103,23 @@ def restored(fresh: Any, source: Source, name: str) -> Any:
     return rebuilt(fresh, [restored(item, source, field) for field, item in fields(fresh).items()])
 
 
+def stored_states(successors: Indices, agent: Any) -> Indices:
+    return np.where(successors == agent.end, NONE, successors.astype(np.int32))
+
+
+def read_successors(source: Source, count: int) -> Indices:
+    """The way back from `stored_states`."""
+    states = source.indices("next_state", end := len(source.space.states), count, low=NONE)
+    return np.where(states == NONE, end, states)
+
+
 def outcome_columns(rows: Any, agent: Any) -> Contents:
     """What every built-in model has of each outcome."""
-    successors = np.where(rows.successor == agent.end, NONE, rows.successor.astype(np.int32))
-    return {"pair": rows.pair.astype(INDEX), "next_state": successors, "reward": rows.reward}
+    return {"pair": rows.pair.astype(INDEX), "next_state": stored_states(rows.successor, agent), "reward": rows.reward}
 
 
 def read_outcomes(source: Source) -> tuple[Indices, Indices, Floats]:
     """The pair, the successor and the reward of each."""
-    pairs, end = source.indices("pair", source.space.pairs), len(source.space.states)
+    pairs = source.indices("pair", source.space.pairs)
     source.require("pair", np.diff(pairs) >= 0)
-    states = source.indices("next_state", end, len(pairs), low=NONE)
-    return pairs, np.where(states == NONE, end, states), source.column("reward", len(pairs)).astype(float)
+    return pairs, read_successors(source, len(pairs)), source.column("reward", len(pairs)).astype(float)

@@ -23,7 +23,7 @@ from .learner import Learner
 from .schedules import Constant
 from .search_control import Prioritized
 from .settings import Settings, new_agent
-from .update import aimed_at
+from .update import full_backup
 from .values import Values
 
 
@@ -61,7 +61,7 @@ class UpperBoundUpdate(NamedTuple):
     bonus: float
 
     def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
-        return aimed_at(agent, pair, self.target(agent, pair), 0)
+        return full_backup(agent, pair, 0)
 
     def target(self, agent: Agent, pair: int) -> float:
         tries = agent.model.history[pair]["count"]

@@ -16,13 +16,13 @@ from ..runtime.rng import Rng, gamma_variate, normal
 from ..runtime.types import ENDLESS, INDEX, NONE, Floats, Indices, Records
 from .acting import EpsilonGreedy
 from .agent import Agent
-from .contents import Contents, Source
+from .contents import Contents, Source, read_successors, stored_states
 from .counts import Counts
 from .learned import NEARLY_ONE
 from .optimists import ModelSolving, outcome_rewards
 from .schedules import Constant
 from .settings import new_agent
-from .update import aimed_at
+from .update import full_backup
 from .values import Values
 
 MAX_OUTCOMES = 20_000_000  # of a drawn MDP
@@ -49,7 +49,7 @@ class DrawnMDP(NamedTuple):
     successor: Indices
 
     def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
-        return aimed_at(agent, pair, self.target(agent, pair), 0)
+        return full_backup(agent, pair, 0)
 
     def direct(self, agent: Agent, pair: int, successor: int, reward: float) -> float:
         self.squares[pair] += reward * reward
@@ -92,18 +92,16 @@ class DrawnMDP(NamedTuple):
     def contents(self, agent: Agent) -> Contents:
         outcomes = slice(self.first_outcome[-1])
         by_pair = {"squared_rewards": self.squares, "reward": self.reward, "outcomes": np.diff(self.first_outcome)}
-        ends = self.successor[outcomes] == agent.end
-        states = np.where(ends, NONE, self.successor[outcomes].astype(np.int32))
+        states = stored_states(self.successor[outcomes], agent)
         return by_pair | {"probability": self.probability[outcomes], "next_state": states}
 
     def restored(self, source: Source) -> Self:
-        end = len(source.space.states)
         source.fill("squared_rewards", self.squares, low=0)
         source.fill("reward", self.reward)
         source.fill("outcomes", sizes := np.zeros(len(self.reward), np.int64), low=0)
-        states = source.indices("next_state", end, int(sizes.sum()), low=NONE)
+        states = read_successors(source, int(sizes.sum()))
         self.first_outcome[1:], drawn = sizes.cumsum(), self.with_room(len(states))
-        drawn.successor[: len(states)] = np.where(states == NONE, end, states)
+        drawn.successor[: len(states)] = states
         drawn.probability[: len(states)] = source.column("probability", len(states), low=0)
         return drawn
 

@@ -16,6 +16,7 @@ from ..runtime.errors import InputError, cause, check_count, unknown
 from ..runtime.faults import place_of
 from ..runtime.kernels import Kernel
 from ..runtime.marks import part
+from ..runtime.parameters import named_parameters
 from ..runtime.primitives import call_python
 from ..runtime.rng import Rng
 from ..runtime.types import NONE, Floats, Indices, Records
@@ -24,7 +25,7 @@ from .counts import Counts
 from .learner import Learner
 from .search_control import RandomPairs
 from .settings import Settings, new_agent
-from .signatures import Call, named_parameters
+from .signatures import Call
 from .values import Values
 
 _ACT, _OBSERVE = range(2)

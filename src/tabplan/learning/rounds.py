@@ -21,7 +21,7 @@ from .contents import Contents, Source, restored
 from .loop import plan
 from .parts import complete
 from .search_control import Prioritized
-from .update import aimed_at
+from .update import full_backup
 from .values import Values, any_equal
 
 _GAMMA = 0.9  # of the exploration values
@@ -54,7 +54,7 @@ class ExplorationUpdate(NamedTuple):
         return float(agent.model.expected(pair, agent.gamma, agent.values.best) - agent.model.history[pair]["reward"])
 
     def backup(self, agent: Agent, pair: int, rng: Rng) -> float:
-        return aimed_at(agent, pair, self.target(agent, pair), 1)
+        return full_backup(agent, pair, 1)
 
 
 @part
@@ -68,9 +68,8 @@ class Rounds(NamedTuple):
     @classmethod
     def first(cls, space: Space, curiosity: float) -> "Rounds":
         values, progress = Values.initial(space), np.zeros(1, _PROGRESS)
-        values.best[:-1] = (
-            1.0  # a new state is due. Its pairs hear of that once it is met, and take no memory till then
-        )
+        # A new state is due. Its pairs hear of that once it is met, and take no memory till then.
+        values.best[:-1] = 1.0
         search = complete(Prioritized.idle(space, values.best, 0.0, _THRESHOLD), "search")
         progress["is_on"] = 1
         return cls(curiosity, values, search, ExplorationUpdate(sparse_zeros(space.pairs, bool)), progress)

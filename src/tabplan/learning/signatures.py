@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..runtime.errors import InputError
+from ..runtime.parameters import named_parameters
 
 # What each method can be given, in order, with the other names that people give to each.
 _OFFERS = {
@@ -19,11 +20,6 @@ _OFFERS = {
     },
 }
 _NEVER_KNOWN = ("next_action", "a2", "a_next", "next_a", "a_prime", "info")
-
-
-def named_parameters(function: Any) -> list[inspect.Parameter]:
-    parameters = inspect.signature(function).parameters.values()
-    return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
 
 class Call:

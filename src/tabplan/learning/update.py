@@ -54,8 +54,9 @@ class ExpectedUpdate(NamedTuple):
 
 
 @inlined
-def aimed_at(agent: Agent, pair: int, target: float, table: int) -> float:
+def full_backup(agent: Agent, pair: int, table: int) -> float:
     """The new value under a rule that goes all the way to its target, where a recording can see it."""
+    target: float = agent.update.target(agent, pair)
     agent.tracker.aimed(table, agent.values.q[pair], target, 1.0)
     return target
 

@@ -1,7 +1,6 @@
 """`load`: a problem from a name, a file, a Gymnasium id or an environment."""
 
 import dataclasses
-import inspect
 import os
 import runpy
 import sys
@@ -18,6 +17,7 @@ from ..mdp.functions import ImplicitMDP
 from ..mdp.problem import MDP, Problem
 from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError, as_flag, cause, check_flag, unknown
+from ..runtime.parameters import named_parameters, takes_any_keyword
 from ..runtime.settings import given
 from . import classics, exploration, games, gridworlds, mazes, movingai, racetrack, rod
 
@@ -170,17 +170,15 @@ def _read(path: Path, options: dict[str, Any]) -> Any:
 
 
 def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *arguments: Any) -> Any:
-    parameters = dict(list(inspect.signature(builder).parameters.items())[len(arguments) :])
+    parameters = {each.name: each for each in named_parameters(builder)[len(arguments) :]}
     common = ("start", "max_episode_steps", "minimize", "stepped")
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     for option in options:
-        if option not in parameters and option not in common and not takes_any:
+        if option not in parameters and option not in common and not takes_any_keyword(builder):
             raise unknown(f"{name} option", option, dict.fromkeys([*parameters, *common[:3]]))
     own = [option for option in options if option in parameters or option not in common]
     flags = {option for option, parameter in parameters.items() if isinstance(parameter.default, bool)}
     for parameter in parameters.values():
-        is_named = parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
-        if is_named and parameter.default is parameter.empty and parameter.name not in options:
+        if parameter.default is parameter.empty and parameter.name not in options:
             hint = " In compare, per_seed (--per-seed) gives it the run's." * (parameter.name == "seed")
             raise InputError(f"{name} needs the option {parameter.name!r}.{hint}")
     values = {option: options.pop(option) for option in own}

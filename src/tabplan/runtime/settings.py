@@ -23,7 +23,7 @@ class Frozen:
     def stored(self) -> dict[str, Any]:
         """As `by_name`, without the `optional` settings that have their defaults."""
         changes, fields = self.changes(), dataclasses.fields(self)
-        return {f.name: self.by_name()[f.name] for f in fields if f.name in changes or not f.metadata}
+        return {f.name: getattr(self, f.name) for f in fields if f.name in changes or not f.metadata}
 
     def names(self) -> list[str]:
         return [field.name for field in dataclasses.fields(self)]
