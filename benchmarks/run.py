@@ -18,6 +18,8 @@ SECTIONS = [
     "agents",
     "step_cost",
     "baselines",
+    "stepping",
+    "environments",
     "logs",
     "calls",
     "commands",

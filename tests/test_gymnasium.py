@@ -113,7 +113,8 @@ def test_an_environment_that_misbehaves(change, message):
     [
         ("Taxi-v3", {}, "Taxi-v4"),
         ("Nowhere-v0", {}, "cannot make 'Nowhere-v0'"),
-        ("CartPole-v1", {}, "observation space of CartPole-v1 is a Box"),
+        ("Pendulum-v1", {}, "action space of Pendulum-v1 is a Box"),
+        ("CartPole-v1", {"listed": True}, "observation space of CartPole-v1 is a Box"),
         ("FrozenLake-v1", {"success_rate": 1.5}, "action 0 in state 0 has a probability of -0.25"),
         ("FrozenLake-v1", {"slipery": True}, "slipery"),
     ],

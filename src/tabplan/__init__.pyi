@@ -13,6 +13,9 @@ from .api.learning import Run as Run
 from .api.learning import learn as learn
 from .api.part_checker import check_part as check_part
 from .api.resuming import load_agent as load_agent
+from .api.simulating import SimulatedEvaluation as SimulatedEvaluation
+from .api.simulating import Simulation as Simulation
+from .api.simulating import simulate as simulate
 from .api.solutions import Evaluation as Evaluation
 from .api.solutions import Solution as Solution
 from .api.solving import evaluate as evaluate

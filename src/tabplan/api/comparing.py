@@ -54,6 +54,9 @@ class Comparison(StoredRuns, Shown):
         baseline = "the first agent on the same problem" if "baselines" in design else self.agents[0]
         lines.append(f"At the end of a run, with 95% intervals. Gaps are from {baseline}, seed by seed.")
         lines += ["Each seed has a task of its own."] * design.get("per_seed", False)
+        if evaluation := design.get("evaluation"):
+            played, cut = counted(evaluation["episodes"], "simulated episode"), counted(evaluation["cut_at"], "step")
+            lines.append(f"Each policy value is an estimate, from {played} of at most {cut}.")
         if tuning := design.get("tuning"):
             lines.append(f"Tuned by {tuning['by'].replace('_', ' ')}, on {counted(tuning['runs'], 'other seed')}:")
             lines += [
@@ -112,7 +115,9 @@ def compare(
     points: int | None = None,
     gamma: float | None = None,
     minimize: bool | None = None,
+    state: Any = None,
     max_episode_steps: int | None = None,
+    evaluation_episodes: int | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -129,6 +134,7 @@ def compare(
     `problem` may be a function of the seed, and with `per_seed` a built-in's option `seed` follows the run's.
     `record` keeps each run's real transitions and planning updates, for `comparison.record(agent, seed)`.
     The policy is evaluated exactly at `points` moments of each run: by default 20 for steps, and 10 for episodes.
+    Where there is no table, it is estimated from `evaluation_episodes` each time. `state` is as for `learn`.
     With `out`, runs are kept there as they finish, and the same call resumes. Ctrl-C or SIGTERM returns what has
     finished. With `minimize`, the problem's rewards are taken as costs, and values and returns are costs.
     The work goes to `workers` processes (by default, one for each core), an `executor`, or a Dask `cluster`.
@@ -140,8 +146,14 @@ def compare(
     workers = None if workers is None else check_count("workers", workers, 1, 1024)
     if not isinstance(options or {}, Mapping):
         raise InputError(f'options must be a dict, such as {{"slip": 0.1}}, not {options!r}.')
-    options = {**(options or {}), **given(gamma=gamma, minimize=minimize, max_episode_steps=max_episode_steps)}
-    source, length = Source(problem, options, check_flag("per_seed", per_seed)), RunLength.of(steps, episodes, points)
+    options = {
+        **(options or {}),
+        **given(gamma=gamma, minimize=minimize, max_episode_steps=max_episode_steps, state=state),
+    }
+    source, length = (
+        Source(problem, options, check_flag("per_seed", per_seed)),
+        RunLength.of(steps, episodes, points, evaluation_episodes),
+    )
     first_seed, runs = check_count("seed", seed), check_count("runs", runs, 1, MAX_RUNS)
     seeds, about = range(first_seed, first_seed + runs), dict[str, Any]()
     entries = crossed(entries_of(agents, bool(vary or tune)), vary or {}, runs, source, "vary")

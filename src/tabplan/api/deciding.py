@@ -60,6 +60,8 @@ class Controller(OnlinePlanner):
         minimize: bool | None = None,
     ) -> None:
         loaded = load(problem.model if isinstance(problem, HasModel) else problem, gamma, minimize)
+        if isinstance(loaded, MDP) and loaded.live:  # only its copies know where it stands
+            loaded = loaded.live.with_gamma(loaded.own_gamma).with_minimize(loaded.minimize)
         self._live = problem if isinstance(problem, GymLike) and isinstance(loaded, MDP) else None
         super().__init__(loaded, planner_of(planner), simulations, seconds, seed)
         if seconds and not current_workload().must_not_wait:

@@ -19,8 +19,9 @@ from ..report.tables import Coded, Columns
 from ..report.views import Tables, View, policy_table, problem_lines
 from ..runtime.errors import check_count, check_flag, counted
 from ..runtime.types import Label
+from .policies import given_policy
 from .shown import Shown
-from .solving import given_policy
+from .simulating import Simulation
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -160,5 +161,7 @@ def fit(
     """
     autoreset = None if autoreset is None else check_flag("autoreset", autoreset)
     complete = None if complete is None else check_flag("complete", complete)
+    if isinstance(log, Simulation):
+        gamma, columns = log.gamma if gamma is None else gamma, log.headers | dict(columns or {})
     rows = read_log(log, Reading(columns, sheet, terminal, minimize, bins, autoreset, complete))
     return Fit(**vars(fit_log(rows, gamma, start, resamples, seed if seed is None else check_count("seed", seed))))

@@ -14,9 +14,11 @@ from ..learning.catalogue import DEFAULT_STEPS, settings_of
 from ..learning.learner import Learner
 from ..learning.recording import Record
 from ..mdp.choices import choices
+from ..mdp.environment import Environment
 from ..mdp.policy import ActionValues, Policy
 from ..mdp.problem import MDP, Problem
-from ..problems.loader import load_listed
+from ..problems.loader import load_for_learning
+from ..problems.steppers import simulator_in
 from ..report import curves, maps
 from ..report.views import Pictures, View, event_table, policy_table, problem_lines, value_tables
 from ..runtime.errors import check_count, check_flag, counted
@@ -28,8 +30,10 @@ from ..solvers.episodes import episode_cut
 from ..solvers.evaluation import optimal_start_value, start_value
 from ..solvers.horizon import time_limited_value
 from ..solvers.regret import counts_episodes, optimal_totals, regret
+from ..solvers.simulation import check_episodes
 from .resuming import resumed_problem
 from .shown import Shown
+from .simulating import SimulatedEvaluation
 
 
 class RegretTerms(NamedTuple):
@@ -55,6 +59,7 @@ class Run(Shown):
     interrupted: bool
     record: Record | None  # every transition and update of this call, if that was asked for
     regret_terms: RegretTerms
+    evaluation: SimulatedEvaluation | None  # of the policy, if that was asked for and there is no table
 
     @property
     def values(self) -> Floats:
@@ -64,7 +69,7 @@ class Run(Shown):
     @property
     def visited(self) -> Flags:
         """The states that the agent has acted in. Elsewhere its policy is a blind guess."""
-        return self.agent.parts.seen.replayable > 0
+        return self.agent.visited[: len(self.problem.states)]
 
     @property
     def model(self) -> MDP:
@@ -78,7 +83,9 @@ class Run(Shown):
 
     @functools.cached_property
     def policy_value(self) -> float | None:
-        """What the policy truly earns from the start, or None without a table."""
+        """What the policy truly earns from the start. Without a table, it is the estimate of `evaluation`, or None."""
+        if self.evaluation:
+            return self.evaluation.start_value
         return start_value(self.world, self.policy.pairs) if self.world and self.policy else None
 
     @functools.cached_property
@@ -118,6 +125,12 @@ class Run(Shown):
                 f"The last {len(last):,} took {last['steps'].mean():.4g} steps and {verb} {last['return'].mean():.4g} "
                 "on average, while exploring."
             )
+        if world.space.finding and self.real_steps < world.space.pairs:
+            lines.append(
+                "Most actions were hardly tried, so the policy is largely a guess. Run longer, or merge states. "
+                "If the states have no bound, set max_episode_steps, so that the agent comes back to the start."
+            )
+        lines += self.evaluation.lines if self.evaluation else []
         curve = self.episodes if len(self.episodes) else self.rewards
         numbering = {"episode": np.arange(1, len(curve) + 1)} if len(self.episodes) else {}
         tables = value_tables(values, lambda: self.q, self.problem)
@@ -151,7 +164,10 @@ def learn(
     seed: int | None = 0,
     gamma: float | None = None,
     minimize: bool | None = None,
+    state: Any = None,
+    max_states: int | None = None,
     max_episode_steps: int | None = None,
+    evaluation_episodes: int | None = None,
     warm_start: Any = None,
     track_updates: bool = False,
     record: bool = False,
@@ -161,6 +177,9 @@ def learn(
 
     `agent` is settings such as `DynaQ()`, a name, or a class with `act` and `observe`.
     A `Learner` or its `Run` goes on, with its own random streams.
+    `state` says which observations count as one state: it is a `Bins`, or a function that gives a label.
+    Where the problem does not list its states, they are found on the way, up to `max_states` (2 million).
+    Where it has no table, `evaluation_episodes` are played afterwards, to estimate `policy_value`.
     Episodes are cut, which is not an ending, at `max_episode_steps`. `progress` hears of the share done.
     `warm_start` is a log to learn from first: a path, a data frame or a `Fit`.
     `track_updates` counts where planning updates fall, for `run.plot("updates")`.
@@ -168,12 +187,12 @@ def learn(
     With `minimize`, the problem's rewards are taken as costs, and values and returns are costs.
     Ctrl-C or SIGTERM stops the run and returns it, with `interrupted` set.
     """
-    options = given(max_episode_steps=max_episode_steps, minimize=minimize)
+    options = given(max_episode_steps=max_episode_steps, minimize=minimize, state=state, max_states=max_states)
     if isinstance(agent, Learner | Run):
         learner = agent.agent if isinstance(agent, Run) else agent
         learner.move_to(resumed_problem(learner.problem, problem, gamma, **options))
     else:
-        problem = load_listed(problem, gamma=gamma, **options)
+        problem = load_for_learning(problem, gamma=gamma, **options)
         learner = settings_of(agent).start(problem, seed=seed, track_updates=track_updates)
     problem = learner.problem
     if steps is None and episodes is None:
@@ -182,12 +201,14 @@ def learn(
     episode_count = ENDLESS if episodes is None else check_count("episodes", episodes)
     cut_at = episode_cut(problem, steps is None)
 
+    if evaluation_episodes is not None:
+        evaluation_episodes = check_episodes("evaluation_episodes", evaluation_episodes)
     if warm_start is not None:
         learner.warm_start(warm_start)
 
-    # A problem that never ends has no episodes to draw a curve from.
-    never_ends = isinstance(problem, MDP) and not (problem.can_end or cut_at)
-    marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends else [step_count]
+    # A problem that never ends has no episodes to draw a curve from, and a step function may be one.
+    never_ends = not cut_at and (not problem.can_end if isinstance(problem, MDP) else simulator_in(problem) is not None)
+    marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends and steps else [step_count]
     first_step, first_episode = learner.real_steps, learner.episodes
     ended, rewards, interrupted, too_long = [], [], False, 100_000_000
     events: list[Records] | None = None
@@ -210,10 +231,18 @@ def learn(
         interrupted = True
         warnings.warn(f"interrupted after {learner.real_steps:,} real steps", stacklevel=3)
     ended.append(learner.take_episodes())
+    problem = learner.problem  # with the states that were found
+    policy, evaluation = learner.policy, None
+    try:
+        if evaluation_episodes and isinstance(problem, Environment) and policy and not interrupted:
+            evaluation = SimulatedEvaluation.of(learner.trial(seed), evaluation_episodes)
+    except KeyboardInterrupt:  # what was learned must not be lost with it
+        interrupted = True
+        warnings.warn(f"interrupted after {learner.real_steps:,} real steps", stacklevel=3)
     return Run(
         problem,
         learner,
-        learner.policy,
+        policy,
         learner.q,
         learner.real_steps,
         learner.planning_updates,
@@ -223,4 +252,5 @@ def learn(
         interrupted,
         Record.of(problem, events) if events else None,
         RegretTerms(learner.episodes if steps is None and not interrupted else None, cut_at),
+        evaluation,
     )

@@ -1,5 +1,6 @@
 """Going on with an agent: one that is at hand, or one from a file."""
 
+import ast
 import dataclasses
 import warnings
 from pathlib import Path
@@ -11,8 +12,11 @@ from ..learning.dyna import Dyna
 from ..learning.learner import Learner
 from ..learning.settings import Settings
 from ..learning.snapshots import restore
+from ..mdp.found import FoundStates, saved_form
+from ..mdp.observations import FunctionLabeller
 from ..mdp.problem import Problem
-from ..problems.loader import load_listed
+from ..mdp.space import Space
+from ..problems.loader import load_for_learning
 from ..runtime.errors import InputError
 from ..runtime.settings import given
 
@@ -24,11 +28,17 @@ def resumed_problem(former: Problem, source: Any, gamma: float | None, **options
         warnings.warn(
             f"the agent goes on with its own gamma, {former.gamma}, and not {source.own_gamma}.", stacklevel=4
         )
-    problem = load_listed(source, gamma=gamma, **given(minimize=former.minimize or None) | options)
+    if source is former and not options:
+        problem: Problem = former.with_gamma(gamma)
+    else:
+        options = given(minimize=former.minimize or None, listed=not former.space.finding) | options
+        problem = load_for_learning(source, gamma=gamma, **options)
     if gamma is None and problem.gamma != former.gamma:
         problem = problem.with_gamma(former.gamma)
+    if former.space.finding and problem.space.finding:
+        problem = problem if problem.space is former.space else _finding_as(former.space, problem)
     # An agent from a file has no world, and knows labels such as enums only by their text.
-    if not (
+    elif problem.space.finding or not (
         (type(former) is Problem and former.space.is_written_as(problem.space)) or problem.space.matches(former.space)
     ):
         raise InputError(f"the agent's states and actions are not those of {problem.name}.")
@@ -40,21 +50,51 @@ def resumed_problem(former: Problem, source: Any, gamma: float | None, **options
     return problem
 
 
-def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = None) -> Learner:
+def _finding_as(former: Space, problem: Problem) -> Problem:
+    """The problem, with its states told apart as the agent's were. Its bins stay exactly the same."""
+    old, new = former.finding, problem.space.finding
+    assert old and new
+    written = [list(map(saved_form, space.actions)) for space in (former, problem.space)]
+    if bool(old.actions_of) != bool(new.actions_of) or (not new.actions_of and written[0] != written[1]):
+        raise InputError(f"the agent's actions are not those of {problem.name}.")
+    if new.labeller.merges and new.labeller.description != old.labeller.description:
+        raise InputError(
+            f"the agent's states came from {old.labeller.description or 'whole observations'}, "
+            f"not from {new.labeller.description}."
+        )
+    labeller = new.labeller if isinstance(new.labeller, FunctionLabeller) else old.labeller
+    space = problem.space.with_finding(
+        labeller=labeller, max_states=new.max_states or old.max_states, is_continuous=False
+    )
+    return dataclasses.replace(problem, space=space)
+
+
+def listed_as_saved(path: Path) -> dict[str, bool]:
+    """The option that a problem must be loaded with, for the agent in that file."""
+    with reading(path):
+        return {"listed": not read_agent(path).found}
+
+
+def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = None, *, state: Any = None) -> Learner:
     """A saved agent, which goes on exactly as if it had never stopped.
 
-    Labels other than text, numbers and tuples of them come back only if `problem` is given. If the agent had
-    parts of your own, give its settings again as `agent`.
+    Labels other than text, numbers and tuples of them come back only if `problem` is given. Code is not saved. So if
+    the agent had parts of your own, give its settings again as `agent`, and if it had a function as `state`, that too.
     """
     with reading(path):
         saved = read_agent(path)
         settings, is_tracked = _settings(saved, agent), len(saved.contents["run.updates_by_pair"]) > 0
-    former = saved.problem
-    world = former if problem is None else resumed_problem(former, problem, former.gamma)
+    former, found = saved.problem, None
+    world = resumed_problem(former, former if problem is None else problem, former.gamma, **given(state=state))
+    with reading(path):
+        if saved.found:
+            found = FoundStates(former.space)
+            found.take_saved(former.space, *saved.found["room"])
     # Users' parts are made from the problem's own labels, where it is given.
-    learner = Learner(settings, dataclasses.replace(former, space=world.space), 0, is_tracked)
+    learner = Learner(settings, dataclasses.replace(former, space=world.space), 0, is_tracked, found)
     with reading(path):
         restore(learner, saved.contents)
+        learner.position = saved.found and ast.literal_eval(saved.found["position"])
     learner.move_to(world)
     return learner
 

@@ -2,10 +2,7 @@
 
 import dataclasses
 import math
-import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -13,8 +10,9 @@ from ..mdp.choices import choices
 from ..mdp.costs import oriented
 from ..mdp.policy import Policy
 from ..mdp.problem import MDP
-from ..problems.loader import load, load_mdp, python_object
+from ..problems.loader import load, load_mdp
 from ..runtime.errors import InputError, check_count, check_number, one_of
+from ..runtime.settings import given
 from ..runtime.threads import cores
 from ..runtime.types import Floats
 from ..solvers.bounds import Answer
@@ -23,8 +21,11 @@ from ..solvers.horizon import Stage, chain_stage, induct, worlds_within
 from ..solvers.job import MAX_SECONDS, Budget
 from ..solvers.methods import METHODS, auto
 from ..solvers.rtdp import TRIAL_METHODS, TrialAnswer
+from ..solvers.simulation import check_episodes
 from ..solvers.totals import solve_table
 from ..solvers.undiscounted import solve_for_policy
+from .policies import given_policy
+from .simulating import SimulatedEvaluation, trial_of
 from .solutions import Evaluation, Solution
 
 _SHORT = {"vi": "value-iteration", "pi": "policy-iteration", "mpi": "modified-policy-iteration"}
@@ -87,7 +88,15 @@ def solve(
     )
 
 
-def evaluate(
+@overload
+def evaluate(problem: Any, policy: Any, *, episodes: int, **options: Any) -> SimulatedEvaluation: ...
+
+
+@overload
+def evaluate(problem: Any, policy: Any, *, episodes: None = None, **options: Any) -> Evaluation: ...
+
+
+def evaluate(  # type: ignore[misc]
     problem: Any,
     policy: Any,
     *,
@@ -96,8 +105,14 @@ def evaluate(
     horizon: int | None = None,
     otherwise: Any = None,
     tol: float = 1e-10,
-) -> Evaluation:
+    episodes: int | None = None,
+    seed: int | None = 0,
+    state: Any = None,
+) -> Any:
     """The exact values of a policy, with no limit on an episode's length unless there is a `horizon`.
+
+    With `episodes`, it plays so many instead, which needs no table, and gives a `SimulatedEvaluation`: an estimate,
+    with an interval. They are cut at the `horizon`, or as `simulate` cuts them. `state` is as for `learn`.
 
     `policy` maps each state to an action, or to a dict of actions and probabilities. It may also be a function
     of the state, an array of action indices (states,) or of probabilities (states, actions), "random",
@@ -105,7 +120,11 @@ def evaluate(
     States that it leaves out follow the policy `otherwise`. Without one they must be out of the start's reach,
     and what depends on them is NaN. A changing world and `minimize` are as for `solve`.
     """
-    mdp, tol = load_mdp(problem, gamma, minimize), check_number("tol", tol, 0, above=True)
+    problem = load(problem, gamma, minimize, **given(state=state))
+    if episodes is not None:
+        trial = trial_of(problem, policy, otherwise, seed, "horizon", horizon)
+        return SimulatedEvaluation.of(trial, check_episodes("episodes", episodes))
+    mdp, tol = load_mdp(problem), check_number("tol", tol, 0, above=True)
     worlds = [(0, mdp.at(math.inf))] if horizon is None else worlds_within(mdp, horizon)
     mdp, space = worlds[0][1], mdp.space
     pairs, weights = choices(space, given_policy(policy))
@@ -122,18 +141,6 @@ def evaluate(
         answer, next_values = induct(stages, int(horizon), budget)
     answer.values[:-1][unknown] = np.nan
     return Evaluation(policy_pairs=(pairs, weights), **_verdict(mdp, answer, next_values, tol))
-
-
-def given_policy(policy: Any, headers: Mapping[str, Sequence[str]] = {}) -> Any:
-    """What a table stands for, or the path of one, or file.py:name. Any other policy stays as it is."""
-    if isinstance(policy, str) and (parts := policy.rpartition(":"))[0].endswith(".py"):
-        return python_object(parts[0], parts[2])
-    is_table = "columns" in dir(policy) and {"action", *headers.get("action", ())} & set(map(str, policy.columns))
-    if is_table or isinstance(policy, os.PathLike) or (isinstance(policy, str) and "." in policy):
-        from ..io.policies import read_policy
-
-        return read_policy(policy if is_table else Path(policy), headers)
-    return policy
 
 
 def _optimistic(heuristic: Any) -> Any:

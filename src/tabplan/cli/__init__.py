@@ -22,6 +22,7 @@ from .fit import fit
 from .learn import learn
 from .listing import list_all
 from .options import INTERRUPTED
+from .simulate import simulate
 from .solve import solve
 
 app = App(
@@ -32,7 +33,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_int_as_exit_code_else_zero",
 )
-COMMANDS: list[Callable[..., int | None]] = [learn, solve, evaluate, decide, fit, compare, reproduce]
+COMMANDS: list[Callable[..., int | None]] = [learn, solve, evaluate, simulate, decide, fit, compare, reproduce]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 app.command(list_all, name="list", sort_key=99)
@@ -78,7 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _hint(error: CycloptsError, command: str) -> str:
-    if command not in ("learn", "solve", "evaluate", "decide", "compare"):
+    if command not in ("learn", "solve", "evaluate", "simulate", "decide", "compare"):
         return ""
     if isinstance(error, UnusedCliTokensError):
         return " An option takes one value, and may be repeated, as in --set slip=0.1 --set size=20."

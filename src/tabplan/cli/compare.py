@@ -8,7 +8,19 @@ from typing import Any
 from ..runtime.errors import InputError
 from ..runtime.progress import progress_bar
 from ..runtime.settings import given
-from .options import FELL_SHORT, INTERRUPTED, OUTPUT, PROBLEM, Count, OutputOptions, ProblemOptions, assignment, literal
+from .options import (
+    FELL_SHORT,
+    INTERRUPTED,
+    OUTPUT,
+    PROBLEM,
+    STATES,
+    Count,
+    OutputOptions,
+    ProblemOptions,
+    StateOptions,
+    assignment,
+    literal,
+)
 
 _OUTER_COMMA = r",(?![^()]*\))"  # one in brackets belongs to a schedule or a tuple
 
@@ -29,10 +41,12 @@ def compare(
     episodes: Count = None,
     max_episode_steps: Count = None,
     points: Count = None,
+    evaluation_episodes: Count = None,
     seed: int | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     setup: ProblemOptions = PROBLEM,
+    states: StateOptions = STATES,
     output: OutputOptions = OUTPUT,
 ) -> int:
     """Compare agents and planners over many seeds. With --out, the same command resumes. Exits with 1 if a run fails.
@@ -51,7 +65,8 @@ def compare(
         steps: Real steps in a run. The default is 10,000, unless episodes are given.
         episodes: Episodes in a run.
         max_episode_steps: Cut episodes at this length.
-        points: How often in a run the policy is evaluated exactly.
+        points: How often in a run the policy is evaluated.
+        evaluation_episodes: Where there is no table, so many are played each time, to estimate the policy's value.
         seed: The first seed.
         workers: Processes. By default, one for each core.
         cluster: The address of a Dask scheduler.
@@ -76,10 +91,11 @@ def compare(
             agents=agent, runs=runs, max_episode_steps=max_episode_steps, points=points, seed=seed, workers=workers
         )
         config |= given(tune_by=tune_by, tuning_runs=tuning_runs, per_seed=per_seed or None, record=record or None)
+        config |= given(evaluation_episodes=evaluation_episodes)
         if config.get("record") and not output.out:
             raise InputError("--record needs --out, a folder to keep the records in.")
         options = given(gamma=config.pop("gamma", None), minimize=config.pop("minimize", None))
-        options |= config.pop("set", {}) | setup.options()
+        options |= config.pop("set", {}) | setup.options() | states.options()
         comparison = comparing.compare(
             **grids, options=options, out=output.out, cluster=cluster, progress=progress, **config
         )
@@ -91,6 +107,7 @@ def compare(
         about = {key: comparison.design[key] for key in ("problem", "gamma", "runs", "unit", "budget")}
         return about | {
             "minimize": comparison.design.get("minimize", False),
+            "evaluation": comparison.design.get("evaluation"),
             "tuned": comparison.tuned,
             "results": comparison.results,
             "failures": [failure._asdict() for failure in comparison.failures],

@@ -16,6 +16,8 @@ from .options import (
     LogOptions,
     OutputOptions,
     ProblemOptions,
+    Seed,
+    labelling,
     renamed,
 )
 
@@ -27,19 +29,33 @@ def evaluate(
     *,
     horizon: Count = None,
     otherwise: str | None = None,
+    episodes: Count = None,
+    seed: Seed = 0,
+    state: str | None = None,
     setup: ProblemOptions = PROBLEM,
     reading: LogOptions = LOG,
     output: OutputOptions = OUTPUT,
 ) -> int:
-    """Say what a policy earns: exactly on a known model, or with an interval from a log.
+    """Say what a policy earns: exactly on a known model, or with an interval from a log or from simulated episodes.
 
     Args:
         policy: A table of state and action, such as the policy.csv of another command; file.py:name; or random.
-        horizon: Count only this many rewards, on a known model.
+        horizon: Count only this many rewards.
         otherwise: Another such policy, for the states that the first leaves out.
+        episodes: Play so many, which needs no table. --bins or --state must then be those that the policy learned with.
+        state: With --episodes, file.py:name of a function from an observation to the label of its state.
     """
     from ..api import solving
     from . import output as show
+
+    if episodes is not None:
+        with output.guard(problem, "episodes"):
+            world = setup.load(problem, **labelling(",".join(reading.bins or ()) or None, state))
+            found = solving.evaluate(world, policy, episodes=episodes, seed=seed, horizon=horizon, otherwise=otherwise)
+        show.finish(found, output, lambda: show.simulated_summary(found), lambda: show.print_view(found))
+        return 0
+    if state is not None:
+        raise InputError("--state needs --episodes.")
 
     is_log = bool(reading.options() or {"episode", "time", "step"} & set(renamed(setup.column) or ()))
     with output.guard(problem):

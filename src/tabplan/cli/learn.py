@@ -17,12 +17,14 @@ from .options import (
     INTERRUPTED,
     OUTPUT,
     PROBLEM,
+    STATES,
     VALUE_FILES,
     Count,
     OutputOptions,
     ProblemName,
     ProblemOptions,
     Seed,
+    StateOptions,
     literal,
 )
 
@@ -91,6 +93,7 @@ def learn(
     steps: Count = None,
     episodes: Count = None,
     max_episode_steps: Count = None,
+    evaluation_episodes: Count = None,
     seed: Seed = 0,
     warm_start: Path | None = None,
     save: Path | None = None,
@@ -98,6 +101,7 @@ def learn(
     record: bool = False,
     settings: AgentOptions = AGENT,
     setup: ProblemOptions = PROBLEM,
+    states: StateOptions = STATES,
     output: OutputOptions = OUTPUT,
 ) -> int:
     """Learn a problem from experience, and say how good the policy is.
@@ -107,18 +111,20 @@ def learn(
         steps: Real steps. The default is 10,000, unless episodes are given.
         episodes: Stop after this many.
         max_episode_steps: Cut episodes at this length; 0 is never.
+        evaluation_episodes: Where there is no table, play so many afterwards to estimate the policy's value.
         warm_start: A log to learn from first.
         save: A file to save the agent in, also after Ctrl-C or SIGTERM. Only a saved agent is written over.
         resume: A file that --save wrote. Its agent goes on exactly where it stopped.
         record: Write every real transition and planning update to the folder of --out.
     """
     from ..api import learning
-    from ..api.resuming import load_agent
+    from ..api.resuming import listed_as_saved, load_agent
     from ..learning.agent_files import check_agent_path
     from ..learning.catalogue import settings_of
     from ..learning.dyna import Dyna
     from ..learning.python_agents import PythonLearner
     from ..mdp.problem import MDP
+    from ..problems.loader import load_for_learning
     from ..solvers.evaluation import optimal_start_value
     from . import output as show
 
@@ -127,7 +133,10 @@ def learn(
         raise InputError("--record needs --out, a folder to write the record to.")
     with output.guard(problem, *files), progress_bar("Learning") as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "interrupted after")
-        world, changes = setup.load(problem, **given(max_episode_steps=max_episode_steps)), given(**vars(settings))
+        options = setup.options() | states.options() | given(max_episode_steps=max_episode_steps)
+        if resume:
+            options = listed_as_saved(resume) | options
+        world, changes = load_for_learning(problem, **options), given(**vars(settings))
         if save:
             check_writable(save.parent)
             check_agent_path(save)
@@ -144,14 +153,26 @@ def learn(
         if isinstance(world, MDP):
             with contextlib.suppress(InputError):
                 optimal_start_value(world)  # now, before the agent takes its share of memory
-        limits = given(steps=steps, episodes=episodes, warm_start=warm_start, record=record)
+        limits = given(
+            steps=steps,
+            episodes=episodes,
+            warm_start=warm_start,
+            record=record,
+            evaluation_episodes=evaluation_episodes,
+        )
         learner = load_agent(resume, world, chosen if agent else None) if resume else chosen.start(world, seed=seed)
         if save and isinstance(learner, PythonLearner):
             learner.save(save)  # it refuses, which is better now than after the run
         steps_before = learner.real_steps
         try:
             run = learning.learn(
-                learner.problem, learner, gamma=setup.gamma, minimize=setup.minimize, progress=progress, **limits
+                learner.problem,
+                learner,
+                seed=seed,
+                gamma=setup.gamma,
+                minimize=setup.minimize,
+                progress=progress,
+                **limits,
             )
         except KeyboardInterrupt:  # it came while the result was being worked out
             if save and learner.real_steps > steps_before:
@@ -188,10 +209,14 @@ def _save(learner: Any, path: Path) -> None:
 
 def _judge(run: Any) -> tuple[dict[str, Any], list[str]]:
     from ..report.views import time_limit_lines
+    from .output import simulated_summary
 
     scores: dict[str, Any] = dict.fromkeys(["policy_value", "optimal_value", "time_limited_value", "regret"])
+    if run.evaluation:
+        return scores | {"policy_value": run.policy_value, "evaluation": simulated_summary(run.evaluation)}, []
     if run.world is None:
-        return scores, [f"No true value or optimum can be stated: {run.problem.why_no_table}."]
+        hint = "--evaluation-episodes 100 estimates what the policy is worth."
+        return scores, [f"No true value or optimum can be stated: {run.problem.why_no_table}.", hint]
     if run.interrupted:
         return scores, ["Interrupted: this is what was learned so far, and it has not been evaluated."]
     try:

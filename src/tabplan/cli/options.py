@@ -57,6 +57,32 @@ class ProblemOptions:
         return load(name, **self.options() | more)
 
 
+@Parameter(name="*", group="States")
+@dataclass(frozen=True, kw_only=True)
+class StateOptions:
+    bins: str | None = None
+    "Cut each number of an observation into so many bins. A list, such as 20,8 or '[[-1,0,1],8]', has one for each."
+    state: str | None = None
+    "file.py:name of a function from an observation to the label of its state."
+
+    def options(self) -> dict[str, Any]:
+        return labelling(self.bins, self.state)
+
+
+def labelling(bins: str | None, function: str | None) -> dict[str, Any]:
+    """The option `state` of a problem, from --bins or --state."""
+    from ..mdp.bins import Bins
+    from ..problems.loader import python_object
+
+    if bins is not None and function is not None:
+        raise InputError("give --bins or --state, not both.")
+    if function is not None and ".py:" not in function:
+        raise InputError(f"--state names a function, as in file.py:name, not {function!r}. For a start, use --start.")
+    if function is not None:
+        return {"state": python_object(*function.rsplit(":", 1))}
+    return {} if bins is None else {"state": Bins(literal(bins, pairs=True))}
+
+
 @Parameter(name="*", group="Output")
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions:
@@ -98,7 +124,7 @@ class LogOptions:
 
 
 VALUE_FILES = "values", "action_values", "policy.png"
-PROBLEM, LOG, OUTPUT = ProblemOptions(), LogOptions(), OutputOptions()
+PROBLEM, STATES, LOG, OUTPUT = ProblemOptions(), StateOptions(), LogOptions(), OutputOptions()
 
 
 def assignment(text: str) -> tuple[str, str]:

@@ -44,6 +44,13 @@ def exact_summary(result: Any, *more: str) -> dict[str, Any]:
     return about | fields_of(result, "start_value", "time_limited_value", "error_bound", "converged", "message", *more)
 
 
+def simulated_summary(found: Any) -> dict[str, Any]:
+    about = {"problem": found.name, "episodes": len(found.returns), "episodes_cut": found.truncated.sum()}
+    return about | fields_of(
+        found, "gamma", "minimize", "start_value", "interval", "mean_total", "total_interval", "cut_at"
+    )
+
+
 def judged_summary(found: Any, fitted: Any) -> dict[str, Any]:
     """Of a policy that was judged by a log."""
     changes = [dict(zip(change._fields, [*map(label, change[:3]), change.gain])) for change in found.changes]

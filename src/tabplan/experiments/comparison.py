@@ -194,7 +194,7 @@ class StoredRuns:
 
 def _pooled(columns: dict[str, Any], points: int) -> dict[str, Any]:
     """What is measured in each episode is averaged over a stretch of marks. Totals are taken at its end."""
-    checked = np.flatnonzero(~np.isnan(columns["optimal_value"]).all(axis=0))
+    checked = np.flatnonzero(~(np.isnan(columns["optimal_value"]) & np.isnan(columns["policy_value"])).all(axis=0))
     ends = np.union1d(np.linspace(0, columns["seed"].shape[1] - 1, points).round().astype(int), checked)
     pooled = {name: column[:, ends] for name, column in columns.items()}
     for name in "episode_steps", "episode_return":

@@ -1,6 +1,7 @@
 """Whether a comparison is worth compiling. All its agents run the same way, so that their seconds compare."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from ..learning.learner import Learner
 from ..learning.settings import Settings
 from ..mdp.environment import Environment
+from ..mdp.problem import MDP
 from ..runtime.tiering import Account, Workload
 from ..runtime.types import ENDLESS
 from ..search.planner import Planner
@@ -27,6 +29,9 @@ class Limits(NamedTuple):
 
 
 def fresh(problem: Any) -> Any:
+    """A world of its own, so that no run sees the traces of another."""
+    if isinstance(problem, MDP) and isinstance(problem.live, Environment):
+        return dataclasses.replace(problem, live=problem.live.copied())
     return problem.copied() if isinstance(problem, Environment) else problem
 
 

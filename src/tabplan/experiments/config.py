@@ -6,13 +6,21 @@ from typing import Any
 
 from ..io.text import read_text
 from ..learning.catalogue import AGENTS, settings_of
+from ..mdp.bins import Bins
 from ..runtime.errors import InputError, choose, unknown
 from ..search.controller import PLANNERS
 
 _KINDS: dict[str, Any] = {"problem": str, "set": dict, "agents": dict | list, "vary": dict, "gamma": int | float}
 _KINDS |= {"tune": dict, "tune_by": str, "tuning_runs": int} | dict.fromkeys(["minimize", "per_seed", "record"], bool)
 _KINDS |= dict.fromkeys(["runs", "steps", "episodes", "seed", "points", "max_episode_steps", "workers"], int | float)
-_WORDS = {str: "text", dict: "a table", dict | list: "a list or a table", bool: "true or false, without quotes"}
+_KINDS |= {"evaluation_episodes": int | float, "bins": int | list}
+_WORDS = {
+    str: "text",
+    dict: "a table",
+    dict | list: "a list or a table",
+    bool: "true or false, without quotes",
+    int | list: "a number or a list",
+}
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -30,6 +38,8 @@ def read_config(path: Path) -> dict[str, Any]:
         config["problem"] = _beside(path, config["problem"])
         config |= {key: _dotted(_plain_keys(config.get(key, {}))) for key in ("vary", "tune")}
         config["set"] = _plain_keys(config.get("set", {}))
+        if "bins" in config:
+            config["set"]["state"] = Bins(config.pop("bins"))
         if isinstance(config.get("agents"), list):
             config["agents"] = [_beside(path, name) if ".py:" in str(name) else name for name in config["agents"]]
         if isinstance(config.get("agents"), dict):

@@ -43,7 +43,7 @@ def _data_of(thing: Any) -> Any:
         case MDP():
             return [thing.table, thing.dynamics.outcome_reward, thing.start, thing.change]
         case Environment():
-            return thing.stepper.origin()
+            return [thing.stepper.origin(), thing.labeller.stored()] if thing.space.finding else thing.stepper.origin()
         case Policy():
             return thing.pairs
         case HasValues():

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..mdp.problem import MDP, time_limit
-from ..problems.loader import GymLike, load, load_listed
+from ..problems.loader import LEARNING_OPTIONS, GymLike, load, load_for_learning
 from ..runtime.errors import InputError, cause
 from ..runtime.parameters import named_parameters, takes_any_keyword
 from ..runtime.types import Floats, Indices
@@ -17,6 +17,8 @@ from ..solvers.episodes import episode_cut
 from ..solvers.evaluation import optimal_start_value
 from ..solvers.regret import counts_episodes, optimal_totals, regret
 from ..solvers.totals import UndefinedValueError
+
+_OF_ANY_PROBLEM = {"gamma", "minimize", "max_episode_steps", "start", *LEARNING_OPTIONS}
 
 
 class Source(NamedTuple):
@@ -49,7 +51,7 @@ class Source(NamedTuple):
         if self.is_function:
             taken = self._parameters().keys() & options.keys()
             if takes_any_keyword(problem):
-                taken |= options.keys() - {"gamma", "minimize", "max_episode_steps", "start"}  # any problem takes those
+                taken |= options.keys() - _OF_ANY_PROBLEM
             own = {name: options.pop(name) for name in taken}
             try:
                 problem = problem(**own)
@@ -81,11 +83,11 @@ class Task:
 
     @classmethod
     def of(cls, problem: Any, terms: Terms) -> "Task":
-        cut_at, is_judged = time_limit(problem), terms.is_judged and isinstance(problem, MDP)
+        cut_at = time_limit(problem)
         if terms.needs_states:
-            problem = load_listed(problem)
+            problem = load_for_learning(problem)
             cut_at = episode_cut(problem, terms.by_episodes)
-        if not is_judged:
+        if not (terms.is_judged and isinstance(problem, MDP)):
             return cls(problem, cut_at, [], None)
         optima, totals = [_optimum(world) for _, world in problem.stages()], None
         if counts_episodes(problem, terms.by_episodes) == terms.by_episodes:

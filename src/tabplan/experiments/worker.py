@@ -50,6 +50,9 @@ class Stop(NamedTuple):
     ended: Records
     policy: Any = None
     events: list[Records] | None = None  # it is complete once the run is over
+    problem: Any = None  # with the states that have been found
+    estimate: float = np.nan  # of the policy's value, by simulation
+    seconds_simulating: float = 0.0  # so far
 
 
 @functools.lru_cache(maxsize=1)
@@ -69,7 +72,7 @@ def run_batch(design: Design | bytes, agent: str, seeds: range, cancelled: threa
                 stops, seconds = _run(design, task, design.agents[agent].agent, seed, cancelled or threading.Event())
                 rows.append(_rows(design, task, seed, stops, seconds))
             if stops[-1].events:
-                records[seed] = Record.of(task.problem, stops[-1].events)
+                records[seed] = Record.of(stops[-1].problem, stops[-1].events)
         except InterruptedError:
             break
         except Exception as error:
@@ -89,14 +92,14 @@ def _run(
     with preferring("always" if design.compiles else "auto"), Workload(must_not_wait=not design.compiles) as workload:
         for stop in run(design, task, agent, seed, goals, cancelled):
             stops.append(stop)
-            seconds.append(time.perf_counter() - began - workload.waited)
+            seconds.append(time.perf_counter() - began - workload.waited - stop.seconds_simulating)
     return stops, seconds
 
 
 def _rows(design: Design, task: Task, seed: int, stops: list[Stop], seconds: list[float]) -> Records:
     rows = np.zeros(len(design.marks), ROW)
     rows["seed"], rows["policy_value"], rows["optimal_value"], rows["regret"] = seed, np.nan, np.nan, np.nan
-    steps, updates, rewards, ended, policies, _ = zip(*stops)
+    steps, updates, rewards, ended, policies, *_ = zip(*stops)
     if design.unit == "episodes":
         episodes = np.concatenate(ended, dtype=EPISODE)
         rows["episodes"], rows["total_reward"] = design.marks, episodes["return"].cumsum()
@@ -111,6 +114,9 @@ def _rows(design: Design, task: Task, seed: int, stops: list[Stop], seconds: lis
             totals = np.bincount(mark, episodes[column], len(rows))
             rows[f"episode_{column}"] = totals / np.where(counts, counts, np.nan)
     rows["seconds"] = np.interp(rows["real_steps"], (0, *steps), seconds)
+    if design.simulates(task.problem):
+        goals = design.checks if design.unit == "episodes" else design.marks
+        rows["policy_value"][np.searchsorted(design.marks, goals)] = [stop.estimate for stop in stops]
     if task.optima:
         rows["regret"] = task.regrets(rows["real_steps"], rows["total_reward"])
     if task.optima and (judged := [policy for policy in policies if policy is not None and policy.max() != NONE]):
@@ -134,7 +140,8 @@ def _judge(task: Task, policies: Any, steps: Any) -> tuple[Floats, Floats]:
 def _learn(
     design: Design, task: Task, agent: Settings, seed: int, goals: list[int], cancelled: threading.Event
 ) -> Iterator[Stop]:
-    learner, checks = agent.start(task.problem, seed=seed), set(design.checks if task.optima else ())
+    learner, checks = agent.start(task.problem, seed=seed), set(design.checks)
+    simulating = 0.0
     with learner.recording() if design.records else contextlib.nullcontext() as events:
         for goal in goals:
             ended = []
@@ -142,9 +149,14 @@ def _learn(
                 ended.append(chunk)
                 if cancelled.is_set():
                     raise InterruptedError
-            policy = learner.chosen_pairs() if goal in checks else None
+            policy, estimate = learner.chosen_pairs() if goal in checks and task.optima else None, np.nan
+            if goal in checks and design.simulates(task.problem) and learner.policy:
+                began = time.perf_counter()
+                estimate = learner.trial(seed).returns(design.evaluation_episodes).discounted.mean()
+                simulating += time.perf_counter() - began
             episodes = ended[0] if len(ended) == 1 else np.concatenate(ended, dtype=EPISODE)
-            yield Stop(learner.real_steps, learner.planning_updates, learner.total_reward, episodes, policy, events)
+            totals = learner.real_steps, learner.planning_updates, learner.total_reward
+            yield Stop(*totals, episodes, policy, events, learner.problem, estimate, simulating)
 
 
 def _play(

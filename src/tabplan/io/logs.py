@@ -45,15 +45,18 @@ class Log:
     minimize: bool
     notes: tuple[str, ...]
 
-    def numbered_as(self, space: Space) -> tuple[Indices, Indices, Indices]:
-        """Each row's pair and successor, and the distinct starts, in the numbering of a problem."""
+    def numbered_as(self, space: Space, states: Indices | None, end: int) -> tuple[Indices, Indices, Indices]:
+        """Each row's pair and successor, and the distinct starts, in the numbering of a problem.
+
+        `states` has the number of each of the log's, unless they are to be looked up.
+        """
         try:
-            states, actions = space.states.indices(self.states), space.actions.indices(self.actions)
-            pairs = space.pairs_at(states[self.state], actions[self.action])
+            states = space.states.indices(self.states) if states is None else states
+            pairs = space.pairs_at(states[self.state], space.actions.indices(self.actions)[self.action])
         except InputError as error:
             raise InputError(f"{self.name} does not fit the problem: {error}") from None
         ends = self.terminated | (space.action_counts[states] == 0)[self.next_state]
-        return pairs, np.where(ends, len(space.states), states[self.next_state]), states[np.unique(self.starts)]
+        return pairs, np.where(ends, end, states[self.next_state]), states[np.unique(self.starts)]
 
 
 @runtime_checkable

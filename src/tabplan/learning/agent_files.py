@@ -13,9 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..io.files import check_replaceable, replacing
+from ..mdp.found import actions_not_saved
+from ..mdp.hashing import as_literal, is_hashable
 from ..mdp.labels import Labels
+from ..mdp.observations import stored_labeller
 from ..mdp.problem import Problem
-from ..mdp.space import Space, offsets
+from ..mdp.space import Finding, Space, offsets
 from ..runtime.errors import InputError, cause
 from ..runtime.settings import given
 from ..runtime.types import INDEX, Label, python_scalar
@@ -36,18 +39,33 @@ class SavedAgent(NamedTuple):
     settings: dict[str, Any]
     problem: Problem  # with no world: only its labels, its discount and its name
     contents: Contents
+    found: dict[str, Any] | None  # where states are found on the way: how, and in how much room
 
     @classmethod
     def of(cls, runner: Runner) -> "SavedAgent":
         settings = {name: _plain(value) for name, value in runner.settings.by_name().items()}
-        return cls(type(runner.settings).__name__, settings, runner.problem, snapshot(runner))
+        return cls(type(runner.settings).__name__, settings, runner.problem, snapshot(runner), _found(runner))
+
+
+def _found(runner: Runner) -> dict[str, Any] | None:
+    if not (finding := runner.problem.space.finding):
+        return None
+    literal = as_literal(position := runner.position)
+    is_kept = position is not None and is_hashable(position) and literal == position
+    return {
+        "state": finding.labeller.stored(),
+        "actions_vary": finding.actions_of is not None,
+        "max_states": finding.max_states,
+        "room": [len(runner.room.states), runner.room.pairs],
+        "position": repr(literal if is_kept else None),
+    }
 
 
 def write_agent(path: Path, saved: SavedAgent) -> None:
     problem, space = saved.problem, saved.problem.space
     header = {"format": FORMAT, "agent": saved.kind, "settings": saved.settings, "problem": problem.name}
     header |= {"gamma": problem.gamma, "minimize": problem.minimize}
-    header |= {"states": space.states.literals(), "actions": space.actions.literals()}
+    header |= {"states": space.states.literals(), "actions": space.actions.literals()} | given(found=saved.found)
     arrays = {"pairs.state": space.pair_state, "pairs.action": space.pair_action} | saved.contents
     arrays |= given(rewarded_terminals=space.rewarded_terminals)
     check_agent_path(path)
@@ -95,19 +113,25 @@ def read_agent(path: str | Path) -> SavedAgent:
     if header["format"] <= 2:
         contents = format_2.migrated(header, contents)
     about = {"own_gamma": header["gamma"], "name": header["problem"], "minimize": bool(header.get("minimize"))}
-    return SavedAgent(
-        header["agent"], dict(header["settings"]), Problem(space=_space(header, contents), **about), contents
-    )
+    problem = Problem(space=_space(header, contents), **about)
+    return SavedAgent(header["agent"], dict(header["settings"]), problem, contents, header.get("found"))
 
 
 def _space(header: dict[str, Any], contents: Contents) -> Space:
     states, actions = _SavedLabels("state", list(header["states"])), _SavedLabels("action", list(header["actions"]))
     source = Source(contents, Space(states, actions, np.zeros(0), np.zeros(0)))
     pair_state = source.indices("pairs.state", len(states))
-    source.require("pairs.state", len(pair_state) > 0 and (np.diff(pair_state) >= 0).all())
+    source.require("pairs.state", (len(pair_state) > 0 or "found" in header) and (np.diff(pair_state) >= 0).all())
     pair_action = source.indices("pairs.action", len(actions), len(pair_state)).astype(INDEX)
     terminals = source.column("rewarded_terminals", len(states)) != 0 if "rewarded_terminals" in contents else None
-    return Space(states, actions, offsets(np.bincount(pair_state, minlength=len(states))), pair_action, terminals)
+    first_pair, finding = offsets(np.bincount(pair_state, minlength=len(states))), None
+    if found := header.get("found"):
+        actions_of = actions_not_saved if found["actions_vary"] else None
+        finding = Finding(stored_labeller(found["state"]), actions_of, found["max_states"])
+        widths, (room_for_states, room_for_pairs) = np.diff(first_pair), found["room"]
+        source.require("pairs.state", widths > 0 if actions_of else widths == len(actions))
+        source.require("room", len(states) <= room_for_states and len(pair_state) <= room_for_pairs)
+    return Space(states, actions, first_pair, pair_action, terminals, finding)
 
 
 def _plain(value: Any) -> Any:

@@ -35,7 +35,7 @@ def greedy_policy(problem: Problem, agent: Agent, q: Floats) -> Indices:
     """A best pair in each state. A tried action goes before an untried one, whose value is only a guess."""
     space = problem.space
     if not isinstance(agent.model, KnownModel):
-        q = np.minimum(q, _UNTRIED, out=q.copy(), where=agent.seen.visits == 0)
+        q = np.minimum(q, _UNTRIED, out=q.copy(), where=agent.seen.visits[: space.pairs] == 0)
     best, chosen = greedy(space.first_pair, q)
     if problem.gamma == 1 and can_list(agent.model) and agent.seen.pair_count():
         # Without a discount, staying put ties with moving on, and earns nothing.
@@ -76,7 +76,7 @@ def solve_model(table: Table, agent: Agent) -> tuple[Answer, Table]:
 
 def solution_of_model(problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
     """Its action values and its policy. An untried action counts as no better than the worst that was tried."""
-    space, closed = problem.space, agent.seen.closed
+    space, closed = problem.space, agent.seen.closed[: problem.space.pairs]
     if agent.seen.pair_count() == 0:
         return np.where(closed, -np.inf, 0.0), greedy(space.first_pair, agent.values.q)[1]
     table, pairs, acted = _among_acted_states(*learned_mdp(problem, agent))
@@ -91,12 +91,19 @@ def solution_of_model(problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
 
 
 def _among_acted_states(model: MDP, pairs: Indices) -> tuple[Table, Indices, Indices]:
-    """The model's table without the states that have no pair, which in a large problem are most; and those left."""
+    """The model's table without the states that have no pair, which in a large problem are most; and those left.
+
+    Nothing is known beyond such a state. It counts as an end after a reward, and as staying put after a cost:
+    otherwise the places where episodes were cut would look like ways out.
+    """
     table, acted = model.table, np.flatnonzero(model.space.action_counts)
     place = np.full(table.states() + 1, len(acted), INDEX)
     place[acted] = np.arange(len(acted))
-    first_pair = offsets(model.space.action_counts[acted])
-    return table._replace(first_pair=first_pair, successor=place[table.successor]), pairs, acted
+    first_pair, successor = offsets(model.space.action_counts[acted]), place[table.successor]
+    unknown = np.flatnonzero(place[model.dynamics.landing] == len(acted))
+    pair = np.searchsorted(table.first_outcome, unknown, "right") - 1
+    successor[unknown] = np.where(table.reward[pair] < 0, place[model.space.pair_state[pair]], len(acted))
+    return table._replace(first_pair=first_pair, successor=successor), pairs, acted
 
 
 def learned_mdp(problem: Problem, agent: Agent) -> tuple[MDP, Indices]:

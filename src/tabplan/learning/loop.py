@@ -149,7 +149,7 @@ def run(agent: Agent, world: Any, loop: LoopState, steps: int, episodes: int, cu
         if now["owed"] == 0:
             if agent.seen.steps() >= steps or now["episodes"] >= episodes:
                 return True
-            if now["logged"] == len(loop.log) or agent.model.is_full():
+            if now["logged"] == len(loop.log) or agent.model.is_full() or world.is_full():
                 return False
             _step(agent, world, loop, cut_at)
             now["owed"] = loop.planning_steps

@@ -22,6 +22,8 @@ class Masking:
         if self._latest.get(state) == (key := mask.tobytes()):
             return False
         pairs = space.pairs_of(state)
+        if mask.shape == (len(space.actions),) != (len(pairs),):  # it has a flag for actions that this state lacks
+            mask = mask[space.pair_action[pairs.start : pairs.stop]]
         if mask.shape != (len(pairs),) or not mask.any():
             raise InputError(
                 f"the action mask of state {space.states[state]!r} is {mask.astype(int).tolist()}. "

@@ -13,7 +13,8 @@ from ..mdp.space import Space
 from ..runtime.errors import InputError, cause
 from ..runtime.faults import CompileError, place_of
 from ..runtime.marks import is_ours, is_part, methods_of
-from ..runtime.trees import leaves
+from ..runtime.trees import fields, leaves
+from .agent import Agent
 from .roles import ROLES, DistributionModel
 
 
@@ -67,6 +68,11 @@ def own_part(given: Any, role: str, space: Space) -> Any:
                 "A part's fields are numbers, NumPy arrays of numbers, and other parts."
             )
     return part
+
+
+def users_parts(agent: Agent) -> dict[str, Any]:
+    """By role."""
+    return {role: part for role in ROLES if not is_ours(type(part := fields(agent)[role]))}
 
 
 def role_of(part: Any) -> str:

@@ -42,6 +42,7 @@ class DrawnMDP(NamedTuple):
     prior: float  # the total weight of the Dirichlet prior, spread evenly over the states and the end
     reward_scale: float
     pieces: int
+    in_use: Indices  # as in `Space`
     squares: Floats  # (pairs,) the sum of each pair's squared rewards
     reward: Floats  # (pairs,) drawn, as are the rest
     first_outcome: Indices  # (pairs + 1,)
@@ -60,7 +61,7 @@ class DrawnMDP(NamedTuple):
         return expected_backup(self.reward[pair], agent.gamma, self.probability, self.successor, begin, end, values)
 
     def draw(self, agent: Agent, rng: Rng) -> None:
-        for pair in range(len(self.reward)):
+        for pair in range(self.in_use[1]):
             self.first_outcome[pair + 1] = self._draw_outcomes(agent, pair, rng)
             self.reward[pair] = self._draw_reward(agent, pair, rng)
 
@@ -70,7 +71,9 @@ class DrawnMDP(NamedTuple):
         total = left = max(gamma_variate(rng, self.prior), 1e-300)
         for place in range(begin, begin + self.pieces):
             kept = math.pow(rng.random(), 1 / self.prior) if place < begin + self.pieces - 1 else 0.0
-            self.probability[place], self.successor[place] = left * (1 - kept), rng.below(agent.end + 1)
+            state = signed(rng.below(self.in_use[0] + 1))
+            self.probability[place] = left * (1 - kept)
+            self.successor[place] = state if state < self.in_use[0] else agent.end
             left *= kept
         for place in range(begin + self.pieces, end):
             outcome = agent.model.outcomes[signed(history["begin"]) + place - begin - self.pieces]
@@ -90,8 +93,9 @@ class DrawnMDP(NamedTuple):
         return float(mean + math.sqrt(variance / weight) * normal(rng))
 
     def contents(self, agent: Agent) -> Contents:
-        outcomes = slice(self.first_outcome[-1])
-        by_pair = {"squared_rewards": self.squares, "reward": self.reward, "outcomes": np.diff(self.first_outcome)}
+        first_outcome = np.maximum.accumulate(self.first_outcome)  # pairs that were found since the draw have none
+        outcomes = slice(first_outcome[-1])
+        by_pair = {"squared_rewards": self.squares, "reward": self.reward, "outcomes": np.diff(first_outcome)}
         states = stored_states(self.successor[outcomes], agent)
         return by_pair | {"probability": self.probability[outcomes], "next_state": states}
 
@@ -125,7 +129,7 @@ class UntilSolved(NamedTuple):
         self.place[0]["next_draw"] = 0
 
     def choose(self, agent: Agent, rng: Rng) -> int:
-        place, pairs = self.place[0], len(agent.values.q)
+        place, pairs = self.place[0], agent.update.in_use[1]
         if agent.seen.steps() >= place["next_draw"]:
             agent.update.draw(agent, rng)
             place["next_draw"], place["next_pair"], place["largest_change"] = agent.seen.steps() + self.period, 0, 0.0
@@ -195,7 +199,7 @@ class PosteriorSampling(ModelSolving):
                 f"episode of {problem.name}, and the limit is {MAX_OUTCOMES:,}."
             )
         by_pair = np.zeros(space.pairs), np.zeros(space.pairs), np.zeros(space.pairs + 1, INDEX)
-        drawn = DrawnMDP(float(self.prior), scale, pieces, *by_pair, np.zeros(0), np.zeros(0, INDEX))
+        drawn = DrawnMDP(float(self.prior), scale, pieces, space.in_use, *by_pair, np.zeros(0), np.zeros(0, INDEX))
         search = UntilSolved(self.threshold * scale, self.period or 1, np.zeros(1, _PLACE), np.zeros(1))
         model, gamma = Counts.empty(space, most_tries=ENDLESS), min(problem.gamma, NEARLY_ONE)
         agent = new_agent(space, gamma, Values.initial(space), model, search, drawn, EpsilonGreedy(Constant(0.0)))

@@ -41,6 +41,7 @@ _OFFERED: dict[str, Callable[[Problem, int], Any]] = {
     "seed": lambda problem, seed: seed,
     "rng": lambda problem, seed: np.random.default_rng([seed, 1]),  # not the stream that a random task is made from
 }
+_OF_ACTIONS = ("actions", "n_actions")
 
 
 @part
@@ -128,6 +129,13 @@ class PythonAgent(Settings):
             _reseed(list(copies.values()), seed)
             return agent
         parameters = named_parameters(self.source)
+        finding = problem.space.finding
+        for each in parameters:
+            if finding and (each.name in ("states", "n_states") or (each.name in _OF_ACTIONS and finding.actions_of)):
+                raise InputError(
+                    f"{self.title} takes {each.name}, which {problem.name} does not list beforehand. For it to grow "
+                    "with what is found, keep its values in a dict, and write act(state, actions)."
+                )
         given = {each.name: _OFFERED[each.name](problem, seed) for each in parameters if each.name in _OFFERED}
         for name in (each.name for each in parameters if each.default is each.empty):
             if name not in given and name not in self.options:
@@ -163,6 +171,8 @@ def _reseed(things: list[Any], seed: int) -> None:
 class PythonLearner(Learner):
     """`inner` is the user's agent. It has the global generators of `random` and NumPy to itself, seeded for the run."""
 
+    needs_labels_at_once = True
+
     def __init__(self, settings: PythonAgent, problem: Problem, seed: int | None, track_updates: bool) -> None:
         super().__init__(settings, problem, seed, track_updates)
         self._title, own_seed = settings.title, self.drawn_seed() >> 32
@@ -170,9 +180,16 @@ class PythonLearner(Learner):
         with self._own_generators(), self._blamed("__init__"):
             self.inner = settings.made(problem, own_seed if seed is None else seed)
         self._calls = {name: Call(self._title, name, getattr(self.inner, name)) for name in ("act", "observe")}
-        # The states and the actions as it knows them.
-        self._states: Any = range(len(problem.states)) if settings.is_numbered("states") else problem.states
-        self._actions: Any = range(len(problem.actions)) if settings.is_numbered("actions") else problem.actions
+        self._is_numbered = settings.is_numbered("states"), settings.is_numbered("actions")
+
+    @property
+    def _states(self) -> Any:
+        """As it knows them, and so are the actions."""
+        return range(len(self.problem.states)) if self._is_numbered[0] else self.problem.states
+
+    @property
+    def _actions(self) -> Any:
+        return range(len(self.problem.actions)) if self._is_numbered[1] else self.problem.actions
 
     def observe(self, *transition: Any, **named: Any) -> None:
         super().observe(*transition, **named)
@@ -224,12 +241,12 @@ class PythonLearner(Learner):
         space = self.problem.space
         if isinstance(self._actions, range):
             action = space.actions[check_count("an action", action, 0, len(space.actions) - 1)]
-        return space.pair(space.states[state], action)
+        return space.pair_in(state, action)
 
     def _tell(self) -> int:
         space, step = self.problem.space, self.parts.acting.step
         pair, successor, is_over, reward = step.item(0)
-        step["pair"], ends = NONE, successor == len(space.states)
+        step["pair"], ends = NONE, successor == self.parts.end
         state, action = self._states[space.pair_state.item(pair)], self._actions[space.pair_action.item(pair)]
         after = state if ends else self._states[successor]
         self._calls["observe"](state, action, reward, after, ends, bool(is_over) and not ends)
@@ -238,7 +255,9 @@ class PythonLearner(Learner):
     def _failure(self, method: str, error: Exception) -> InputError:
         fault = str(error) if isinstance(error, InputError) else cause(error)
         known = (self._states, self._actions) if method != "__init__" else ()
-        if isinstance(error, InputError | IndexError) and any(labels[-1] != len(labels) - 1 for labels in known):
+        if isinstance(error, InputError | IndexError) and any(
+            labels and labels[-1] != len(labels) - 1 for labels in known
+        ):
             fault += " (It is given labels. For numbers from 0, give its class the attribute numbered = True.)"
         return InputError(f"{place_of(error)}{self._title}.{method} failed: {fault}")
 

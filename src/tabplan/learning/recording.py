@@ -7,6 +7,7 @@ import numpy as np
 from ..mdp.costs import oriented
 from ..mdp.problem import Problem
 from ..runtime.types import NONE, Records
+from .trackers import ENDED
 
 
 class Record(NamedTuple):
@@ -38,7 +39,7 @@ def _gathered(problem: Problem, chunks: list[Records], is_real: bool) -> Records
 
 
 def _in_users_terms(problem: Problem, events: Records, is_real: bool) -> dict[str, Records]:
-    space, ends = problem.space, events["successor"] == len(problem.states)
+    space, ends = problem.space, events["successor"] == ENDED
     return {
         "step": events["step"],
         "pair": events["pair"].astype(np.int32),

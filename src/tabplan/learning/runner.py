@@ -1,28 +1,38 @@
 """Driving the loop's kernels from Python: in chunks, with room made and the discount reviewed between them."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..mdp.costs import oriented
-from ..mdp.environment import Environment
+from ..mdp.environment import Environment, live_world
+from ..mdp.found import FoundStates
 from ..mdp.problem import MDP, Problem
+from ..mdp.room import Room
+from ..mdp.space import Space
+from ..problems.steppers import simulator_in
 from ..runtime.chunks import budgets
 from ..runtime.errors import InputError, check_count
 from ..runtime.faults import CompileError, place_of
 from ..runtime.kernels import Kernel, Specialisation
+from ..runtime.marks import is_compiled
 from ..runtime.rng import BufferedRng, streams
 from ..runtime.tiering import Workload, mode, preferring
+from ..runtime.trees import rebuilt
 from ..runtime.types import ENDLESS, NONE, Flags, Floats, Indices, Records
 from . import loop
+from .agent import Agent
+from .bridge import Bridge, PythonBridge
 from .discount import next_review
+from .growth import check_can_grow, check_states_repeat, grown_agent
 from .masking import Masking
-from .parts import explain_refusal, explain_slip
+from .parts import explain_refusal, explain_slip, users_parts
 from .search_control import Prioritized
 from .trackers import EVENT, Recorder, UpdateCounter, update_counts
-from .world import SteppedWorld, TableWorld, bridge
+from .world import TableWorld
 
 if TYPE_CHECKING:
     from .settings import Settings
@@ -36,11 +46,26 @@ _EVENTS_AT_A_TIME = 16_384
 class Runner:
     """An agent and its place in the world. States and pairs are numbers here."""
 
-    def __init__(self, settings: "Settings", problem: Problem, seed: int | None, track_updates: bool) -> None:
-        self.settings, self.problem = settings, problem
-        self.parts = settings.assemble(problem)
+    needs_labels_at_once = False  # of the states that are found. A compiled world gives them only between calls
+
+    def __init__(
+        self,
+        settings: "Settings",
+        problem: Problem,
+        seed: int | None,
+        track_updates: bool,
+        found: FoundStates | None = None,
+    ) -> None:
+        self.settings, self._problem = settings, problem
+        self.found = FoundStates(problem.space) if found is None and problem.space.finding else found
+        self._listed_at = NONE  # the version of the found states that `_problem` has
+        self.parts = self._assembled(self.room)
+        if self.found is not None and users_parts(self.parts):  # one that cannot grow is refused before any step
+            check_can_grow(settings.by_name(), self.parts, problem.name)
+            larger = Room.around(self.found.space(), len(self.room.states) + 7, self.room.pairs + 11)
+            grown_agent(self.parts, self._assembled(larger), self.room, larger)
         if track_updates:
-            self.parts = self.parts._replace(tracker=UpdateCounter(np.zeros(problem.space.pairs, np.int64)))
+            self.parts = self.parts._replace(tracker=UpdateCounter(np.zeros(self.room.pairs, np.int64)))
         world_rng, acting_rng, planning_rng = streams(seed, 3)
         self.loop = loop.LoopState(
             settings.planning_steps,
@@ -56,14 +81,40 @@ class Runner:
         self.between_episodes = True  # in the user's own loop
         self.reviewed_at = 0  # the count of steps at which the discount was last reviewed
         self._code: dict[Any, Specialisation] = {}
-        self._bridge: Callable[[int, int], int] | None = None
+        self._bridge: Bridge | None = None
+        self._position: Any = None  # as a bridge would give it, while there is none
         self._events: list[Records] = []  # of the recording under way
         self._event_count = 0
-        self._stepped_reward = np.zeros(1)
         self._outside_changes = 0  # to what the agent knows, other than by steps and updates
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_code": {}, "_bridge": None}
+        return self.__dict__ | {"_code": {}, "_bridge": None, "_position": self.position}
+
+    @property
+    def problem(self) -> Problem:
+        """Where states are found on the way, its space has those found so far."""
+        if self.found is not None and self._listed_at != self.found.version:
+            self._problem, self._listed_at = (
+                dataclasses.replace(self._problem, space=self.found.space()),
+                self.found.version,
+            )
+        return self._problem
+
+    @property
+    def room(self) -> Space:
+        """What the agent's arrays are sized by."""
+        return self._problem.space if self.found is None else self.found.room
+
+    @property
+    def position(self) -> Any:
+        """The state of a simulator in the episode under way, or None."""
+        if (state := int(self.loop.progress[0]["state"])) < 0:
+            return None
+        return self._bridge.position(state) if self._bridge else self._position
+
+    @position.setter
+    def position(self, position: Any) -> None:
+        self._bridge, self._position = None, position
 
     @property
     def real_steps(self) -> int:
@@ -85,28 +136,29 @@ class Runner:
     @contextlib.contextmanager
     def recording(self) -> Iterator[list[Records]]:
         """Within this block, `run` adds its events to the list that is given."""
-        tracker, code, self._code, self._events = self.parts.tracker, self._code, {}, [np.zeros(0, EVENT)]
-        recorder = Recorder(tracker, np.zeros(_EVENTS_AT_A_TIME + 2, EVENT), np.zeros(1, np.int64))
+        code, self._code, self._events = self._code, {}, [np.zeros(0, EVENT)]
+        recorder = Recorder(self.parts.tracker, np.zeros(_EVENTS_AT_A_TIME + 2, EVENT), np.zeros(1, np.int64))
         self.parts, self._event_count = self.parts._replace(tracker=recorder), 0
         try:
             yield self._events
         finally:
             self._events.append(recorder.taken())
-            self.parts, self._code, self._events = self.parts._replace(tracker=tracker), code, []
+            self.parts, self._code, self._events = self.parts._replace(tracker=self.parts.tracker.inner), code, []
 
     def run(self, steps: int = ENDLESS, episodes: int = ENDLESS, cut_at: int = 0) -> Iterator[Records]:
         """Run the loop until either total is reached, yielding the episodes that ended in each short chunk."""
         now = self.loop.progress[0]
         for budget in self._budgets(loop.run):
-            world, changes_at = self._world()
             self._make_room()
+            world, changes_at = self._world()
             # Planning that is still owed comes before a review, so that chunks change no result.
             until = min(steps, changes_at, self._review_discount(self.real_steps, is_idle=now["owed"] == 0))
             if isinstance(recorder := self.parts.tracker, Recorder):
                 budget = min(budget, _EVENTS_AT_A_TIME)
                 self._keep_events(recorder.taken())
             try:
-                reached = self._call(loop.run, world, self.loop, until, episodes, cut_at, budget)
+                with self._running():
+                    reached = self._call(loop.run, world, self.loop, until, episodes, cut_at, budget)
             except BaseException:
                 self._leave_stepped_episode()  # the world may have moved without our hearing of it
                 raise
@@ -120,8 +172,9 @@ class Runner:
 
     def compile(self) -> None:
         """Get the machine code of `run` now."""
-        with preferring("always"):
-            self._call(loop.run, self._world()[0], self.loop, 0, 0, 0, 0)
+        world = self._world()[0]
+        with preferring("always"), self._running():
+            self._call(loop.run, world, self.loop, 0, 0, 0, 0)
 
     def plan(self, updates: int | None = None) -> int:
         """Make up to `updates` planning updates, by default `planning_steps`. Return how many were made."""
@@ -152,10 +205,14 @@ class Runner:
 
     def move_to(self, problem: Problem) -> None:
         """Go on in another problem, which `resumed_problem` has checked."""
-        if problem is not self.problem:
-            self.problem, self._bridge = problem, None
-            self._outside_changes += 1
-            self._code.pop(loop.run, None)  # its world may be of another kind
+        if problem is self.problem:
+            return
+        if self.found is not None:
+            self.found.adopt(problem.space)
+        self._problem, self._listed_at, self.position = problem, NONE, self.position
+        self._outside_changes += 1
+        self._code.pop(loop.run, None)  # its world may be of another kind
+        if self.position is None or simulator_in(problem) is None:
             self._leave_stepped_episode()
 
     def rescore(self, pairs: Indices | None = None) -> None:
@@ -227,10 +284,21 @@ class Runner:
             ) from error
 
     def _leave_stepped_episode(self) -> None:
-        if isinstance(self.problem, Environment) and self.loop.progress[0]["state"] != NONE:
+        if live_world(self._problem) and self.loop.progress[0]["state"] != NONE:
             self.loop.progress["state"] = loop.ABANDONED
 
+    def _assembled(self, room: Space) -> Agent:
+        problem = self._problem
+        return self.settings.assemble(problem if room is problem.space else dataclasses.replace(problem, space=room))
+
+    def _move_into(self, room: Space) -> None:
+        self.parts = self.settings.fitted_to_model(grown_agent(self.parts, self._assembled(room), self.room, room))
+
     def _make_room(self) -> None:
+        if (found := self.found) is not None and found.room.in_use[2]:
+            check_states_repeat(found, self.parts.seen.visits, self._problem.name)
+            self._move_into(room := found.next_room())
+            found.room = room
         while self.parts.model.is_full():
             self.parts = self.settings.fitted_to_model(self.parts._replace(model=self.parts.model.grown()))
 
@@ -249,17 +317,45 @@ class Runner:
 
     def _world(self) -> tuple[Any, int]:
         """The world in force, and the real step at which it changes."""
-        if isinstance(self.problem, MDP):
+        if (live := live_world(self.problem)) is None and isinstance(self.problem, MDP):
             mdp = self.problem.at(self.real_steps)
             return TableWorld.of(mdp), mdp.change[0] if mdp.change else ENDLESS
-        if not isinstance(self.problem, Environment):
+        if live is None:
             raise InputError("this agent has no world of its own: use act, observe and plan.")
-        self._bridge = self._bridge or bridge(self.problem, self._stepped_reward, self._apply_mask)
-        return SteppedWorld(id(self._bridge), self._stepped_reward), ENDLESS
+        self._bridge = self._bridge or self._bridge_to(live)
+        return self._bridge.world(self.room), ENDLESS
+
+    def _bridge_to(self, live: Environment) -> Bridge:
+        simulator, found = simulator_in(live), self.found
+        bridge: Bridge = PythonBridge(live, oriented(self._problem, 1.0), found, self._apply_mask)
+        if simulator is None or found is None:
+            return bridge
+        if is_compiled(simulator.step) and not (found.finding.labeller.merges or self.needs_labels_at_once):
+            from .compiled_world import compiled_bridge  # it imports Numba, which is slow
+
+            bridge = compiled_bridge(simulator, found, self.parts) or bridge
+        if (position := self.position) is not None:
+            position = _shaped_like(simulator.first_state(np.random.default_rng(0)), position)
+            if found.number(found.finding.labeller(position)) == self.loop.progress[0]["state"]:
+                found.meet(position)  # an agent from a file gets the objects of its actions back
+                bridge.go_on_from(position)
+            else:
+                self._leave_stepped_episode()
+        return bridge
+
+    def _running(self) -> contextlib.AbstractContextManager[None]:
+        return self._bridge.running() if self._bridge else contextlib.nullcontext()
 
     def _apply_mask(self, state: int, mask: Flags) -> None:
         if self.masking.apply(self.problem.space, self.parts, state, mask):
             self._outside_changes += 1
-            begin, count = int(self.problem.space.first_pair[state]), int(self.parts.seen.replayable[state])
+            begin, count = int(self.room.first_pair[state]), int(self.parts.seen.replayable[state])
             if count and self._keeps_errors:  # it updates only what it has queued
                 self.rescore(self.parts.seen.by_state[begin : begin + count])
+
+
+def _shaped_like(example: Any, state: Any) -> Any:
+    """A file holds a named tuple as a plain one."""
+    if isinstance(example, tuple) and type(state) is tuple and len(example) == len(state):
+        return rebuilt(example, map(_shaped_like, example, state))
+    return state

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ..mdp.functions import Actions
 from ..mdp.labels import labelled
 from ..mdp.problem import Problem
 from ..mdp.space import Space
-from ..problems.loader import load_listed
+from ..problems.loader import load_for_learning
 from ..runtime.errors import InputError, check_count
 from ..runtime.memory import sparse_copy
-from ..runtime.settings import Frozen
+from ..runtime.settings import Frozen, given
 from ..runtime.types import Floats, Indices, Label
 from .agent import Agent
 from .experience import Experience
+from .growth import BINS_LINE
 from .learned import greedy_policy
 from .learner import Learner
 from .parts import complete
@@ -61,7 +63,7 @@ class Settings(Frozen, ABC):
     def report(self, problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
         """The action values that the agent stands by, and the pair that it would choose in each state."""
         values = agent.update.reported_values() if issubclass(type(agent.update), ReportingRule) else agent.values
-        q = sparse_copy(values.q)
+        q = sparse_copy(values.q[: problem.space.pairs])
         return q, greedy_policy(problem, agent, q)
 
     def start(
@@ -72,21 +74,40 @@ class Settings(Frozen, ABC):
         gamma: float | None = None,
         minimize: bool | None = None,
         states: int | Sequence[Label] | None = None,
-        actions: int | Sequence[Label] | None = None,
+        actions: int | Actions | None = None,
+        state: Any = None,
+        max_states: int | None = None,
         track_updates: bool = False,
     ) -> Learner:
-        """A `Learner` that knows nothing yet, for a problem or for bare `states` and `actions`.
+        """A `Learner` that knows nothing yet, for a problem or for bare `actions`.
 
+        With no list of `states`, it finds them on the way, and `actions` may be a function of the state.
+        `state` and `max_states` are as for `learn`.
         With `minimize`, what it is told as rewards are costs, and so are its values.
         """
         if problem is None:
-            if states is None or actions is None:
-                raise InputError("start needs a problem, or both states= and actions=.")
-            problem = Problem(space=Space.full(labelled("state", states), labelled("action", actions)))
-        problem = load_listed(problem, gamma=gamma, minimize=minimize)
+            problem = Problem(space=_bare_space(states, actions, state))
+        problem = load_for_learning(
+            problem, gamma=gamma, minimize=minimize, **given(state=state, max_states=max_states)
+        )
+        if (finding := problem.space.finding) and finding.is_continuous:
+            raise InputError(
+                f"the observations of {problem.name} are continuous, and a table needs states that repeat. Say which "
+                f"count as one: {BINS_LINE} cuts each number into ten bins. Any function of an observation will do."
+            )
         learner = self.settled(problem).new_learner(problem, seed, track_updates)
         learner.settings.prepare(learner)
         return learner
+
+
+def _bare_space(states: Any, actions: Any, state: Any) -> Space:
+    if actions is None:
+        raise InputError("start needs a problem, or actions=.")
+    if states is None:
+        return Space.unexplored(actions)
+    if callable(actions) or state is not None:
+        raise InputError("with state=, or a function for actions=, states are found on the way. Leave states= out.")
+    return Space.full(labelled("state", states), labelled("action", actions))
 
 
 def new_agent(space: Space, gamma: float, values: Values, model: Any, search: Any, update: Any, acting: Any) -> Agent:

@@ -40,8 +40,8 @@ def snapshot(runner: Runner) -> Contents:
 
 
 def restore(runner: Runner, contents: Contents) -> None:
-    """Into a runner that is fresh. Its problem may have more states than the one that the contents came from."""
-    source, loop = Source(contents, space := runner.problem.space), runner.loop
+    """Into a runner that is fresh."""
+    source, loop = Source(contents, space := runner.room), runner.loop
     parts = {field: restored(fields(runner.parts)[field], source, name) for field, name in _PARTS.items()}
     runner.parts = runner.parts._replace(gamma=float(source.number("run.planning_discount", 0, 1)), **parts)
     runner.parts = runner.settings.fitted_to_model(runner.parts)
@@ -53,7 +53,7 @@ def restore(runner: Runner, contents: Contents) -> None:
     for field, name in _PROGRESS.items():
         loop.progress[field] = source.number(f"run.{name}")
     state = source.number("run.state", ABANDONED, len(space.states) - 1)
-    source.require("run.state", state < 0 or space.action_counts[state] > 0)
+    source.require("run.state", state < 0 or (state < space.in_use[0] and space.action_counts[state] > 0))
     source.fill("run.updates_by_pair", runner.updates_by_pair)
     runner.between_episodes = bool(source.number("run.between_episodes"))
     runner.reviewed_at = int(source.number("run.discount_reviewed_at"))

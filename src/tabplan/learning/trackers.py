@@ -1,6 +1,6 @@
 """What is kept of updates. Each choice is a class of its own, so that keeping nothing costs nothing."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -12,6 +12,8 @@ EVENT = np.dtype(
     + [(name, float) for name in ("reward", "old_value", "target", "step_size", "new_value")]
 )
 """A real transition or a planning update. `table` is 1 for an agent's second table of values."""
+ENDED = -2
+"""As an event's successor: the end of the episode, whose own number changes as states are found."""
 
 
 @part
@@ -79,6 +81,8 @@ class Recorder(NamedTuple):
         row = self.rows[self.filled[0]]
         if row["table"] == 0 and row["target"] != row["target"]:  # the rule told us nothing
             row["new_value"] = agent.values.q[pair]
+        if row["successor"] == agent.end:
+            row["successor"] = ENDED
         self.filled[0] += 1
 
     def taken(self) -> Records:
@@ -94,3 +98,11 @@ def update_counts(tracker: Tracker) -> Indices:
     """By pair, or empty where they are not kept."""
     inner = tracker.inner if isinstance(tracker, Recorder) else tracker
     return inner.counts if isinstance(inner, UpdateCounter) else np.zeros(0, np.int64)
+
+
+def with_room(tracker: Tracker, pairs: int) -> Tracker:
+    if isinstance(tracker, Recorder):
+        return tracker._replace(inner=cast(Any, with_room(tracker.inner, pairs)))
+    if isinstance(tracker, UpdateCounter):
+        return UpdateCounter(np.pad(tracker.counts, (0, pairs - len(tracker.counts))))
+    return tracker

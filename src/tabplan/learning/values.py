@@ -107,5 +107,7 @@ class Values(NamedTuple):
 
     def restored(self, source: Source) -> Self:
         source.fill("q", self.q)
-        np.copyto(self.best[:-1], best := best_by_state(self.first_pair, self.q), where=self.best[:-1] != best)
+        found = source.space.in_use[0]
+        old, best = self.best[:found], best_by_state(self.first_pair[: found + 1], self.q)
+        np.copyto(old, best, where=old != best)
         return self

@@ -1,18 +1,14 @@
-"""The two kinds of world that the loop can be in: a table, and an environment that Python steps."""
+"""Worlds that the loop can be in: a table, and one that Python steps. `compiled_world.py` has the third."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..mdp.backup import bisect
-from ..mdp.costs import oriented
-from ..mdp.environment import Environment
 from ..mdp.limits import LARGEST_REWARD
 from ..mdp.problem import MDP
 from ..mdp.sampler import Sampler
-from ..runtime.errors import InputError, cause
-from ..runtime.marks import part
-from ..runtime.primitives import call_python, prefetch, signed
-from ..runtime.rng import Rng
+from ..runtime.marks import calls_python, part
+from ..runtime.primitives import call_python, prefetch, signed, usually
+from ..runtime.rng import Rng, reseed_generator
 from ..runtime.types import Floats, Indices
 
 
@@ -40,62 +36,39 @@ class TableWorld(NamedTuple):
         prefetch(table.successor, outcome)
         prefetch(self.sampler.rewards, outcome)
 
+    def is_full(self) -> bool:
+        """Whether the next step may find a state that there is no room for."""
+        return False
 
-_RESET, _STEP = range(2)
+
+STEP, RESET, REFUSE_REWARD = range(3)
 
 
+@calls_python
 @part
 class SteppedWorld(NamedTuple):
-    """Calls out to a `bridge`. That costs far less than entering compiled code at every step would."""
+    """Calls out to a `Bridge`. That costs far less than entering compiled code at every step would."""
 
     bridge: int
     reward: Floats  # (1,)
+    sign: float  # -1 where a step gives a cost
+    in_use: Indices  # as in `Space`
+    generator_state: Indices  # as in `Stepper`
 
     def reset(self, rng: Rng) -> int:
-        return call_python(self.bridge, _RESET, signed(rng.bits() >> 1))
+        seed = signed(rng.bits() >> 1)
+        reseed_generator(self.generator_state, rng)
+        return call_python(self.bridge, RESET, seed)
 
     def step(self, pair: int, rng: Rng) -> tuple[int, float, bool]:
-        answer = call_python(self.bridge, _STEP, pair)
-        return answer >> 1, self.reward[0], bool(answer & 1)
+        reseed_generator(self.generator_state, rng)
+        answer = call_python(self.bridge, STEP, pair)  # the next state, with its bits inverted if the episode was cut
+        if not usually(abs(self.reward[0]) <= LARGEST_REWARD):
+            call_python(self.bridge, REFUSE_REWARD, pair)
+        return ~answer if answer < 0 else answer, self.sign * self.reward[0], answer < 0
 
     def fetch_ahead(self, pair: int) -> None:
         pass
 
-
-def bridge(
-    environment: Environment, reward: Floats, apply_mask: Callable[[int, Any], None]
-) -> Callable[[int, int], int]:
-    """The Python side of a `SteppedWorld`."""
-    space, stepper = environment.space, environment.stepper
-    end, action_count = len(space.states), len(space.actions)
-    seeded, sign = False, oriented(environment, 1.0)
-
-    def failure(place: str, error: Exception) -> InputError:
-        return InputError(f"{environment.name} failed at {place}, with {cause(error)}")
-
-    def answer(request: int, argument: int) -> int:
-        nonlocal seeded
-        if request == _RESET:
-            # Seeding costs as much as several steps, so it happens once.
-            try:
-                state, mask = stepper.reset(None if seeded else argument)
-            except Exception as error:
-                raise failure("its reset", error) from error
-            seeded = True
-            if mask is not None:
-                apply_mask(state, mask)
-            return state
-        try:
-            state, earned, terminated, truncated, mask = stepper.step(argument % action_count)
-        except Exception as error:
-            raise failure(space.describe(argument), error) from error
-        if not -LARGEST_REWARD <= earned <= LARGEST_REWARD:
-            raise InputError(f"{environment.name} gave a reward of {earned} for {space.describe(argument)}.")
-        reward[0] = sign * earned
-        if terminated:
-            return end << 1
-        if mask is not None:
-            apply_mask(state, mask)
-        return state << 1 | truncated
-
-    return answer
+    def is_full(self) -> bool:
+        return bool(self.in_use[2])

@@ -85,6 +85,15 @@ class Bins:
         self._for_each = plain(bins) if _is_list(bins) else None
         self._for_all = None if self._for_each is not None else _checked(bins) if edges is None else _edges(edges)
 
+    @property
+    def has_a_list(self) -> bool:
+        return self._for_each is not None
+
+    @property
+    def quantities(self) -> int:
+        """How many it is for, where nothing else says so."""
+        return 1 if all(isinstance(entry, Real) for entry in self._for_each or ()) else len(self._for_each or ())
+
     def for_each(self, quantities: int) -> list[int | Cuts | None]:
         """A count, the cuts or nothing, for each of so many quantities."""
         if (given := self._for_each) is None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.errors import InputError, check_number
-from ..runtime.types import NONE, Floats, Indices
+from ..runtime.types import NONE, ArrayLike, Floats, Indices
 from .policy import Policy
 from .roles import HasSchedule, policy_of
 from .space import Space
@@ -23,17 +23,27 @@ def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
     return np.append(pairs[own], paying), np.append(weights[own], np.ones(len(paying)))
 
 
-def _given_choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
+def without_schedule(policy: Any) -> Any:
     if isinstance(policy, HasSchedule) and policy.schedule is not None:
         raise InputError("with a horizon, the best action changes from step to step. Pass policy, or policy_at(step).")
-    policy = policy_of(policy)
+    return policy
+
+
+def check_named(policy: str) -> None:
+    if policy not in ("random", "uniform"):
+        raise InputError(f"the only policy with a name is 'random', not {policy!r}. A file needs its suffix.")
+
+
+def _given_choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
+    policy = policy_of(without_schedule(policy))
     if isinstance(policy, Policy) and policy.space.matches(space):
         pairs = policy.pairs[policy.pairs != NONE]
         return pairs, np.ones(len(pairs))
     if isinstance(policy, str):
-        if policy not in ("random", "uniform"):
-            raise InputError(f"the only policy with a name is 'random', not {policy!r}. A file needs its suffix.")
+        check_named(policy)
         return np.arange(space.pairs), 1 / space.action_counts[space.pair_state]
+    if isinstance(policy, Policy) and policy.space.finding:  # it has an answer for every state
+        policy = policy.__getitem__
     if callable(policy):
         policy = {state: policy(state) for state in itertools.compress(space.states, space.decides)}
     pairs, weights = _from_mapping(space, policy) if isinstance(policy, Mapping) else _from_array(space, policy)
@@ -87,3 +97,13 @@ def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
         state = int(lacking.argmax())
         raise InputError(f"state {space.states[state]!r} has no action of index {array[state]}.")
     return pairs, np.ones(len(pairs))
+
+
+def as_mapping(space: Space, policy: Any) -> Any:
+    """A policy that is an array, by labels. Any other stays as it is."""
+    if not isinstance(policy, list | tuple | ArrayLike) or isinstance(policy, Mapping) or space.finding:
+        return policy
+    chances: dict[Any, dict[Any, float]] = {}
+    for pair, weight in zip(*(column.tolist() for column in choices(space, policy))):
+        chances.setdefault(space.states[space.pair_state[pair]], {})[space.actions[space.pair_action[pair]]] = weight
+    return chances

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..runtime.errors import InputError, cause, check_count, check_flag, check_number, unhashable
+from ..runtime.errors import InputError, TooManyStatesError, cause, check_count, check_flag, check_number, unhashable
 from ..runtime.settings import given
 from ..runtime.types import INDEX, Indices, Label
 from .costs import oriented
@@ -85,7 +85,7 @@ class Listing:
         number = self._numbers.setdefault(state, len(self.states))
         if number == len(self.states):
             if number == self._max_states:
-                raise InputError(
+                raise TooManyStatesError(
                     f"more than {number:,} states are reachable, and the last one met was {state!r}. If they "
                     "never run out, end the episode somewhere. Otherwise raise max_states, or use RTDP."
                 )

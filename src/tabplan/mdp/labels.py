@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import math
 import operator
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 
 from ..runtime.errors import InputError, check_count, unhashable, unknown
 from ..runtime.types import NONE, ArrayLike, Indices, Label
+from .hashing import as_label, as_literal
 from .limits import MAX_STATES
 
 _WHOLE = int, np.integer
@@ -61,6 +61,8 @@ class Labels(Sequence[Any]):
         try:
             return self.positions.get(label)
         except TypeError:
+            if isinstance(label, np.ndarray):  # as an environment gives its observations
+                return self.find(as_label(label))
             raise unhashable(self.kind, label) from None
 
     def index(self, label: Any, start: int = 0, stop: int | None = None) -> int:
@@ -111,8 +113,8 @@ class Labels(Sequence[Any]):
         return distinct_texts(self)
 
     def literals(self) -> list[str]:
-        """Each label as Python source: text, numbers and tuples of them as they are, and anything else as its text."""
-        return [repr(_literal(label)) for label in self]
+        """Each label as Python source."""
+        return [repr(as_literal(label)) for label in self]
 
     def plus(self, label: Label) -> "Labels":
         return Labels(self.kind, [*self, label])
@@ -131,14 +133,6 @@ def distinct_texts(labels: Collection[Any]) -> list[str]:
                 counts[named := f"{label} ({type(label).__name__})"] += 1
                 texts[place] = named if counts[named] == 1 else f"{named} {counts[named]}"
     return texts
-
-
-def _literal(label: Any) -> Any:
-    if type(label) in (str, int, bool, bytes, type(None)) or (type(label) is float and math.isfinite(label)):
-        return label
-    if isinstance(label, tuple):
-        return tuple(map(_literal, label))
-    return _literal(label.item()) if isinstance(label, np.generic) and label.dtype != np.longdouble else str(label)
 
 
 def labelled(kind: str, items: int | Iterable[Label]) -> Labels:

@@ -1,15 +1,20 @@
 """Policies and action values, read by the user's labels and held as arrays."""
 
+import contextlib
+import functools
 import itertools
-from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sequence, ValuesView
 from typing import Any
 
 import numpy as np
 
+from ..runtime.errors import InputError
 from ..runtime.kernels import kernel
 from ..runtime.primitives import signed
 from ..runtime.types import NONE, Floats, Indices, Label
 from .costs import oriented
+from .found import FoundLabels
+from .labels import plain
 from .space import Space, members
 
 
@@ -26,6 +31,9 @@ class _ByState(Mapping[Any, Any]):
     def _entries(self, states: Indices) -> Iterable[Any]:
         raise NotImplementedError
 
+    def _unseen(self, observation: Any) -> Any:
+        raise NotImplementedError
+
     def to_dict(self) -> dict[Any, Any]:
         """A plain dict, which can be changed."""
         states = np.flatnonzero(self.has_entry)
@@ -39,9 +47,28 @@ class _ByState(Mapping[Any, Any]):
 
     def __getitem__(self, state: Label) -> Any:
         index = self.space.states.find(state)
-        if index is None or not self.has_entry[index]:
+        if index is not None and self.has_entry[index]:
+            return self._entry(index)
+        if not self.space.finding:
             raise KeyError(state)
-        return self._entry(index)
+        return self._unseen(state)
+
+    def __contains__(self, state: object) -> bool:
+        index = self.space.states.find(state)
+        return index is not None and bool(self.has_entry[index])
+
+    def get(self, state: Any, default: Any = None) -> Any:
+        return self[state] if state in self else default  # noqa: SIM401
+
+    def _actions_in(self, observation: Any) -> Sequence[Label]:
+        """Of a state that has no entry."""
+        if (index := self.space.states.find(observation)) is not None:
+            return self.space.actions_of(index)
+        if not (self.space.finding and self.space.finding.actions_of):
+            return self.space.actions
+        if not (actions := plain(self.space.finding.actions_of(observation))):
+            raise KeyError(observation)
+        return actions
 
     def __iter__(self) -> Iterator[Any]:
         return itertools.compress(self.space.states, self.has_entry)
@@ -55,7 +82,11 @@ class _ByState(Mapping[Any, Any]):
 
 
 class Policy(_ByState):
-    """`policy[state]` is an action. A state that ends the episode has no entry."""
+    """`policy[state]` is an action. A state that ends the episode has no entry.
+
+    Where states are found on the way, `state` is an observation. One whose state was never acted in is not `in` the
+    policy, but gets an action all the same: with bins that of the nearest state that was, and otherwise its first.
+    """
 
     def __init__(self, space: Space, pairs: Indices) -> None:
         super().__init__(space, (pairs != NONE) & space.decides)
@@ -72,6 +103,18 @@ class Policy(_ByState):
     def _entries(self, states: Indices) -> Iterable[Any]:
         return self.space.actions.take(self.space.pair_action[self.pairs[states]])
 
+    def _unseen(self, observation: Any) -> Any:
+        actions, finding = self._actions_in(observation), self.space.finding
+        if finding and self._coordinates.size:
+            distances = np.square(self._coordinates - finding.labeller.coordinates([finding.labeller(observation)]))
+            if (action := self._entry(np.flatnonzero(self.has_entry)[distances.sum(axis=1).argmin()])) in actions:
+                return action
+        return actions[0]
+
+    @functools.cached_property
+    def _coordinates(self) -> Floats:
+        return self.space.finding.labeller.coordinates(self) if self.space.finding else np.zeros(0)
+
     def within(self, space: Space) -> "Policy":
         """As much of this policy as another space has the states and the actions for."""
         states = space.states.locate(self.space.states)
@@ -82,7 +125,10 @@ class Policy(_ByState):
 
 
 class ActionValues(_ByState):
-    """`q[state][action]` is a value, and so is `q[state, action]`. `numpy.asarray(q)` is (states, actions)."""
+    """`q[state][action]` is a value, and so is `q[state, action]`. `numpy.asarray(q)` is (states, actions).
+
+    Where states are found on the way, every action of one that was never seen is worth 0.
+    """
 
     def __init__(self, space: Space, by_pair: Floats, minimize: bool = False) -> None:
         """With `minimize`, `by_pair` holds negated costs, as the methods do, and is turned back here."""
@@ -92,7 +138,7 @@ class ActionValues(_ByState):
 
     def best(self) -> Floats:
         """(states,) the value of each state's best action."""
-        if np.isnan(self.by_pair[:1]).all() and np.isnan(self.by_pair).all():  # an agent that does not tell its values
+        if np.isnan(self.by_pair[:1]).any() and np.isnan(self.by_pair).all():  # an agent that does not tell its values
             return np.where(self.space.action_counts > 0, np.nan, 0.0)
         return oriented(self, best_by_state(self.space.first_pair, oriented(self, self.by_pair)))
 
@@ -105,9 +151,19 @@ class ActionValues(_ByState):
         return (dict(itertools.islice(entries, count)) for count in np.diff(begins).tolist())
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, tuple) and len(key) == 2 and key not in self.space.states:
+        if isinstance(key, tuple) and len(key) == 2 and self._is_state_and_action(key):
             return super().__getitem__(key[0])[key[1]]
         return super().__getitem__(key)
+
+    def _is_state_and_action(self, key: tuple[Any, ...]) -> bool:
+        if isinstance(states := self.space.states, FoundLabels):
+            return states.could_be_one(key[0]) and not states.could_be_one(key)
+        with contextlib.suppress(InputError):  # an array and an action cannot be hashed
+            return key not in states
+        return True
+
+    def _unseen(self, observation: Any) -> dict[Label, float]:
+        return dict.fromkeys(self._actions_in(observation), 0.0)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         """An action that a state lacks is worth minus infinity, or costs infinity."""

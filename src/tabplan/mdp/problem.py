@@ -17,6 +17,7 @@ from .costs import oriented
 from .grid import Grid
 from .labels import Labels
 from .sampler import Sampler
+from .simulator import Simulator
 from .space import Space
 from .table import Table
 from .validation import Checked, start_distribution
@@ -75,7 +76,10 @@ class Problem:
         return gamma is None or check_number("gamma", gamma, 0, 1) == self.own_gamma
 
     def size(self) -> str:
-        return f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
+        if self.space.finding and not self.states:
+            return "states found on the way"
+        found = " found" * bool(self.space.finding)
+        return f"{counted(len(self.states), 'state')}{found}, {counted(len(self.actions), 'action')}"
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}: {self.size()}, gamma {self.gamma:g}>"
@@ -88,6 +92,7 @@ class MDP(Problem):
     dynamics: Checked
     start: Floats  # (states,) the distribution of first states
     change: "tuple[int, MDP] | None" = None  # from this real step on, the world is that one
+    live: Problem | None = None  # the environment that this is the table of, if agents should step that itself
 
     @classmethod
     def from_arrays(
@@ -216,7 +221,7 @@ class MDP(Problem):
         step = check_count("the step of the change", step)
         if self.change and step > self.change[0]:
             step, world = self.change[0], self.change[1].then(step, world)
-        return dataclasses.replace(self, change=(step, world.with_gamma(self.gamma)))
+        return dataclasses.replace(self, change=(step, world.with_gamma(self.gamma)), live=None)
 
     def with_gamma(self, gamma: float | None) -> Self:
         if self._has_gamma(gamma):
@@ -231,12 +236,12 @@ class MDP(Problem):
     def with_start(self, start: Any) -> Self:
         """This MDP from another start: a state, a dict of states and probabilities, or an array of them."""
         change = self.change and (self.change[0], self.change[1].with_start(start))
-        return dataclasses.replace(self, start=start_distribution(self.states, start), change=change)
+        return dataclasses.replace(self, start=start_distribution(self.states, start), change=change, live=None)
 
 
 def time_limit(problem: object) -> int:
-    """The step at which a problem cuts its own episodes, or 0. A simulator has no such limit."""
-    return int(problem.max_episode_steps or 0) if isinstance(problem, Problem) else 0
+    """The step at which a problem cuts its own episodes, or 0."""
+    return int(problem.max_episode_steps or 0) if isinstance(problem, Problem | Simulator) else 0
 
 
 def remembered(question: Callable[[MDP], T]) -> Callable[[MDP], T]:

@@ -1,14 +1,27 @@
 """States and their actions: all that an agent is told about a problem before it acts."""
 
+import dataclasses
 import functools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime.errors import InputError
 from ..runtime.types import INDEX, NONE, Flags, Indices, Label
-from .labels import Labels
+from .labels import Labels, labelled
 from .limits import check_size
+from .observations import Labeller
+
+
+class Finding(NamedTuple):
+    """How states are told apart, and what can be done in them, in a problem that does not list them."""
+
+    labeller: Labeller
+    actions_of: Callable[[Any], Iterable[Label]] | None  # of an observation. None if every state has every action
+    max_states: int | None = None
+    is_continuous: bool = False  # the observations are known to be
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +34,20 @@ class Space:
     pair_action: Indices  # (pairs,)
     # (states,) terminal states with a reward of their own. Each has one pair, which pays it and ends the episode.
     rewarded_terminals: Flags | None = None
+    finding: Finding | None = None  # where `states` are only those that have been found so far
+
+    @classmethod
+    def unexplored(cls, actions: Any, labeller: Labeller | None = None) -> "Space":
+        """Its states are yet to be found. `actions` are those of every state, or a function of the state."""
+        if callable(actions):
+            listed = Labels("action", [])
+        else:
+            listed = actions if isinstance(actions, Labels) else labelled("action", actions)
+        finding = Finding(labeller or Labeller(), actions if callable(actions) else None)
+        return cls(Labels("state", []), listed, np.zeros(1, INDEX), np.zeros(0, INDEX), finding=finding)
+
+    def with_finding(self, **changes: Any) -> "Space":
+        return dataclasses.replace(self, finding=self.finding and self.finding._replace(**changes))
 
     @classmethod
     def full(cls, states: Labels, actions: Labels) -> "Space":
@@ -36,6 +63,11 @@ class Space:
     @functools.cached_property
     def action_counts(self) -> Indices:
         return np.diff(self.first_pair)
+
+    @functools.cached_property
+    def in_use(self) -> Indices:
+        """(3,) how many states and pairs there are, and whether room is needed for more. In a `Room`, they change."""
+        return np.array([len(self.states), self.pairs, 0], np.int64)
 
     @functools.cached_property
     def decides(self) -> Flags:
@@ -79,7 +111,10 @@ class Space:
 
     def pair(self, state: Label, action: Label) -> int:
         """The index of a pair, from its labels."""
-        index = self.states.index(state)
+        return self.pair_in(self.states.index(state), action)
+
+    def pair_in(self, index: int, action: Label) -> int:
+        """As `pair`, from the index of the state."""
         pairs = self.pairs_of(index)
         try:
             position = self.actions.index(action)

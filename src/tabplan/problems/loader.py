@@ -1,11 +1,12 @@
 """`load`: a problem from a name, a file, a Gymnasium id or an environment."""
 
+import contextlib
 import dataclasses
 import os
 import runpy
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -13,13 +14,18 @@ from ..io.compressed import COMPRESSED
 from ..io.files import protect
 from ..io.text import WORKBOOKS, check_file, read_text
 from ..mdp.environment import Environment
-from ..mdp.functions import ImplicitMDP
+from ..mdp.functions import DEFAULT_MAX_STATES, ImplicitMDP
+from ..mdp.limits import MAX_STATES
+from ..mdp.observations import Labeller
 from ..mdp.problem import MDP, Problem
 from ..mdp.simulator import Simulator
-from ..runtime.errors import InputError, as_flag, cause, check_flag, unknown
+from ..runtime.errors import InputError, TooManyStatesError, as_flag, cause, check_count, check_flag, unknown
 from ..runtime.parameters import named_parameters, takes_any_keyword
 from ..runtime.settings import given
 from . import classics, exploration, games, gridworlds, mazes, movingai, racetrack, rod
+from .labelling import bin_notes, labelled_by
+from .outcome_dicts import is_outcome_dict, read_outcome_dict
+from .steppers import stepped
 
 BUILT_IN: dict[str, Callable[..., Any]] = {
     "dyna-maze": mazes.dyna_maze,
@@ -52,6 +58,10 @@ _ALIASES = {
 }
 
 
+LEARNING_OPTIONS = ("state", "listed", "max_states")
+_SMALL_MODEL = 10_000  # states
+
+
 @runtime_checkable
 class GymLike(Protocol):
     """Tells an environment without importing Gymnasium, which is slow."""
@@ -63,27 +73,44 @@ class GymLike(Protocol):
 
 
 def load(source: Any, /, gamma: float | None = None, minimize: bool | None = None, **options: Any) -> Any:
-    """A problem from a built-in's name, a path, "gym:ID", "file.py:name", or a Gymnasium environment.
+    """A problem from a built-in's name, a path, "gym:ID", "file.py:name", a Gymnasium environment, or its `P`.
 
     The result is an `MDP` where the table is known, and otherwise an `Environment`. Every problem takes `gamma`,
     `max_episode_steps` and `minimize`, which takes its rewards as costs. Every MDP takes `start`. Other options go to
     the problem: `slip` to a maze, `rescale` to a table, `map_name` to FrozenLake.
+
+    Three are for learning. `state` is a function from an observation to a label, or a `Bins`. `listed` says whether
+    the states are listed beforehand, or found on the way. `max_states` is the most that may be found.
     """
     if minimize is not None:
         options["minimize"] = check_flag("minimize", minimize)
+    if options.get("listed") is not None:
+        options["listed"] = check_flag("listed", options["listed"])
     problem = _resolve(source, options)
-    minimize = options.pop("minimize", None)
+    minimize, state = options.pop("minimize", None), options.pop("state", None)
+    listed, max_states = options.pop("listed", None), options.pop("max_states", None)
+    if state is not None and listed:
+        raise InputError("states that come from state= are found on the way, and cannot be listed.")
     if not isinstance(problem, Problem):
-        for option in options.keys() - {"start", *["rescale"] * isinstance(problem, ImplicitMDP)}:
-            raise InputError(f"{problem.name} takes no option {option!r}.")
-        changes = options | given(gamma=gamma, minimize=minimize)
-        return dataclasses.replace(problem, **changes) if changes else problem
+        own = {"start", *(["rescale"] if isinstance(problem, ImplicitMDP) else ["max_episode_steps"])}
+        changes = {key: options.pop(key) for key in own & options.keys()} | given(gamma=gamma, minimize=minimize)
+        if isinstance(problem, ImplicitMDP):
+            changes |= given(max_states=max_states)
+        problem = dataclasses.replace(problem, **changes) if changes else problem
+        if not (options or given(state=state, listed=listed, max_states=max_states)):
+            return problem
+        problem = _for_learning(problem, False if state is not None else listed)
     if "start" in options and isinstance(problem, MDP):
         problem = problem.with_start(options.pop("start"))
     if "max_episode_steps" in options:
         problem = dataclasses.replace(problem, max_episode_steps=options.pop("max_episode_steps"))
     if options:
         raise InputError(f"{problem.name} takes no option {next(iter(options))!r}.")
+    if state is not None or listed is False:
+        problem = _with_found_states(problem, state)
+    if max_states is not None and problem.space.finding:
+        space = problem.space.with_finding(max_states=check_count("max_states", max_states, 1, MAX_STATES))
+        problem = dataclasses.replace(problem, space=space)
     return problem.with_gamma(gamma).with_minimize(minimize)
 
 
@@ -91,21 +118,52 @@ def load_mdp(source: Any, gamma: float | None = None, minimize: bool | None = No
     """As `load`, for work that needs the table."""
     problem = load(source, gamma, minimize)
     if isinstance(problem, ImplicitMDP):
-        options: Any = {"max_states": problem.max_states, "minimize": problem.minimize, "rescale": problem.rescale}
-        return MDP.from_function(problem.start, problem.actions, problem.outcomes, problem.gamma, **options)
+        return _listed(problem, problem.max_states)
     if not isinstance(problem, MDP):
         reason = problem.why_no_table if isinstance(problem, Environment) else "it can only be stepped"
-        others = "decide" if isinstance(problem, Simulator) else "decide, or learn"
+        is_game = isinstance(problem, Simulator) and problem.players > 1
+        others = "decide" if is_game else "learn, decide, or evaluate with episodes="
         raise InputError(f"{problem.name} has no table to work from: {reason}. Use {others}.")
     return problem
 
 
-def load_listed(source: Any, gamma: float | None = None, **options: Any) -> Problem:
-    """As `load`, for work that needs a list of the states."""
+def load_for_learning(source: Any, gamma: float | None = None, **options: Any) -> Problem:
+    """As `load`, with a step function or a model's functions made into a `Problem`."""
     problem = load(source, gamma=gamma, **options)
+    return problem if isinstance(problem, Problem) else _for_learning(problem, None)
+
+
+def _for_learning(problem: Simulator | ImplicitMDP, listed: bool | None) -> Problem:
+    """A small model is listed, so that what is learned on it can be judged exactly."""
     if isinstance(problem, Simulator):
-        raise InputError(f"{problem.name} is a simulator, which does not list its states. Use decide.")
-    return problem if isinstance(problem, Problem) else load_mdp(problem)
+        if listed:
+            raise InputError(f"{problem.name} is a step function, whose states cannot be listed beforehand.")
+        return stepped(problem)
+    if listed:
+        return _listed(problem, problem.max_states)
+    if listed is None:
+        with contextlib.suppress(TooManyStatesError):
+            return _listed(problem, min(problem.max_states, _SMALL_MODEL))
+    world = stepped(problem)
+    own_limit = problem.max_states if problem.max_states != DEFAULT_MAX_STATES else None
+    return dataclasses.replace(world, space=world.space.with_finding(max_states=own_limit))
+
+
+def _listed(model: ImplicitMDP, max_states: int) -> MDP:
+    options: Any = {"max_states": max_states, "minimize": model.minimize, "rescale": model.rescale}
+    return MDP.from_function(model.start, model.actions, model.outcomes, model.gamma, **options)
+
+
+def _with_found_states(problem: Problem, state: Any) -> Problem:
+    if isinstance(problem, MDP):
+        if problem.change:
+            raise InputError(f"{problem.name} changes as it is learned, which it can do only with its own states.")
+        problem = stepped(problem)
+    if state is None and problem.space.finding:
+        return problem
+    space = labelled_by(problem, Labeller() if state is None else state)
+    assert space.finding
+    return dataclasses.replace(problem, space=space, notes=(*problem.notes, *bin_notes(space.finding.labeller)))
 
 
 def _resolve(source: Any, options: dict[str, Any]) -> Any:
@@ -117,15 +175,21 @@ def _resolve(source: Any, options: dict[str, Any]) -> Any:
     if isinstance(source, GymLike):
         from . import gym
 
-        return gym.adapt(source, options.pop("stepped", False))
+        return gym.adapt(source, options)
+    if isinstance(source, Mapping) or is_outcome_dict(source):
+        return read_outcome_dict(source, "the table P", rescale=check_flag("rescale", options.pop("rescale", False)))
     if "columns" in dir(source):
         from ..io.transitions import read_table
 
         return _build("the data frame", read_table, options, source)
+    if callable(source):
+        raise InputError(
+            "a function is not a problem. For a step function, give tp.Simulator(step, actions, start=...)."
+        )
     hint = next((f" Its model is `.{name}`." for name in ("mdp", "model") if name in dir(source)), "")
     raise InputError(
         f"a {type(source).__name__} is not a problem.{hint} Give a built-in's name, a path, 'gym:ID', a data frame, "
-        "an MDP, a Simulator or a Gymnasium environment."
+        "an MDP, a Simulator, a Gymnasium environment or its P."
     )
 
 
@@ -171,7 +235,7 @@ def _read(path: Path, options: dict[str, Any]) -> Any:
 
 def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *arguments: Any) -> Any:
     parameters = {each.name: each for each in named_parameters(builder)[len(arguments) :]}
-    common = ("start", "max_episode_steps", "minimize", "stepped")
+    common = ("start", "max_episode_steps", "minimize", "stepped", *LEARNING_OPTIONS)
     for option in options:
         if option not in parameters and option not in common and not takes_any_keyword(builder):
             raise unknown(f"{name} option", option, dict.fromkeys([*parameters, *common[:3]]))

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from ..mdp.choices import regular
 from ..runtime.types import Flags
+from .gym_spaces import parts_of
 
 
 def flatten(space: Any, mask: Any, by_dimension: bool) -> Flags:
@@ -36,11 +37,7 @@ def _dimensions(space: Any) -> list[int]:
         return list(space.nvec.ravel().tolist())
     if isinstance(space, spaces.MultiBinary):
         return [2] * math.prod(space.shape)
-    return [size for part in _parts(space) for size in _dimensions(part)]
-
-
-def _parts(space: Any) -> list[Any]:
-    return list(space.values() if isinstance(space, spaces.Dict) else space)
+    return [size for part in parts_of(space) for size in _dimensions(part)]
 
 
 def _flat(mask: Any) -> Flags | None:
@@ -69,7 +66,7 @@ def _by_dimension(space: Any, mask: Any) -> list[Flags]:
         if set(mask) == set(space.keys()):
             return [flags for key, part in space.items() for flags in _by_dimension(part, mask[key])]
     elif isinstance(mask, tuple | list | np.ndarray) and len(mask) == len(space):
-        return [flags for part, own in zip(_parts(space), mask) for flags in _by_dimension(part, own)]
+        return [flags for part, own in zip(parts_of(space), mask) for flags in _by_dimension(part, own)]
     raise ValueError(f"{mask!r} does not fit {space}")
 
 

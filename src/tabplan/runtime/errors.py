@@ -19,6 +19,10 @@ class MissingColumnError(InputError):
     suits_a_log = False  # it lacks probabilities, as a log does
 
 
+class TooManyStatesError(InputError):
+    """A model has more states than may be listed."""
+
+
 def cause(error: BaseException) -> str:
     """Someone else's exception, as it is quoted in one of our messages."""
     return f"{type(error).__name__}: {error}"

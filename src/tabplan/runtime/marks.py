@@ -13,6 +13,7 @@ Class = TypeVar("Class", bound=type)
 
 PACKAGE = __name__.partition(".")[0]
 INLINED: set[Callable[..., Any]] = set()
+CALLING_PYTHON: set[type] = set()
 SET_FIELDS: dict[type, str] = {}
 
 
@@ -53,6 +54,12 @@ def written_by_set(field: str) -> Callable[[Class], Class]:
         return cls
 
     return mark
+
+
+def calls_python(cls: Class) -> Class:
+    """Mark a part that does so at every step. Its kernels keep the GIL, since taking it each time is slow."""
+    CALLING_PYTHON.add(cls)
+    return cls
 
 
 def is_part(cls: type) -> bool:

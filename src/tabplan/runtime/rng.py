@@ -1,5 +1,6 @@
 """Random numbers that cost a few instructions in compiled code: the SplitMix64 generator."""
 
+import ctypes
 import math
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from .errors import check_count
 from .marks import inlined, part
 from .primitives import signed, unsigned, usually, word
+from .types import Indices
 
 _INCREMENT, _FIRST_MIX, _SECOND_MIX = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
@@ -114,3 +116,17 @@ def gamma_variate(rng: Rng, shape: float) -> float:
         v = root * root * root
         if v > 0 and math.log(1 - rng.random()) < x * x / 2 + d - d * v + d * math.log(v):
             return d * v * shrink
+
+
+def open_generator() -> tuple[np.random.Generator, Indices]:
+    """A NumPy generator, and a view of its state through which compiled code can reseed it."""
+    bits = np.random.SFC64(0)
+    words = (ctypes.c_uint64 * 5).from_address(bits.ctypes.state_address)
+    words.owner = bits  # type: ignore[attr-defined]
+    return np.random.Generator(bits), np.ctypeslib.as_array(words)
+
+
+@inlined
+def reseed_generator(words: Indices, rng: Rng) -> None:
+    words[0], words[1], words[2] = rng.bits(), rng.bits(), rng.bits()
+    words[3], words[4] = 1, 0  # its counter, and its flag for a spare half word

@@ -1,6 +1,7 @@
 """A planner bound to a problem: it decides in one state after another, and can play whole episodes."""
 
 import contextlib
+import dataclasses
 import inspect
 import itertools
 import math
@@ -15,9 +16,12 @@ from ..mdp.backup import bisect
 from ..mdp.choices import regular
 from ..mdp.costs import oriented
 from ..mdp.environment import Environment
-from ..mdp.functions import ImplicitMDP
+from ..mdp.functions import ImplicitMDP, start_weights
 from ..mdp.problem import MDP, time_limit
+from ..mdp.sampling import sampling
+from ..mdp.simulator import Simulator
 from ..problems.games import Board
+from ..problems.steppers import simulator_in
 from ..runtime.chunks import Timer, budgets
 from ..runtime.errors import InputError, check_count, check_number, choose
 from ..runtime.kernels import kernel_with
@@ -25,14 +29,14 @@ from ..runtime.marks import is_compiled
 from ..runtime.rng import Rng, streams
 from ..runtime.tiering import Workload, current_workload, mode, preferring
 from ..runtime.types import ENDLESS, NONE, Floats, Indices, Label
-from .contract import Binding, GameBinding, TableBinding
+from ..simulators.contract import Binding, GameBinding, TableBinding
+from ..simulators.python_steps import PythonBinding
 from .copies import EnvironmentBinding
 from .guidance import Search, unclipped
 from .guides import Guides
 from .lookahead import HeuristicSearch
 from .mcts import MCTS
 from .planner import Branch, Planner, SearchResult
-from .python_steps import PythonBinding, sampling
 from .rollout import Rollout
 
 PLANNERS: dict[str, Planner] = {"mcts": MCTS(), "rollout": Rollout(), "heuristic-search": HeuristicSearch()}
@@ -64,12 +68,13 @@ def _bind(problem: Any, capacity: int) -> Binding:
     if isinstance(problem, Environment):
         return EnvironmentBinding(problem, capacity)
     if isinstance(problem, ImplicitMDP):
-        problem = sampling(problem)
+        starts = start_weights(problem.start)
+        problem = dataclasses.replace(sampling(problem), start=max(starts, key=starts.__getitem__))
     if inspect.ismethod(problem.step) and isinstance(board := problem.step.__self__, Board) and not problem.minimize:
         return GameBinding(problem, board)
     if not is_compiled(problem.step):
         return PythonBinding(problem, capacity)
-    from .compiled_steps import CompiledBinding  # it imports Numba, which is slow
+    from ..simulators.compiled_steps import CompiledBinding
 
     return CompiledBinding(problem, capacity)
 
@@ -92,7 +97,8 @@ class OnlinePlanner:
         seconds: float | None = None,
         seed: int | None = 0,
     ) -> None:
-        self.problem, self.planner = problem, planner
+        self.problem: Any = simulator_in(problem) or problem
+        self.planner = planner
         self._seconds = math.inf if seconds is None else check_number("seconds", seconds, 0, above=True)
         if simulations is None:
             simulations = self.planner.simulations or (ENDLESS if seconds else self.planner.default_simulations())
@@ -108,13 +114,18 @@ class OnlinePlanner:
         if isinstance(binding, EnvironmentBinding):
             binding.seed(self._rng.bits())
         else:
-            if (state := binding.start if state is None else state) is None:
+            if (state := self._start(binding, self._rng) if state is None else state) is None:
                 raise InputError(f"{self.problem.name} has no start. Pass state=.")
             root = binding.enter(state)
         if self._searcher.carry_over(root):
             return root
         binding.forget()
         return binding.enter(state)
+
+    def _start(self, binding: Binding, rng: Rng) -> Any:
+        if callable(binding.start) and isinstance(self.problem, Simulator):
+            return self.problem.first_state(np.random.default_rng(rng.bits()))
+        return binding.start
 
     def _decide(self, state: Label, action_mask: Any, began: float, draw: bool) -> SearchResult:
         with warming_up(self._simulations), Workload(must_not_wait=self._seconds < math.inf):
@@ -208,7 +219,7 @@ class OnlinePlanner:
             starts, running_sum = world.mdp.live_starts
             uniform = np.random.default_rng(self._world_rng.bits()).random()
             state = world.label(starts[bisect(running_sum, len(starts), uniform)])
-        state = world.start if state is None else state
+        state = self._start(world, self._world_rng) if state is None else state
         while count:
             decision = self._decide(state, None, time.perf_counter(), draw=False)
             world.forget()
@@ -219,10 +230,10 @@ class OnlinePlanner:
 
     def _in_environment(self) -> Iterator[tuple[float, int]]:
         stepper, terminated, truncated = self.problem.stepper, False, False
-        index, mask = stepper.reset(self._world_rng.bits())
+        observation, mask = stepper.reset(self._world_rng.bits())
         while not (terminated or truncated):
-            decision = self._decide(stepper.observation(index), mask, time.perf_counter(), draw=False)
-            index, reward, terminated, truncated, mask = stepper.step(self.problem.actions.index(decision.action))
+            decision = self._decide(observation, mask, time.perf_counter(), draw=False)
+            observation, reward, terminated, truncated, mask = stepper.step(decision.action)
             yield reward, decision.simulations
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..mdp.environment import Environment, Stepper
+from ..mdp.environment import Environment
 from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError
 from ..runtime.types import NONE, Label
-from .python_steps import PythonBinding
+from ..simulators.python_steps import PythonBinding
 
 
 class _Snapshot:
@@ -53,15 +53,18 @@ class EnvironmentBinding(PythonBinding):
 
     def enter(self, state: Label) -> int:
         """The search starts from the real environment as it stands, which `state` must be the observation of."""
-        stepper = self._environment.stepper
+        stepper: Any = self._environment.stepper
+        name, label_of = self._environment.name, self._environment.labeller
         self.forget()
         if state is None:
             copy = self._thaw(self._freeze(stepper), hide=False)
-            if (snapshot := copy.start_here()) is None:
-                raise InputError(f"say which state {self._environment.name} is in: pass its observation as state=.")
-            index, mask = snapshot
-            return super().enter(_Snapshot(stepper.states[index], mask, frozen=self._freeze(copy)))
-        return super().enter(_Snapshot(stepper.locate(state), stepper.mask(state, {}), frozen=self._freeze(stepper)))
+            if copy.has_begun():
+                raise InputError(f"say which state {name} is in: pass its observation as state=.")
+            observation, mask = copy.reset(None)
+            return super().enter(_Snapshot(label_of(observation), mask, frozen=self._freeze(copy)))
+        if not stepper.has_begun():
+            raise InputError(f"{name} cannot be put in a state. Reset it, and pass its observation; or pass none.")
+        return super().enter(_Snapshot(label_of(state), stepper.mask(state, {}), frozen=self._freeze(stepper)))
 
     def label(self, state: int) -> Any:
         return self._states[state].observation
@@ -70,13 +73,13 @@ class EnvironmentBinding(PythonBinding):
         return self._environment.actions
 
     def _open_actions(self, snapshot: _Snapshot) -> list[Label]:
-        actions = self._environment.actions
-        return list(actions) if snapshot.mask is None else actions.take(np.flatnonzero(snapshot.mask))
+        return list(self._environment.actions_in(snapshot.observation, snapshot.mask))
 
     def _step(self, snapshot: _Snapshot, action: Label, rng: Any) -> tuple[Any, float, bool]:
         stepper = snapshot.stepper or self._thaw(snapshot.frozen)
-        index, reward, terminated, _, mask = stepper.step(self._environment.actions.index(action))
-        return _Snapshot(stepper.states[index], mask, stepper), reward, terminated
+        observation, reward, terminated, _, mask = stepper.step(action)
+        label = None if terminated else self._environment.labeller(observation)
+        return _Snapshot(label, mask, stepper), reward, terminated
 
     def _keeper(self) -> Any:
         keep = super()._keeper()
@@ -89,7 +92,7 @@ class EnvironmentBinding(PythonBinding):
 
         return on_keep
 
-    def _freeze(self, stepper: Stepper) -> bytes:
+    def _freeze(self, stepper: Any) -> bytes:
         constants = set(map(id, stepper.constants()))
 
         def by_reference(thing: Any) -> int | None:

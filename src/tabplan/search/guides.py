@@ -9,12 +9,12 @@ from ..mdp.choices import choices
 from ..mdp.policy import Policy
 from ..mdp.problem import MDP
 from ..mdp.roles import policy_of, state_values
+from ..mdp.sampling import draw
 from ..runtime.errors import InputError, cause
 from ..runtime.kernels import index_checked
 from ..runtime.types import INDEX, NONE, Floats
-from .contract import Binding, TableBinding
+from ..simulators.contract import Binding, TableBinding
 from .guidance import LARGEST_VALUE, Guidance
-from .python_steps import draw
 
 
 class Guides:
@@ -33,7 +33,11 @@ class Guides:
 
     def guidance(self) -> Any:
         """For a binding that has entered a state."""
-        return self._binding.guided(self._guidance, *self._given)
+        if not self._binding.has_compiled_step:
+            return self._guidance
+        from .compiled_guides import guided  # it imports Numba, which is slow
+
+        return guided(self._binding, self._guidance, *self._given)
 
     def _take_policy(self, policy: Any) -> None:
         if self._mdp and not callable(policy):

@@ -11,7 +11,7 @@ from ..runtime.errors import check_number
 from ..runtime.kernels import kernel_with
 from ..runtime.marks import inlined
 from ..runtime.primitives import signed
-from .contract import Binding
+from ..simulators.contract import Binding
 from .guidance import Search, roll_out
 from .planner import Branch, Planner, RootStatistics, Searcher, simulation_work
 from .tree import EDGE, NODE, VISIT, Tree

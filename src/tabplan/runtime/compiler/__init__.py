@@ -22,6 +22,8 @@ from numba.core.serialize import dumps
 from ..background import stop_if_abandoned
 from ..cache import Entry
 from ..faults import CompileError
+from ..marks import CALLING_PYTHON
+from ..trees import branches
 from . import intrinsics as intrinsics
 from .calls import OPTIONS, register_marks
 
@@ -51,12 +53,12 @@ def compile_errors() -> Iterator[None]:
 
 
 def compile_kernel(kernel: FunctionType, arguments: tuple[Any, ...], entry: Entry | None) -> Callable[..., Any]:
-    """The machine code releases the GIL."""
+    """The machine code releases the GIL, unless it keeps calling Python."""
     register_marks()
     function = FunctionType(kernel.__code__, kernel.__globals__)
     if entry:  # code from different processes must not share a symbol
         function.__qualname__ = entry.name
-    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher = numba.njit(nogil=CALLING_PYTHON.isdisjoint(map(type, branches(arguments))), **OPTIONS)(function)
     try:
         code = dispatcher.compile(signature := tuple(map(numba.typeof, arguments)))
     except Exception as error:  # not all of its complaints are of its own classes

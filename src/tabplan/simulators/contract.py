@@ -23,12 +23,10 @@ from ..mdp.problem import MDP
 from ..mdp.simulator import Simulator
 from ..mdp.table import Table
 from ..problems.games import Board, advance
-from ..runtime.errors import InputError, cause
 from ..runtime.marks import part
 from ..runtime.primitives import signed, unsigned, usually
 from ..runtime.rng import Rng
 from ..runtime.types import Floats, Label
-from .guidance import Guidance
 
 
 class Binding(ABC):
@@ -38,6 +36,7 @@ class Binding(ABC):
     discount: float
     start: Label = None
     steps_between_clock_checks = 2**20
+    has_compiled_step = False
 
     @abstractmethod
     def enter(self, state: Label) -> int:
@@ -49,10 +48,6 @@ class Binding(ABC):
     @abstractmethod
     def actions(self, state: int) -> Sequence[Label]: ...
 
-    def guided(self, guidance: Guidance, policy: Any, leaf: Any) -> Any:
-        """`guidance`, or a part that gives the same answers faster."""
-        return guidance
-
     def all_actions(self) -> Sequence[Label]:
         """The actions of the whole problem, where it lists them."""
         return ()
@@ -63,14 +58,6 @@ class Binding(ABC):
 
     def forget(self) -> None:  # noqa: B027
         """Let go of every state that was kept."""
-
-
-def failure(error: Exception, state: Label, action: Label, result: Any = None) -> InputError:
-    returned = "" if result is None else f" It returned {result!r}."
-    return InputError(
-        f"the step from state {state!r} with action {action!r} failed with {cause(error)}.{returned} "
-        "A step returns (next_state, reward, terminated), with a hashable state and a finite reward."
-    )
 
 
 class Sampled:

@@ -1,7 +1,7 @@
 """A simulator whose step function is compiled with Numba, and whose states are numbers or tuples of them."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,17 @@ import numpy as np
 from ..mdp.costs import oriented
 from ..mdp.functions import action_function
 from ..mdp.limits import check_ending
-from ..mdp.simulator import Simulator
+from ..mdp.simulator import Simulator, step_failure
 from ..runtime.background import while_showing_progress
 from ..runtime.compiler import compile_errors
-from ..runtime.compiler.copies import is_native
 from ..runtime.errors import InputError
 from ..runtime.faults import CompileError
 from ..runtime.kernels import index_checked
-from ..runtime.marks import is_compiled
+from ..runtime.rng import open_generator
 from ..runtime.trees import leaves, rebuilt
 from ..runtime.types import NONE, Label, python_scalar
-from .compiled_parts import Pool, guidance_class, keep_latest, simulator_class
-from .contract import Binding, failure
-from .guidance import Guidance
-from .python_steps import open_generator
+from .compiled_parts import Pool, keep_each, keep_latest, simulator_class
+from .contract import Binding
 
 _WORDS = {int: np.int64, float: np.float64}  # on Windows, NumPy 1 takes `int` for 32 bits
 
@@ -31,39 +28,83 @@ def _numbers(state: Any) -> list[Any]:
     return [number for _, number in leaves(state)]
 
 
-def _shaped(like: Any, numbers: Any) -> Any:
+def is_made_of_numbers(state: Any) -> bool:
+    return all(isinstance(number, int | float | np.number) and number == number for number in _numbers(state))
+
+
+def _shaped(like: Any, numbers: Iterable[Any]) -> Any:
+    return _all_shaped(like, ([number] for number in numbers))[0]
+
+
+def _all_shaped(like: Any, columns: Iterator[list[Any]]) -> list[Any]:
+    """States of that form, from a column for each of their numbers."""
     if not isinstance(like, tuple):
-        return next(numbers)
-    return rebuilt(like, [_shaped(item, numbers) for item in like])
+        return next(columns)
+    rows = zip(*[_all_shaped(item, columns) for item in like])
+    return list(rows) if type(like) is tuple else [rebuilt(like, row) for row in rows]
 
 
-def _trial(function: Any, *arguments: Any) -> Any:
+def trial_call(function: Any, *arguments: Any) -> Any:
     """A call of a user's function, which compiles it if this is its first."""
     with compile_errors():
         return function(*arguments) if function.overloads else while_showing_progress(lambda: function(*arguments), 1.0)
 
 
 class CompiledBinding(Binding):
+    has_compiled_step = True
+
     def __init__(self, simulator: Simulator, capacity: int) -> None:
         self._simulator, self._capacity, self.start = simulator, capacity, simulator.start
         self.discount = simulator.discount
         self._step = index_checked(simulator.step)
         self._actions_of = action_function(index_checked(simulator.actions))
-        self._actions = self._actions_of if callable(simulator.actions) else tuple(self._actions_of(None))
+        self.given_actions = self._actions_of if callable(simulator.actions) else tuple(self._actions_of(None))
         self.compiled = None
 
     def enter(self, state: Label) -> int:
-        if not all(isinstance(number, int | float | np.number) and number == number for number in _numbers(state)):
+        if not is_made_of_numbers(state):
             raise InputError(f"a compiled step needs a state that is a number or a tuple of numbers, not {state!r}.")
         if not list(self._actions_of(state)):
             raise InputError(f"state {state!r} ends the episode: it has no legal action.")
         self.compiled = self.compiled or self._assemble(state)
+        self.put_latest(state)
+        return keep_latest(self.compiled.pool)
+
+    def put_latest(self, state: Label) -> None:
         pool, kinds = self.compiled.pool, _numbers(self.compiled.like)
         if len(kinds) != len(_numbers(state)) or any(type(k)(n) != n for k, n in zip(kinds, _numbers(state))):
             raise InputError(f"state {state!r} is not of the same form as {self.compiled.like!r}.")
         for offset, (kind, number) in enumerate(zip(kinds, _numbers(state))):
             pool.words.view(_WORDS[type(kind)])[offset] = number
-        return keep_latest(pool)
+
+    @property
+    def kept(self) -> int:
+        return int(self.compiled.pool.kept[0])
+
+    def make_room(self, capacity: int) -> None:
+        if capacity > self._capacity:
+            old, self._capacity = self.compiled.pool, capacity
+            keep_each(pool := Pool.empty(capacity, old.width), old.words[old.width : (self.kept + 1) * old.width])
+            self.compiled = self.compiled._replace(pool=pool)
+
+    def keep_all(self, states: Sequence[Label]) -> None:
+        """Of states that are not kept yet, in order."""
+        pool, before = self.compiled.pool, self.kept
+        words = np.zeros((len(states), pool.width), np.int64)
+        for row, state in zip(words, states):
+            self.put_latest(state)
+            row[:] = pool.words[: pool.width]
+        if states:
+            keep_each(pool, words.ravel())
+        if self.kept != before + len(states):
+            raise InputError("two of the agent's states are one and the same to the compiled step.")
+
+    def labels(self, begin: int, end: int) -> list[Any]:
+        """Of the kept states, counting from 0."""
+        like, pool = self.compiled.like, self.compiled.pool
+        words = pool.words.reshape(-1, pool.width)[begin + 1 : end + 1]
+        columns = (words.view(_WORDS[type(kind)])[:, offset].tolist() for offset, kind in enumerate(_numbers(like)))
+        return _all_shaped(like, columns)
 
     def _assemble(self, state: Any) -> Any:
         step = self._step
@@ -73,46 +114,24 @@ class CompiledBinding(Binding):
         for _ in range(len(_numbers(like)) + 1):
             action, result = next(iter(self._actions_of(like))), None
             try:
-                result = after, reward, terminated = _trial(step, like, action, generator)
+                result = after, reward, terminated = trial_call(step, like, action, generator)
                 check_ending(reward, terminated)
                 pairs = list(zip(_numbers(like), _numbers(after), strict=True))
             except CompileError as error:
                 raise self._does_not_compile(error) from error
             except Exception as error:
-                raise failure(error, state, action, result) from error
+                raise step_failure(error, state, action, result) from error
             before, like = like, _shaped(like, (float(old) if isinstance(new, float) else old for old, new in pairs))
             if repr(before) == repr(like):
                 break
-        width = len(_numbers(like))
-        slots = np.zeros(2 << self._capacity.bit_length(), np.int32)
-        pool = Pool(np.zeros((self._capacity + 1) * width, np.int64), width, slots, np.zeros(1, np.int64))
-        is_range = callable(self._actions) and isinstance(self._actions(like), range)
-        cls = simulator_class(step, self._actions, is_range)
+        pool = Pool.empty(self._capacity, len(_numbers(like)))
+        is_range = callable(self.given_actions) and isinstance(self.given_actions(like), range)
+        cls = simulator_class(step, self.given_actions, is_range)
         is_deterministic, sign = bool(self._simulator.deterministic), oriented(self._simulator, 1.0)
         return cls(like, pool, generator, generator_state, np.full(2, NONE), is_deterministic, sign)
 
-    def guided(self, guidance: Guidance, policy: Any, leaf: Any) -> Any:
-        """`guidance`, with a compiled base policy and leaf value called from compiled code."""
-        policy, leaf = map(self._if_compiled, (policy, leaf))
-        if not (policy or leaf):
-            return guidance
-        cls = guidance_class(self._actions, policy, leaf)
-        return cls(self.compiled.like, self.compiled.pool, guidance, self.compiled.sign)
-
-    def _if_compiled(self, guide: Any) -> Any:
-        """A trial call compiles it. One that gives chances is left to Python, which draws from them."""
-        if not is_compiled(guide):
-            return None
-        with contextlib.suppress(Exception):  # the search will meet that again, and say where
-            if isinstance(_trial(guide, self.compiled.like), Mapping):
-                return None
-        return guide if is_native(guide) else None
-
     def label(self, state: int) -> Any:
-        like, pool = self.compiled.like, self.compiled.pool
-        words = pool.words[state * pool.width : (state + 1) * pool.width]
-        numbers = (words.view(_WORDS[type(kind)])[offset].item() for offset, kind in enumerate(_numbers(like)))
-        return _shaped(like, numbers)
+        return self.labels(state - 1, state)[0]
 
     def actions(self, state: int) -> Sequence[Label]:
         actions = self._actions_of(self.label(state))
@@ -135,7 +154,7 @@ class CompiledBinding(Binding):
             state, choice = self.compiled.asked.tolist()
             if state == NONE:
                 raise
-            raise failure(error, self.label(state), self.actions(state)[choice]) from error
+            raise step_failure(error, self.label(state), self.actions(state)[choice]) from error
 
     def _does_not_compile(self, error: CompileError) -> InputError:
-        return InputError(f"{error.place}the step, actions, policy or leaf does not compile: {error.cause}.")
+        return InputError(f"{error.place}the step, actions, start, policy or leaf does not compile: {error.cause}.")

@@ -1,43 +1,25 @@
-"""Simulators that Python steps: a plain function, and a model given as functions."""
+"""A simulator that Python steps."""
 
-import bisect
 import contextlib
-import ctypes
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..mdp.costs import oriented
-from ..mdp.functions import ImplicitMDP, action_function, start_weights
+from ..mdp.functions import action_function
 from ..mdp.limits import LARGEST_REWARD, check_ending
-from ..mdp.simulator import Simulator
-from ..mdp.validation import adds_up, sum_fault
-from ..runtime.errors import InputError, cause, unhashable
+from ..mdp.simulator import Simulator, actions_failure, dead_end, step_failure
+from ..runtime.errors import InputError, unhashable
 from ..runtime.kernels import index_checked
-from ..runtime.marks import inlined, part
+from ..runtime.marks import part
 from ..runtime.primitives import call_python
-from ..runtime.rng import Rng
+from ..runtime.rng import Rng, open_generator, reseed_generator
 from ..runtime.types import NONE, Floats, Indices, Label
-from .contract import Binding, Sampled, failure
+from .contract import Binding, Sampled
 
 LATEST = 0
 """The number of the state that the latest step led to."""
-
-
-def open_generator() -> tuple[np.random.Generator, Indices]:
-    """A NumPy generator, and a view of its state through which compiled code can reseed it."""
-    bits = np.random.SFC64(0)
-    words = (ctypes.c_uint64 * 5).from_address(bits.ctypes.state_address)
-    words.owner = bits  # type: ignore[attr-defined]
-    return np.random.Generator(bits), np.ctypeslib.as_array(words)
-
-
-@inlined
-def reseed_generator(words: Indices, rng: Rng) -> None:
-    words[0], words[1], words[2] = rng.bits(), rng.bits(), rng.bits()
-    words[3], words[4] = 1, 0  # its counter, and its flag for a spare half word
 
 
 @part
@@ -94,17 +76,14 @@ class PythonBinding(Binding):
                 if number:  # rollouts need no hash, and the rest is kept at once
                     hash(after)
             except Exception as error:
-                raise failure(error, state, action, result) from error
+                raise step_failure(error, state, action, result) from error
             try:
                 actions = actions_of(after)
                 states[LATEST], legal[LATEST] = after, actions if isinstance(actions, (list, tuple)) else list(actions)
             except Exception as error:
-                raise _no_actions(after, error) from error
+                raise actions_failure(after, error) from error
             if not legal[LATEST]:
-                raise InputError(
-                    f"action {action!r} in state {state!r} leads to state {after!r}, which has no legal action, "
-                    "and does not end the episode."
-                )
+                raise InputError(f"action {action!r} in state {state!r} leads to {dead_end(after)}")
             return len(legal[LATEST])
 
         return on_step
@@ -129,7 +108,7 @@ class PythonBinding(Binding):
         try:
             self._states[LATEST], self._legal[LATEST] = state, list(self._actions_of(state))
         except Exception as error:
-            raise _no_actions(state, error) from error
+            raise actions_failure(state, error) from error
         return int(self._callbacks[1](LATEST, True))
 
     def label(self, state: int) -> Any:
@@ -152,33 +131,3 @@ class PythonBinding(Binding):
     def forget(self) -> None:
         del self._states[1:], self._legal[1:]
         self._numbers.clear()
-
-
-def _no_actions(state: Label, error: Exception) -> InputError:
-    return InputError(f"listing the actions of state {state!r} failed with {cause(error)}.")
-
-
-def draw(weights: Sequence[float], uniform: float) -> int:
-    """The position that `uniform`, from 0 up to 1, falls on."""
-    running_sum = list(itertools.accumulate(weights))
-    return bisect.bisect_right(running_sum, uniform * running_sum[-1])
-
-
-def sampling(model: ImplicitMDP) -> Simulator:
-    """A simulator that draws from a model's outcomes."""
-    actions_of = action_function(model.actions)
-
-    def step(state: Label, action: Label, rng: np.random.Generator) -> tuple[Any, float, bool]:
-        outcomes = list(model.outcomes(state, action))
-        chances = [outcome[0] for outcome in outcomes]
-        if not adds_up(chances, 0, len(chances), total := float(sum(chances)), model.rescale):
-            raise ValueError(f"its probabilities {sum_fault(total).removesuffix('.')}")
-        if min(chances) < 0:
-            raise ValueError(f"its probabilities are {chances}")
-        _, after, reward, *ends = outcomes[draw(chances, rng.random())]
-        return after, reward, any(ends) or not list(actions_of(after))
-
-    starts = start_weights(model.start)
-    return Simulator(
-        step, model.actions, model.gamma, start=max(starts, key=starts.__getitem__), minimize=model.minimize
-    )

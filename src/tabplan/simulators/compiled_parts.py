@@ -8,14 +8,13 @@ import numpy as np
 from ..mdp.limits import LARGEST_REWARD
 from ..runtime.compiler.copies import around_users_code, with_checked_callees
 from ..runtime.compiler.intrinsics import fetch, store
-from ..runtime.kernels import kernel
+from ..runtime.kernels import kernel_with
 from ..runtime.marks import is_compiled, part
 from ..runtime.primitives import signed, word
-from ..runtime.rng import Rng
+from ..runtime.rng import Rng, reseed_generator
 from ..runtime.types import NONE, Indices
 from .contract import Sampled
-from .guidance import LARGEST_VALUE, Guidance
-from .python_steps import LATEST, reseed_generator
+from .python_steps import LATEST
 
 
 @part
@@ -26,6 +25,11 @@ class Pool(NamedTuple):
     width: int
     slots: Indices  # a power of two, at least twice the capacity
     kept: Indices  # (1,)
+
+    @classmethod
+    def empty(cls, capacity: int, width: int) -> "Pool":
+        slots = np.zeros(2 << capacity.bit_length(), np.int32)
+        return cls(np.zeros((capacity + 1) * width, np.int64), width, slots, np.zeros(1, np.int64))
 
     def keep(self, state: int, add: bool) -> int:
         words, width, mixed = self.words, self.width, word(0)
@@ -49,13 +53,21 @@ class Pool(NamedTuple):
         return known
 
 
-@kernel
+@kernel_with(work=lambda pool: 10 * pool.width)
 def keep_latest(pool: Pool) -> int:
     return pool.keep(LATEST, True)
 
 
+@kernel_with(work=lambda pool, words: 10 * len(words))
+def keep_each(pool: Pool, words: Indices) -> None:
+    for begin in range(0, len(words), pool.width):
+        for offset in range(pool.width):
+            pool.words[offset] = words[begin + offset]
+        pool.keep(LATEST, True)
+
+
 @functools.lru_cache(maxsize=64)
-def _compiled_actions(actions: Any) -> Any:
+def compiled_actions(actions: Any) -> Any:
     if is_compiled(actions):
         return actions
     return around_users_code(with_checked_callees(actions) if callable(actions) else lambda state: actions)
@@ -64,7 +76,7 @@ def _compiled_actions(actions: Any) -> Any:
 @functools.lru_cache(maxsize=64)
 def simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
     """A part around one step function. Its code is compiled once in each process, and is never cached on disk."""
-    actions_of = _compiled_actions(actions)
+    actions_of = compiled_actions(actions)
 
     @around_users_code
     def advance(state: Any, choice: int, generator: Any) -> tuple[Any, float, int]:
@@ -78,6 +90,10 @@ def simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
         if not (terminated or choices):
             raise ValueError("the next state has no legal action, and does not end the episode")
         return after, reward, choices
+
+    @around_users_code
+    def count_actions(state: Any) -> int:
+        return len(actions_of(state))
 
     @part
     class CompiledSimulator(NamedTuple):
@@ -98,6 +114,9 @@ def simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
             store(self.pool.words, LATEST, after, self.like)
             return LATEST, self.sign * reward, choices
 
+        def choices(self, state: int) -> int:
+            return count_actions(fetch(self.pool.words, state * self.pool.width, self.like))
+
         def keep(self, state: int, add: bool) -> int:
             return self.pool.keep(state, add)
 
@@ -105,55 +124,3 @@ def simulator_class(step: Any, actions: Any, is_range: bool) -> Any:
             reseed_generator(self.generator_state, rng)
 
     return CompiledSimulator
-
-
-@functools.lru_cache(maxsize=64)
-def guidance_class(actions: Any, policy: Any, leaf: Any) -> Any:
-    """A part around a compiled base policy, a compiled leaf value, or both.
-
-    What they cannot settle goes to the ordinary guidance, which has the words for a bad answer.
-    """
-    actions_of, has_policy, has_leaf = _compiled_actions(actions), policy is not None, leaf is not None
-
-    @around_users_code
-    def position(state: Any) -> int:
-        if not has_policy:
-            return NONE
-        try:
-            chosen = policy(state)
-            for index, action in enumerate(actions_of(state)):
-                if action == chosen:
-                    return index
-        except Exception:
-            pass
-        return NONE
-
-    @around_users_code
-    def leaf_value(state: Any) -> float:
-        try:
-            return leaf(state) * 1.0 if has_leaf else np.nan
-        except Exception:
-            return np.nan
-
-    @part
-    class CompiledGuidance(NamedTuple):
-        like: Any
-        pool: Pool
-        ordinary: Guidance
-        sign: float
-
-        def choose(self, state: int, count: int, rng: Rng) -> int:
-            choice = position(fetch(self.pool.words, state * self.pool.width, self.like))
-            if not 0 <= choice < count:
-                return self.ordinary.choose(state, count, rng)
-            rng.bits(), rng.bits()  # as the ordinary guidance draws, so that compiling a policy changes no result
-            return choice
-
-        def has_values(self) -> bool:
-            return self.ordinary.has_values()
-
-        def value(self, state: int) -> float:
-            value = leaf_value(fetch(self.pool.words, state * self.pool.width, self.like))
-            return self.sign * value if abs(value) <= LARGEST_VALUE else self.ordinary.value(state)
-
-    return CompiledGuidance

@@ -1,0 +1,262 @@
+"""The states that one agent has found, numbered in the order that it met them."""
+
+import dataclasses
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..runtime.errors import InputError
+from ..runtime.trees import rebuilt
+from ..runtime.types import NONE, Indices, Label, python_scalar
+from .hashing import as_literal, is_hashable, stable_text
+from .labels import Labels, plain
+from .observations import FunctionLabeller, is_number
+from .room import MAX_ACTIONS, Room
+from .simulator import actions_failure, dead_end
+from .space import Space
+
+_PLAIN = {int, float, str, bool}
+
+
+class FoundStates:
+    """It only grows, so a `Space` of the states found so far is a view of it, and stays as it was."""
+
+    def __init__(self, unexplored: Space) -> None:
+        assert unexplored.finding
+        self.finding = unexplored.finding
+        self.labels: list[Any] = []
+        self.numbers: dict[Label, int] = {}
+        self.actions: list[Label] = [] if self.finding.actions_of else list(unexplored.actions)
+        self._action_labels = StableLabels("action", [])
+        self.example: Any = None  # of an observation
+        self._action_numbers: dict[Label, int] = {}
+        # States from a file that have not been met since, by their literals. Meeting one gives it its own label back.
+        self._saved: dict[Label, int] = {}
+        self._saved_actions: dict[Label, int] = {}
+        empty = Space.unexplored(self.finding.actions_of or self.actions)
+        self.room = Room.larger_than(dataclasses.replace(empty, finding=self.finding))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def version(self) -> int:
+        """It rises whenever `space` would give another."""
+        return len(self.labels) + len(self._action_numbers)
+
+    def space(self) -> Space:
+        room, states = self.room, len(self.labels)
+        first_pair = room.first_pair[: states + 1]
+        if len(self._action_labels) < len(self.actions):
+            self._action_labels = StableLabels("action", self.actions.copy())
+        pair_action = room.pair_action[: first_pair[-1]]
+        return Space(FoundLabels(self, states), self._action_labels, first_pair, pair_action, finding=self.finding)
+
+    def number(self, label: Label) -> int | None:
+        number = self.numbers.get(label)
+        return self._saved.get(saved_form(label)) if number is None and self._saved else number
+
+    def meet(self, observation: Any) -> int:
+        """The number of an observation's state, which is added if it is new. There must be room for it."""
+        label = self.finding.labeller(observation)
+        number = self.numbers.get(label)
+        if number is not None and not (self.finding.actions_of and self.finding.labeller.merges):
+            return number
+        if self.example is None:
+            self.example = observation
+        actions = self.action_numbers(observation)
+        if number is None and (number := self.number(label)) is None:
+            number = len(self.labels)
+            if actions:
+                begin = self.room.in_use[1]
+                self.room.pair_action[begin : begin + len(actions)] = actions
+            self.labels.append(None)
+            self.room.layout_in_python.add(len(actions) or len(self.actions))
+        elif actions and actions != self.room.pair_action[self.room.pairs_of(number)].tolist():
+            raise InputError(
+                f"state {label!r} had the actions {self.space().actions_of(number)}, and now has "
+                f"{[self.actions[action] for action in actions]}. They must depend on the state's label alone."
+            )
+        self.labels[number] = label = _with_plain_numbers(label)
+        self.numbers[label] = number
+        return number
+
+    def take_in(self, labels: list[Label]) -> None:
+        """The states that compiled code has added to the layout."""
+        first = len(self.labels)
+        if self.finding.actions_of:
+            actions = list(itertools.chain.from_iterable(map(self.action_numbers, labels)))
+            begin = self.room.first_pair.item(first)
+            self.room.pair_action[begin : begin + len(actions)] = actions
+        self.labels += labels
+        self.numbers.update(zip(labels, itertools.count(first)))
+
+    def action_numbers(self, observation: Any) -> list[int]:
+        """Empty where every state has every action."""
+        if (actions_of := self.finding.actions_of) is None or (
+            actions_of is actions_not_saved and self._is_known(observation)
+        ):
+            return []
+        try:
+            legal = plain(actions_of(observation))
+            numbers = list(map(self._action_number, legal))
+        except InputError:
+            raise
+        except Exception as error:
+            raise actions_failure(observation, error) from error
+        if not legal:
+            raise InputError(f"the agent has come to {dead_end(observation)}")
+        if len(legal) > MAX_ACTIONS:
+            raise InputError(f"state {observation!r} has {len(legal):,} actions, and the limit is {MAX_ACTIONS:,}.")
+        if len(set(numbers)) < len(numbers):
+            raise InputError(f"state {observation!r} lists an action twice: {legal}.")
+        return numbers
+
+    def _is_known(self, observation: Any) -> bool:
+        return self.number(self.finding.labeller(observation)) is not None
+
+    def _action_number(self, action: Label) -> int:
+        if (number := self._action_numbers.get(action)) is None:
+            number = self._action_numbers[action] = self._saved_actions.get(saved_form(action), len(self.actions))
+            self.actions[number : number + 1] = [python_scalar(action)]
+            self._action_labels = StableLabels("action", [])
+        return number
+
+    def next_room(self) -> Room:
+        """It is not yet in force, since the agent may fail to move into it."""
+        return Room.larger_than(self.space(), len(self.room.states), self.room.pairs)
+
+    def take_saved(self, saved: Space, states: int, pairs: int) -> None:
+        """The states of a file, in room for so many."""
+        self.labels, self.actions = list(saved.states), list(saved.actions)
+        listed = dataclasses.replace(saved, actions=Labels("action", self.actions.copy()), finding=self.finding)
+        self.room = Room.around(listed, states, pairs)
+        self._forget_objects()
+
+    def adopt(self, unexplored: Space) -> None:
+        """Go on in another problem, whose actions are written as these are."""
+        assert unexplored.finding
+        if self.finding.actions_of is actions_not_saved:
+            self._forget_objects()
+        if not unexplored.finding.actions_of:
+            self.actions, self._action_labels = list(unexplored.actions), StableLabels("action", [])
+        self.finding = unexplored.finding
+        self.room = dataclasses.replace(self.room, actions=unexplored.actions, finding=self.finding)
+
+    def _forget_objects(self) -> None:
+        self._saved, self._saved_actions = (
+            dict(zip(map(saved_form, labels), itertools.count())) for labels in (self.labels, self.actions)
+        )
+        self.numbers, self._action_numbers = {}, {}
+
+
+def actions_not_saved(observation: Any) -> Iterable[Label]:
+    """Stands for the function of an agent from a file, which holds no code."""
+    raise InputError(f"the actions of {observation!r} come from a function, which is not saved. Pass the problem too.")
+
+
+def saved_form(label: Label) -> Any:
+    return as_literal(label, stable_text)
+
+
+def _with_plain_numbers(label: Any) -> Any:
+    if not isinstance(label, tuple):
+        return python_scalar(label)
+    return label if _PLAIN.issuperset(map(type, label)) else rebuilt(label, map(_with_plain_numbers, label))
+
+
+class StableLabels(Labels):
+    """Labels that a file can find again, with no list of the problem's to match them against."""
+
+    def literals(self) -> list[str]:
+        return [repr(saved_form(label)) for label in self]
+
+
+# A function from observations to labels may give a number for a number. Labels that a policy hands out are of these
+# classes, so that they are not taken for observations when they come back.
+class _IntLabel(int): ...
+
+
+class _FloatLabel(float): ...
+
+
+class _TextLabel(str): ...
+
+
+class _TupleLabel(tuple[Any, ...]): ...
+
+
+_MARKED: dict[type, type] = {int: _IntLabel, float: _FloatLabel, str: _TextLabel, tuple: _TupleLabel}
+
+
+class FoundLabels(StableLabels):
+    """The first `count` states that were found. They are looked up by observations, and by their labels."""
+
+    def __init__(self, found: FoundStates, count: int) -> None:
+        self.kind, self._found, self._count, self._labeller = "state", found, count, found.finding.labeller
+
+    @functools.cached_property
+    def items(self) -> Sequence[Label]:  # type: ignore[override]
+        return self._found.labels[: self._count]
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.items[index] if isinstance(index, slice) else self._found.labels[range(self._count)[index]]
+
+    def __iter__(self) -> Iterator[Any]:
+        if not isinstance(self._labeller, FunctionLabeller):
+            return iter(self.items)
+        return (_MARKED[type(label)](label) if type(label) in _MARKED else label for label in self.items)
+
+    def literals(self) -> list[str]:
+        literals = [repr(saved_form(label)) for label in self.items]
+        if len(set(literals)) < len(set(self.items)):
+            twice = Counter(literals).most_common(1)[0][0]
+            raise InputError(
+                f"two states are both written as {twice}. Give their class a __repr__ that tells them apart."
+            )
+        return literals
+
+    def find(self, label: Any) -> int | None:
+        number = self._found.number(self.label_of(label))
+        return number if number is not None and number < self._count else None
+
+    def find_text(self, text: str) -> int | None:
+        return None if self._labeller.merges and not text.startswith("(") else super().find_text(text)
+
+    def locate(self, labels: Sequence[Any]) -> Indices:
+        positions = range(len(self)) if labels is self else map(self._position, labels)
+        return np.array([NONE if position is None else position for position in positions], np.int64)
+
+    def label_of(self, given: Any) -> Any:
+        """`given` is an observation, unless it is one of the labels and cannot be an observation."""
+        if not isinstance(self._labeller, FunctionLabeller):
+            return self._labeller(given)
+        is_label, example = is_hashable(given) and self._found.number(given) is not None, self._found.example
+        is_unlike = example is not None and _form(given, True) != _form(example, True)
+        if is_label and (is_unlike or type(given) in _MARKED.values()):
+            return given
+        try:
+            return self._labeller(given)
+        except InputError:
+            if is_label:
+                return given
+            raise
+
+    def could_be_one(self, given: Any) -> bool:
+        """Whether it has the shape of an observation or of a label."""
+        examples = [example for example in (self._found.example, *self._found.labels[:1]) if example is not None]
+        return _form(given) in map(_form, examples) or isinstance(given, np.ndarray | Mapping)
+
+
+def _form(thing: Any, with_kinds: bool = False) -> Any:
+    """How it is nested."""
+    if isinstance(thing, tuple) or (not with_kinds and isinstance(thing, list | np.ndarray) and np.iterable(thing)):
+        return tuple(_form(item, with_kinds) for item in thing)
+    return with_kinds and ("number" if is_number(thing) else "text" if isinstance(thing, str) else type(thing))

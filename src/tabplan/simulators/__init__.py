@@ -1,0 +1,1 @@
+"""The simulator contract, which search and learning both step through."""
