@@ -199,3 +199,20 @@ def test_the_default_agent_masters_the_classics(make, state, steps, least):
     """In the median of three seeds. `benchmarks/bench_environments.py` has ten."""
     runs = (tp.learn(make(), state=state, steps=steps, seed=seed, evaluation_episodes=50) for seed in range(3))
     assert np.median([run.evaluation.mean_total for run in runs]) >= least
+
+
+def test_neighbouring_bins_settle_what_is_noise_but_not_what_is_clear():
+    def reward(level, action, noise):
+        return action * (-5 if 0.5 <= level < 0.52 else 0.2) + noise
+
+    def step(level, action, rng):
+        return level, reward(level, action, rng.normal()), True
+
+    problem, levels = tp.Simulator(step, [0, 1], start=lambda rng: rng.random()), np.arange(0.01, 1, 0.02)
+    greedy = smoothed = 0
+    for seed in range(5):
+        run = tp.learn(problem, tp.Auto(curiosity=1), state=tp.Bins([np.arange(1, 50) / 50]), steps=3000, seed=seed)
+        assert run.policy[0.51] == 0
+        smoothed += sum(run.policy[level] for level in levels)
+        greedy += sum(run.q[level, 1] > run.q[level, 0] for level in levels)
+    assert smoothed > greedy

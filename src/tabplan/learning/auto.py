@@ -17,6 +17,7 @@ from .agent import Agent
 from .caution import cautious_policy
 from .counts import Counts
 from .learned import NEARLY_ONE, solution_of_model
+from .neighbours import smoothed_policy
 from .rounds import Rounds
 from .search_control import Prioritized
 from .settings import Settings, new_agent
@@ -83,4 +84,4 @@ class Auto(Settings):
 
     def report(self, problem: Problem, agent: Agent) -> tuple[Floats, Indices]:
         q, chosen = solution_of_model(problem, agent)
-        return q, cautious_policy(problem, agent, q, chosen, among_ties=False)
+        return q, cautious_policy(problem, agent, q, smoothed_policy(problem, agent, q, chosen), among_ties=False)

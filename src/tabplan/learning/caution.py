@@ -8,10 +8,10 @@ towards its worse outcomes, until its value has fallen by sqrt(ln(actions)) stan
 import numpy as np
 
 from ..mdp.policy import greedy
-from ..mdp.problem import Problem
+from ..mdp.problem import MDP, Problem
 from ..mdp.space import offsets, owners
 from ..mdp.table import Table
-from ..runtime.types import NONE, Flags, Floats, Indices
+from ..runtime.types import NONE, Floats, Indices
 from ..solvers.tables import keep_pairs
 from .agent import Agent
 from .learned import learned_mdp, solve_model
@@ -33,11 +33,9 @@ def cautious_policy(problem: Problem, agent: Agent, q: Floats, chosen: Indices, 
         return chosen
     model, pairs = learned_mdp(problem, agent)
     table, state, widths = model.table, model.space.pair_state, model.space.action_counts
-    has_varied = np.bincount(state, np.diff(table.first_outcome) > 1, len(widths)) > 0
-    if not (has_varied & (widths >= MANY_ACTIONS)).any():
+    evidence = Evidence(model, agent.model.history["count"][pairs])
+    if not (evidence.has_varied & (widths >= MANY_ACTIONS)).any():
         return chosen
-    table = table._replace(gamma=min(table.gamma, _LARGEST_DISCOUNT))
-    evidence = _Evidence(table, model.outcome_reward, agent.model.history["count"][pairs], state, has_varied)
     values = np.append(greedy(table.first_pair, q[pairs])[0], 0.0)
     is_open = np.ones(len(pairs), bool)
     if among_ties:
@@ -49,9 +47,13 @@ def cautious_policy(problem: Problem, agent: Agent, q: Floats, chosen: Indices, 
     return np.where(answer.policy == NONE, chosen, pairs[kept][answer.policy])
 
 
-class _Evidence:
-    def __init__(self, table: Table, rewards: Floats, tries: Floats, state: Indices, has_varied: Flags) -> None:
-        self.table, self.rewards, self.tries, self.state, self.has_varied = table, rewards, tries, state, has_varied
+class Evidence:
+    """How sure a model of counts is of each pair, which has had so many `tries`."""
+
+    def __init__(self, model: MDP, tries: Floats) -> None:
+        self.table = table = model.table._replace(gamma=min(model.gamma, _LARGEST_DISCOUNT))
+        self.rewards, self.tries, self.state = model.outcome_reward, tries, model.space.pair_state
+        self.has_varied = np.bincount(self.state, np.diff(table.first_outcome) > 1, table.states()) > 0  # by state
         self.pair = owners(table.first_outcome)  # of each outcome
 
     def _moments(self, values: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,0 +1,56 @@
+"""Where states are bins, the bins next to one help to choose among the actions that its own tries cannot tell apart.
+
+A binned model is noisy: a step may or may not cross an edge, and that moves a value by more than the choice of action
+does. But the advantage of an action changes little from one bin to the next, and their noise is independent.
+"""
+
+import numpy as np
+
+from ..mdp.observations import BinLabeller
+from ..mdp.policy import best_by_state, greedy
+from ..mdp.problem import Problem
+from ..mdp.space import members, owners
+from ..runtime.types import NONE, Floats, Indices
+from .agent import Agent
+from .caution import Evidence
+from .learned import learned_mdp
+
+_TIED = 6.0  # standard errors of a difference. Successive tries in a bin are alike, so they understate the noise
+
+
+def smoothed_policy(problem: Problem, agent: Agent, q: Floats, chosen: Indices) -> Indices:
+    """`chosen`, unless the states are bins. Each action is scored by its advantage plus its mean in the next bins."""
+    finding = problem.space.finding
+    if not (finding and isinstance(finding.labeller, BinLabeller) and agent.model.summaries.random_pairs[0]):
+        return chosen
+    model, pairs = learned_mdp(problem, agent)
+    table, space, state, q = model.table, model.space, model.space.pair_state, q[pairs]
+    # With no discount, a step that earns nothing ties with getting on, and only the solver's choice is sure to end.
+    if not np.isfinite(q).all() or (problem.gamma == 1 and (table.reward == 0).any()):
+        return chosen
+    values = np.append(best_by_state(table.first_pair, q), 0.0)
+    errors = Evidence(model, agent.model.history["count"][pairs]).standard_errors(values)
+    best = greedy(table.first_pair, q)[1][state]
+    is_tied = q + _TIED * np.hypot(errors, errors[best]) >= q[best]
+
+    advantages = q - np.bincount(state, q)[state] / space.action_counts[state]
+    here, there = _neighbours(finding.labeller.coordinates(space.states))
+    own, begins = members(space.first_pair, here)
+    theirs = space.locate(there[owners(begins)], space.pair_action[own])
+    own, theirs = own[theirs != NONE], theirs[theirs != NONE]
+    nearby = np.bincount(own, advantages[theirs], len(q)) / np.bincount(own, minlength=len(q)).clip(1)
+    smoothed = greedy(table.first_pair, np.where(is_tied, advantages + nearby, -np.inf))[1]
+    return np.where(smoothed == NONE, chosen, pairs[smoothed])
+
+
+def _neighbours(coordinates: Floats) -> tuple[Indices, Indices]:
+    """The pairs of rows that differ by 1 in one column, in both orders."""
+    # A row's key is a random linear hash of it, so that a step along a column adds a constant.
+    weights = np.random.default_rng(0).integers(2**63, size=(coordinates.shape[1],), dtype=np.uint64)
+    keys = coordinates.astype(np.uint64) @ weights
+    order, lower, upper = np.argsort(keys), [], []
+    for weight in weights:
+        above = order[np.searchsorted(keys[order], keys + weight).clip(max=len(keys) - 1)]
+        lower.append(np.flatnonzero(keys[above] == keys + weight))
+        upper.append(above[lower[-1]])
+    return np.concatenate(lower + upper), np.concatenate(upper + lower)
