@@ -3,10 +3,14 @@
 import copy
 import dataclasses
 import enum
+import gc
 import pickle
 import tracemalloc
+import weakref
 from typing import NamedTuple
 
+import cloudpickle
+import gymnasium
 import numba
 import numpy as np
 import pytest
@@ -207,6 +211,8 @@ FORMS = {
     "picture": (lambda cell: np.full((20, 20), cell, np.uint8), lambda state: int(state[0, 0])),
     "dict": (lambda cell: {"at": [cell], "name": "x"}, lambda state: state["at"][0]),
     "text": (str, int),
+    "float": (lambda cell: cell / 2, lambda state: round(2 * state)),
+    "number": (int, int),
 }
 
 
@@ -225,6 +231,14 @@ def test_states_of_any_form_are_learned_and_saved(form, actions, tmp_path):
     assert len(run.problem.states) == 5
     assert [run.policy[state_of(cell)] for cell in range(5)] == [Move.RIGHT] * 5
     assert run.q[state_of(4), Move.RIGHT] == run.q[state_of(4)][Move.RIGHT] > 0.8
+    run.save(tmp_path / "out")
+    assert tp.evaluate(problem, tmp_path / "out" / "policy.csv", episodes=3).mean_total == 1
+    log = tp.simulate(problem, episodes=20).save(tmp_path / "log")[0]
+    if form in ("array", "text", "float", "number"):
+        assert tp.learn(problem, steps=0, warm_start=log).policy[state_of(4)] == Move.RIGHT
+    elif form != "dict":
+        with pytest.raises(tp.InputError, match="cannot be read as one like"):
+            tp.learn(problem, steps=0, warm_start=log)
     if form in ("named tuple", "text"):
         assert run.q.to_dict() == tp.learn(problem, "dyna-q", steps=1201).q.to_dict()
 
@@ -239,6 +253,8 @@ def test_a_model_is_listed_only_where_it_is_small():
     small = dataclasses.replace(endless, actions=lambda cell: [-1, 1] if cell < 9 else [-1])
     assert tp.learn(small, steps=500).policy_value == pytest.approx(-3.5 / 0.8)
     assert tp.learn(tp.load(small, listed=False), steps=500).optimal_value is None
+    for sent in small, "dyna-maze":
+        assert tp.learn(cloudpickle.loads(cloudpickle.dumps(tp.load(sent, listed=False))), steps=9).real_steps == 9
 
 
 def test_a_log_warms_an_agent_that_finds_its_states(tmp_path):
@@ -370,6 +386,7 @@ def in_place(state, action, rng):
         (tp.Simulator(walk, lambda cell: [1] * (cell < 2), start=0), "state 2, which has no legal action"),
         (tp.Simulator(walk, lambda cell: [1, 1], start=0), "lists an action twice"),
         (tp.Simulator(walk, lambda cell: range(10**5), start=0), "the limit is 10,000"),
+        (tp.Simulator(lambda s, a, rng: ((*s, a), 0, False), [1], start=()), "hardly ever repeat"),
         (tp.Simulator(in_place, [1], start=Counter()), "changed its state in place"),
         (tp.Simulator(lambda s, a, rng: (Counter(), 0, False), [1], start=0), "hardly ever repeat.*frozen dataclass"),
         (tp.Simulator(lambda s, a, rng: ((rng.random(), 1), 0, False), [1], start=0), r"1,02\d have.*state=tp.Bins"),
@@ -427,6 +444,8 @@ def test_the_command_line_learns_saves_and_compares_a_step_function(tmp_path, cl
     summary = cli("learn", problem, "--resume", saved, "--steps", 99, "--evaluation-episodes", 5, "--json")
     assert (summary["real_steps"], summary["policy_value"], summary["evaluation"]["interval"]) == (200, -3, [-3, -3])
     assert cli("evaluate", problem, tmp_path / "out" / "policy.csv", "--episodes", 3, "--json")["start_value"] == -3
+    assert "raise max_states" in cli("learn", problem, "--set", "max_states=1", "--save", saved, status=2)
+    assert cli("learn", problem, "--set", "max_states=9", "--resume", saved, "--steps", 9, "--json")["real_steps"] > 9
     compared = tabplan("compare", problem, "--runs", 4, "--steps", 300, "--evaluation-episodes", 2, "--workers", 2)
     assert compared.returncode == 0 and "policy value" in compared.stdout, compared.stderr
 
@@ -439,3 +458,47 @@ def test_where_an_episode_was_cut_is_not_taken_for_a_way_out():
 
     run = tp.learn(tp.Simulator(step, ["wander", "leave"], start=0, max_episode_steps=3), steps=200)
     assert run.policy[0] == "leave" and run.q[0, "leave"] == -5
+
+
+def test_an_own_loop_gets_its_actions_back(tmp_path):
+    for actions in list(Move), lambda state: list(Move):
+        agent = tp.DynaQ(epsilon=0).start(actions=actions)
+        agent.observe(0, Move.RIGHT, 1.0, 1)
+        agent.save(tmp_path / "a.agent")
+        loaded = tp.load_agent(tmp_path / "a.agent", actions=actions)
+        assert loaded.act(0) is Move.RIGHT and loaded.act(7) in Move
+    assert tp.DynaQ().start(actions=gymnasium.spaces.Discrete(1, start=5)).act("here") == 5
+
+
+def test_an_interruption_leaves_no_state_half_added(monkeypatch):
+    add = room.PairLayout.add
+
+    def interrupted(layout, actions):
+        add(layout, actions)
+        if layout.in_use[0] == 5:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="interrupted"):
+        patch.setattr(room.PairLayout, "add", interrupted)
+        run = tp.learn(uneven_grid(), "dyna-q", steps=500)
+    assert run.interrupted and len(run.problem.states) == 4
+    later = tp.learn(uneven_grid(), run, steps=500)
+    assert all(list(later.q[cell]) == list(range(cell[0] % 2, 4)) for cell in later.q)
+
+
+def test_a_finished_run_frees_its_memory_at_once():
+    tp.learn(grid(5), "dyna-q", steps=50)
+    gc.disable()
+    try:
+        agent = tp.learn(grid(5), "dyna-q", steps=50).agent
+        references = weakref.ref(agent), weakref.ref(agent.found)
+        del agent
+        assert [reference() for reference in references] == [None, None]
+    finally:
+        gc.enable()
+
+
+def test_episodes_that_never_end_are_refused(monkeypatch):
+    monkeypatch.setattr("tabplan.learning.runner._LONGEST_FIRST_EPISODE", 1000)
+    with pytest.raises(tp.InputError, match="no episode.*Give steps, or set max_episode_steps"):
+        tp.learn(tp.Simulator(lambda state, action, rng: (0, 1, False), [0], start=0), "q-learning", episodes=1)

@@ -100,11 +100,18 @@ def test_a_bin_that_was_never_seen_takes_the_action_of_the_nearest():
     assert [policy[[level]] for level in (-3, 0.05, 0.95, 7)] == [0, 0, 1, 1] and [0.95] not in policy
 
 
-def test_a_function_from_numbers_to_numbers_is_not_applied_to_its_own_labels():
+def test_a_function_from_numbers_to_numbers_is_not_applied_to_its_own_labels(tmp_path):
     env = Guess(spaces.Discrete(100), lambda seen: seen // 10 % 2)
     run = tp.learn(env, state=lambda seen: seen // 10, steps=300)
     assert score(env, run.policy) == 1
     assert dict(run.policy) == run.policy.to_dict() == {tens: tens % 2 for tens in range(10)}
+    assert all(run.policy[label] == action for label, action in run.policy.items())
+    assert tp.evaluate(env, tp.solve(run.model), episodes=50).start_value == 1
+    assert tp.evaluate(run.model, run.policy.to_dict()).start_value == pytest.approx(1)
+    run.agent.save(tmp_path / "a.agent")
+    assert dict(tp.load_agent(tmp_path / "a.agent", env, state=lambda seen: seen // 10).policy) == dict(run.policy)
+    with pytest.raises(tp.InputError, match="labels, and not observations"):
+        tp.evaluate(env, dict(run.policy), episodes=5)
 
 
 def test_a_table_and_a_step_function_take_state_too():

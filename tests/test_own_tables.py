@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv, TaxiEnv
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from helpers import from_dict, random_outcomes
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -91,6 +92,31 @@ def test_a_table_that_is_wrong_is_refused_by_its_pair(truth, message):
     with pytest.raises(tp.InputError, match=message):
         tp.solve(Tabled(corridor(), truth))
     assert tp.learn(Tabled(corridor(), truth), steps=10).optimal_value is None
+
+
+@pytest.mark.parametrize("size", [8, 12])
+def test_the_walk_reaches_an_outcome_that_is_far_away(size):
+    class Richer(FrozenLakeEnv):
+        def step(self, action):
+            state, reward, *rest = super().step(action)
+            return state, 10 * reward, *rest
+
+    lake = {"map_name": "8x8"} if size == 8 else {"desc": generate_random_map(size, 0.9, seed=0)}
+    with pytest.raises(tp.InputError, match="ended the episode with a reward of 10"):
+        tp.solve(Richer(**lake))
+
+
+def test_an_environment_that_cuts_its_own_episodes_has_a_time_limit():
+    class Hurried(Tabled):
+        def reset(self, seed=None, options=None):
+            self.steps = 0
+            return super().reset(seed)
+
+        def step(self, action):
+            return *super().step(action)[:3], self.steps == 3, {}
+
+    run = tp.learn(Hurried(corridor(9)), steps=300)
+    assert (run.problem.max_episode_steps, run.time_limited_value, run.regret) == (3, 0, 0)
 
 
 def test_a_start_that_the_subclass_has_moved_is_followed():

@@ -50,6 +50,7 @@ def test_the_cut_is_stated_and_costs_stay_costs():
     patient = tp.evaluate(treadmill, "random", episodes=1, gamma=0.999)
     assert patient.start_value == pytest.approx(2000, rel=1.1e-4)
     assert tp.evaluate("gym:MountainCar-v0", lambda seen: 1, episodes=2, gamma=1).start_value == -200
+    assert tp.evaluate("gym:MountainCar-v0", "random", episodes=2, horizon=1000).cut_at == 200
 
 
 def test_a_function_gets_the_environments_own_observations():
@@ -100,12 +101,23 @@ def test_a_log_keeps_cuts_and_costs():
 
 
 def test_a_continuous_log_is_cut_by_fit(cli, tmp_path):
-    printed = cli("simulate", "gym:CartPole-v1", "--episodes", 300, "--out", tmp_path)
-    assert "--column state=state_0,state_1,state_2,state_3" in printed
+    assert "300 episodes" in cli("simulate", "gym:CartPole-v1", "--episodes", 300, "--out", tmp_path)
     fitted = tp.fit(tp.simulate("gym:CartPole-v1", episodes=300), bins=4)
-    saved = cli("fit", tmp_path / "log.csv", "--column", "state=state_0,state_1,state_2,state_3", "--bins", 4, "--json")
+    saved = cli("fit", tmp_path / "log.csv", "--bins", 4, "--json")
     assert saved["estimate"] == pytest.approx(fitted.estimate)
     assert tp.evaluate("gym:CartPole-v1", fitted, episodes=20, otherwise="random").mean_total > 40
+    warmed = tp.learn("gym:CartPole-v1", state=tp.Bins(6), steps=0, warm_start=tmp_path / "log.csv")
+    assert tp.evaluate("gym:CartPole-v1", warmed, episodes=20).mean_total > 40
+
+
+def test_a_policy_of_other_bins_is_not_hidden_by_otherwise(tmp_path):
+    tp.learn("gym:CartPole-v1", "dyna-q", state=tp.Bins(4), steps=60).save(tmp_path)
+    options = {"episodes": 20, "otherwise": "random"}
+    for state in None, tp.Bins(5):
+        with pytest.raises(tp.InputError, match="none of the states.*--bins"):
+            tp.evaluate("gym:CartPole-v1", tmp_path / "policy.csv", state=state, **options)
+    found = tp.evaluate("gym:CartPole-v1", tmp_path / "policy.csv", state=tp.Bins(4), **options)
+    assert 0 < found.unanswered < found.steps.sum() and "had no entry" in " ".join(found.lines)
 
 
 @pytest.mark.parametrize(

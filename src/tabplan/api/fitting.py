@@ -161,7 +161,7 @@ def fit(
     """
     autoreset = None if autoreset is None else check_flag("autoreset", autoreset)
     complete = None if complete is None else check_flag("complete", complete)
-    if isinstance(log, Simulation):
-        gamma, columns = log.gamma if gamma is None else gamma, log.headers | dict(columns or {})
+    if gamma is None and isinstance(log, Simulation):
+        gamma = log.gamma
     rows = read_log(log, Reading(columns, sheet, terminal, minimize, bins, autoreset, complete))
     return Fit(**vars(fit_log(rows, gamma, start, resamples, seed if seed is None else check_count("seed", seed))))

@@ -14,14 +14,14 @@ from ..learning.catalogue import DEFAULT_STEPS, settings_of
 from ..learning.learner import Learner
 from ..learning.recording import Record
 from ..mdp.choices import choices
-from ..mdp.environment import Environment
+from ..mdp.environment import Environment, live_world
 from ..mdp.policy import ActionValues, Policy
 from ..mdp.problem import MDP, Problem
 from ..problems.loader import load_for_learning
 from ..problems.steppers import simulator_in
 from ..report import curves, maps
 from ..report.views import Pictures, View, event_table, policy_table, problem_lines, value_tables
-from ..runtime.errors import check_count, check_flag, counted
+from ..runtime.errors import InputError, check_count, check_flag, counted
 from ..runtime.settings import given
 from ..runtime.signals import sigterm_as_interrupt
 from ..runtime.tiering import Workload
@@ -33,7 +33,7 @@ from ..solvers.regret import counts_episodes, optimal_totals, regret
 from ..solvers.simulation import check_episodes
 from .resuming import resumed_problem
 from .shown import Shown
-from .simulating import SimulatedEvaluation
+from .simulating import SimulatedEvaluation, Simulation
 
 
 class RegretTerms(NamedTuple):
@@ -203,6 +203,8 @@ def learn(
 
     if evaluation_episodes is not None:
         evaluation_episodes = check_episodes("evaluation_episodes", evaluation_episodes)
+    if isinstance(warm_start, Simulation) and warm_start.has_own_labels:
+        raise InputError("a warm start needs the observations, and this log has labels. Simulate it without state=.")
     if warm_start is not None:
         learner.warm_start(warm_start)
 
@@ -210,7 +212,7 @@ def learn(
     never_ends = not cut_at and (not problem.can_end if isinstance(problem, MDP) else simulator_in(problem) is not None)
     marks = sorted({step_count * mark // 100 for mark in range(1, 101)}) if never_ends and steps else [step_count]
     first_step, first_episode = learner.real_steps, learner.episodes
-    ended, rewards, interrupted, too_long = [], [], False, 100_000_000
+    ended, rewards, interrupted, too_long = [], [], False, 10**6 if live_world(problem) and not cut_at else 10**8
     events: list[Records] | None = None
     recording = learner.recording() if check_flag("record", record) else contextlib.nullcontext()
     try:
@@ -220,7 +222,7 @@ def learn(
                     ended.append(chunk)
                     if steps is None and learner.loop.progress[0]["episode_steps"] > too_long:
                         warnings.warn(f"an episode is past {too_long:,} steps. Set max_episode_steps.", stacklevel=3)
-                        too_long *= 10
+                        too_long *= 100
                     by_steps = (learner.real_steps - first_step) / max(step_count, 1) if steps is not None else 0.0
                     by_episodes = (learner.episodes - first_episode) / max(episode_count, 1)
                     workload.share = max(by_steps, by_episodes if episodes is not None else 0.0)

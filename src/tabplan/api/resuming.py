@@ -10,7 +10,7 @@ from ..learning.agent_files import OWN_PART, SavedAgent, read_agent, reading
 from ..learning.catalogue import AGENTS, settings_of
 from ..learning.dyna import Dyna
 from ..learning.learner import Learner
-from ..learning.settings import Settings
+from ..learning.settings import Settings, bare_space
 from ..learning.snapshots import restore
 from ..mdp.found import FoundStates, saved_form
 from ..mdp.observations import FunctionLabeller
@@ -41,7 +41,8 @@ def resumed_problem(former: Problem, source: Any, gamma: float | None, **options
     elif problem.space.finding or not (
         (type(former) is Problem and former.space.is_written_as(problem.space)) or problem.space.matches(former.space)
     ):
-        raise InputError(f"the agent's states and actions are not those of {problem.name}.")
+        hint = " The agent's are listed, so load it with listed=True." * bool(problem.space.finding)
+        raise InputError(f"the agent's states and actions are not those of {problem.name}.{hint}")
     if problem.gamma != former.gamma:
         raise InputError(f"the agent learned with gamma {former.gamma}, not {problem.gamma}.")
     if problem.minimize != former.minimize:
@@ -75,16 +76,22 @@ def listed_as_saved(path: Path) -> dict[str, bool]:
         return {"listed": not read_agent(path).found}
 
 
-def load_agent(path: str | Path, problem: Any = None, agent: Settings | None = None, *, state: Any = None) -> Learner:
+def load_agent(
+    path: str | Path, problem: Any = None, agent: Settings | None = None, *, state: Any = None, actions: Any = None
+) -> Learner:
     """A saved agent, which goes on exactly as if it had never stopped.
 
     Labels other than text, numbers and tuples of them come back only if `problem` is given. Code is not saved. So if
     the agent had parts of your own, give its settings again as `agent`, and if it had a function as `state`, that too.
+    With no problem, `actions` is as it was for `start`, if that was a function or had objects.
     """
     with reading(path):
         saved = read_agent(path)
         settings, is_tracked = _settings(saved, agent), len(saved.contents["run.updates_by_pair"]) > 0
     former, found = saved.problem, None
+    if problem is None and actions is not None:
+        states = None if former.space.finding else former.states
+        problem = dataclasses.replace(former, space=bare_space(states, actions, None))
     world = resumed_problem(former, former if problem is None else problem, former.gamma, **given(state=state))
     with reading(path):
         if saved.found:

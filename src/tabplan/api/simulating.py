@@ -12,7 +12,7 @@ import numpy as np
 from ..experiments.statistics import mean_interval
 from ..mdp.environment import Environment
 from ..mdp.hashing import as_label
-from ..mdp.observations import has_fraction, is_number, quantities
+from ..mdp.observations import FunctionLabeller, has_fraction, is_number, quantities
 from ..problems.loader import load
 from ..report.tables import Coded, Columns
 from ..report.views import COSTS, Tables, View
@@ -38,10 +38,13 @@ class SimulatedEvaluation(Shown):
     totals: Floats  # (episodes,) with no discount
     steps: Indices  # (episodes,)
     truncated: Flags  # (episodes,) those that were cut, and did not end
+    unanswered: int  # steps in states that the policy has no entry for
 
     @classmethod
     def of(cls, trial: Trial, episodes: int) -> "SimulatedEvaluation":
-        return cls(trial.world.name, trial.gamma, trial.minimize, trial.cut_at, *trial.returns(episodes))
+        returns = trial.returns(episodes)
+        trial.check_policy_was_used()
+        return cls(trial.world.name, trial.gamma, trial.minimize, trial.cut_at, *returns, trial.chooser.unanswered)
 
     @property
     def start_value(self) -> float:
@@ -69,6 +72,10 @@ class SimulatedEvaluation(Shown):
         lines = [f"The policy's {worth} is estimated at {_spread(self.start_value, self.interval)}, from {played}."]
         if self.gamma < 1:
             lines.append(f"With no discount, an episode {earned} {_spread(self.mean_total, self.total_interval)}.")
+        if self.unanswered:
+            lines.append(
+                f"In {self.unanswered:,} of {self.steps.sum():,} steps, the policy had no entry for the state."
+            )
         left_out = f", and {cut:,} did not end. What they would have {earned} later is left out" * bool(cut)
         return [*lines, f"Episodes were cut at {counted(self.cut_at, 'step')}{left_out or ', and all ended sooner'}."]
 
@@ -101,14 +108,12 @@ class Simulation(dict[str, Any], Shown):
     name: str
     gamma: float
     cut_at: int
-    headers: dict[str, Any]  # as `fit` takes its `columns`
+    has_own_labels: bool  # in place of the observations, from a function
 
     def view(self) -> View:
         episodes, cut = int(self["episode"][-1]) + 1, int(self["truncated"].sum())
         line = f"{self.name}: {counted(len(self['episode']), 'step')} in {counted(episodes, 'episode')}."
         lines = [line + f" {cut:,} of them did not end within {counted(self.cut_at, 'step')}." * bool(cut)]
-        if self.headers:
-            lines.append(f"To fit the saved log, pass --column state={','.join(self.headers['state'])} and --bins.")
         return View(f"A log of {self.name}", lines, {"log": self._table}, {}, ["log"])
 
     def _table(self) -> Columns:
@@ -155,7 +160,8 @@ def simulate(
     log |= {"action": actions, "cost" if trial.minimize else "reward": np.array(rewards, float), **after}
     log |= {"terminated": np.array(terminated), "truncated": np.array(truncated)}
     log.name, log.gamma, log.cut_at = trial.world.name, trial.gamma, trial.cut_at
-    log.headers = {"state": list(before)} if len(before) > 1 else {}
+    log.has_own_labels = isinstance(labeller, FunctionLabeller)
+    trial.check_policy_was_used()
     return log
 
 

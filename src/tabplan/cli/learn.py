@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from ..io.files import check_writable
 from ..io.folders import file_names
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, TooManyStatesError
 from ..runtime.progress import progress_bar
 from ..runtime.settings import given
 from .options import (
@@ -174,7 +174,7 @@ def learn(
                 progress=progress,
                 **limits,
             )
-        except KeyboardInterrupt:  # it came while the result was being worked out
+        except (KeyboardInterrupt, TooManyStatesError):  # what has been learned is sound, and can be resumed
             if save and learner.real_steps > steps_before:
                 learner.save(save)
             raise

@@ -47,7 +47,7 @@ def exact_summary(result: Any, *more: str) -> dict[str, Any]:
 def simulated_summary(found: Any) -> dict[str, Any]:
     about = {"problem": found.name, "episodes": len(found.returns), "episodes_cut": found.truncated.sum()}
     return about | fields_of(
-        found, "gamma", "minimize", "start_value", "interval", "mean_total", "total_interval", "cut_at"
+        found, "gamma", "minimize", "start_value", "interval", "mean_total", "total_interval", "cut_at", "unanswered"
     )
 
 

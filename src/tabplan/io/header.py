@@ -1,5 +1,6 @@
 """Finding a table's header row, and the columns in it."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -64,6 +65,8 @@ class Header:
         for column, names in self._names.items():
             free = set(plain) if column in self._renamed else set(plain) - self._taken
             found = next(filter(free.issuperset, map(_plain_parts, names)), [])
+            if not found and column in ("state", "next_state") and "state" not in plain:
+                found = [] if column in self._renamed else _numbered(plain_name(column), plain)
             for name in (name for name in found if plain.count(name) > 1):
                 shown = names[0] if len(found) == 1 else cells[plain.index(name)]
                 raise InputError(f"{source} has {plain.count(name)} columns named {shown!r}. Keep one.")
@@ -101,6 +104,12 @@ def spellings(column: str, header: str | Sequence[str]) -> list[str | Sequence[s
     if not header or (len(header) > 1 and column not in _LABELS):
         raise InputError(f"the {column} is one column, so columns must give one header for it, not {header!r}.")
     return [header]
+
+
+def _numbered(name: str, plain: list[str]) -> list[str]:
+    """Such as state_0 and state_1. Each must have its next_state_0 too, or the two could be a state and the next."""
+    places = itertools.takewhile(lambda place: {f"state{place}", f"nextstate{place}"} <= set(plain), itertools.count())
+    return [f"{name}{place}" for place in places]
 
 
 def _plain_parts(header: str | Sequence[str]) -> list[str]:

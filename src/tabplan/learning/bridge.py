@@ -1,6 +1,7 @@
 """The Python side of a world that is stepped: it turns pairs into actions, and observations into states."""
 
 import contextlib
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, cast
@@ -37,8 +38,9 @@ class Bridge(ABC):
 
 class PythonBridge(Bridge):
     def __init__(
-        self, world: Environment, sign: float, found: FoundStates | None, apply_mask: Callable[[int, Any], None]
+        self, world: Environment, sign: float, found: FoundStates | None, apply_mask: Callable[[], Any]
     ) -> None:
+        """`apply_mask` is a weak reference. With no cycle of references, a finished run frees its memory at once."""
         self._world, self._sign, self._found, self._apply_mask = world, sign, found, apply_mask
         self._stepper, self._is_seeded = world.stepper.for_one_agent(), False
         self._reward = np.zeros(1)
@@ -71,7 +73,7 @@ class PythonBridge(Bridge):
             raise world_failure(self._world, "its reset", error) from error
         self._is_seeded, state = True, self._number(observation)
         if mask is not None:
-            self._apply_mask(state, mask)
+            self._apply_mask()(state, mask)
         return state
 
     def _refuse_reward(self, pair: int) -> int:
@@ -83,22 +85,23 @@ class PythonBridge(Bridge):
         actions = list(self._world.actions) if found is None else found.actions
         pair_action, end = room.pair_action.data, len(room.states)
         numbers = {} if found is None or found.finding.labeller.merges else found.numbers
+        bridge: PythonBridge = weakref.proxy(self)
 
         def answer(request: int, argument: int) -> int:
             if request:
-                return self._reset(argument) if request == RESET else self._refuse_reward(argument)
+                return bridge._reset(argument) if request == RESET else bridge._refuse_reward(argument)
             try:
                 observation, reward[0], terminated, truncated, mask = step(actions[pair_action[argument]])
             except Exception as error:
-                raise world_failure(self._world, self._describe(argument), error) from error
+                raise world_failure(bridge._world, bridge._describe(argument), error) from error
             if terminated:
                 return end
             try:
-                state = numbers[observation] if numbers else self._number(observation)
+                state = numbers[observation] if numbers else bridge._number(observation)
             except (KeyError, TypeError):  # it is new, or cannot be hashed as it is
-                state = self._number(observation)
+                state = bridge._number(observation)
             if mask is not None:
-                self._apply_mask(state, mask)
+                bridge._apply_mask()(state, mask)
             return ~state if truncated else state
 
         return answer

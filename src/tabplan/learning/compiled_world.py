@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple, cast
 
@@ -19,6 +20,7 @@ from ..runtime.kernels import index_checked
 from ..runtime.marks import is_compiled, part
 from ..runtime.primitives import call_python, signed, usually
 from ..runtime.rng import Rng
+from ..runtime.signals import interrupts_deferred
 from ..runtime.types import NONE, Indices
 from ..simulators.compiled_steps import CompiledBinding, is_made_of_numbers
 from ..simulators.python_steps import LATEST
@@ -90,7 +92,8 @@ class CompiledBridge(Bridge):
         self._binding = CompiledBinding(simulator, 1)
         self._binding.enter(first)
         self._binding.forget()
-        self._start, self._ask_for_start = np.full(1, NONE), self._put_start
+        self._start, bridge = np.full(1, NONE), weakref.proxy(self)
+        self._ask_for_start = lambda *_: bridge._put_start()
         self._class = _world_class(index_checked(simulator.start) if is_compiled(simulator.start) else None)
 
     def world(self, room: Space) -> Any:
@@ -105,7 +108,7 @@ class CompiledBridge(Bridge):
     def go_on_from(self, position: Any) -> None:
         """The state's number is all that it needs."""
 
-    def _put_start(self, *_: int) -> int:
+    def _put_start(self) -> int:
         first = self._simulator.first_state(self._binding.compiled.generator)
         if not callable(self._simulator.start):
             self._start[0] = NONE if (number := self._found.number(first)) is None else number
@@ -120,7 +123,8 @@ class CompiledBridge(Bridge):
             self._blame_simulator(error.__cause__ if isinstance(error, InputError) else error)
             raise
         finally:
-            self._found.take_in(self._binding.labels(len(self._found), int(self._found.room.in_use[0])))
+            with interrupts_deferred():  # every state that the loop has found must get its label
+                self._found.take_in(self._binding.labels(len(self._found), int(self._found.room.in_use[0])))
 
     def _blame_simulator(self, error: BaseException | None) -> None:
         """If the error is its own, and not that of one of the agent's parts."""

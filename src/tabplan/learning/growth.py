@@ -10,7 +10,7 @@ from ..mdp.hashing import is_hashed_by_identity
 from ..mdp.observations import has_fraction
 from ..mdp.room import most_states
 from ..mdp.space import Space
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, TooManyStatesError
 from ..runtime.heap import Heap
 from ..runtime.marks import is_ours, methods_of
 from ..runtime.trees import fields, leaves
@@ -23,7 +23,8 @@ from .trackers import with_room
 
 # When states count as never repeating: so many have been found, and this share of them was acted in once at most.
 _NEVER_REPEATING = [(100_000, 0.99)]
-_CONTINUOUS = [(1_000, 0.99), (16_000, 0.8)]  # for states with fractions in them, or that are told by their address
+_SUSPECT = [(1_000, 0.99), (16_000, 0.8)]  # for those with fractions in them, told by their address, or long
+_LONG = 1_000  # characters, as a state that holds its whole history soon is
 BINS_LINE = "state=tp.Bins(10) (on the command line, --bins 10)"
 
 
@@ -90,17 +91,19 @@ def check_states_repeat(found: FoundStates, visits: Indices, name: str) -> None:
     """Before more room is made. A `max_states` of the user's own is the only limit."""
     count, latest, finding = len(found), found.labels[-1], found.finding
     if count >= most_states(finding):
-        raise InputError(
+        raise TooManyStatesError(
             f"{count:,} states of {name} have been found, and the last was {latest!r:.200}. If there are truly more, "
             f"raise max_states. Otherwise merge some: {_remedy(found)}"
         )
-    is_continuous = any(map(has_fraction, found.labels[-10:])) or is_hashed_by_identity(latest)
-    shares = [share for least, share in (_CONTINUOUS if is_continuous else _NEVER_REPEATING) if count >= least]
+    is_suspect = (
+        any(map(has_fraction, found.labels[-10:])) or is_hashed_by_identity(latest) or len(repr(latest)) > _LONG
+    )
+    shares = [share for least, share in (_SUSPECT if is_suspect else _NEVER_REPEATING) if count >= least]
     if finding.max_states or not shares:
         return
     first_pair = found.room.first_pair[: count + 1].astype(np.intp)
     if np.mean(np.add.reduceat(visits[: first_pair[-1]], first_pair[:-1]) <= 1) >= min(shares):
-        raise InputError(
+        raise TooManyStatesError(
             f"the states of {name} hardly ever repeat, so nothing can be learned about them: {count:,} have been "
             f"found, and the last was {latest!r:.200}. Say which count as one: {_remedy(found)} If they will repeat "
             "later, pass max_states."

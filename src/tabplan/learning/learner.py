@@ -1,7 +1,5 @@
 """An agent as its user sees it: by labels, step by step."""
 
-import ast
-import contextlib
 import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +9,7 @@ import numpy as np
 
 from ..mdp.costs import oriented
 from ..mdp.environment import Environment, live_world
+from ..mdp.hashing import like_example
 from ..mdp.labels import labelled, several
 from ..mdp.limits import LARGEST_REWARD
 from ..mdp.playing import own_copy
@@ -100,8 +99,8 @@ class Learner(Runner):
         if type(self.problem) is not Problem or space.pairs != len(space.states) * len(space.actions):
             raise InputError(f"{self.problem.name} lists its own states. Use start(states=..., actions=...).")
         check_can_grow(self.settings.by_name(), self.parts, self.problem.name)
-        self._move_into(larger := Space.full(labelled("state", [*space.states, *several(states)]), space.actions))
-        self._problem = dataclasses.replace(self._problem, space=larger)
+        larger = Space.full(labelled("state", [*space.states, *several(states)]), space.actions)
+        self.parts, self._problem = self._grown(larger), dataclasses.replace(self._problem, space=larger)
 
     def save(self, path: str | Path) -> None:
         """Write everything to one file, from which `load_agent` goes on exactly."""
@@ -174,14 +173,10 @@ class Learner(Runner):
 
     def _meet_all(self, log: Any) -> Indices:
         """The number of each of a log's states, or NONE for one that only ends episodes."""
-        numbers = np.full(len(log.states), NONE)
+        assert self.found is not None
+        example, numbers = self.found.example, np.full(len(log.states), NONE)
+        if example is None and isinstance(self.problem, Environment):
+            example = own_copy(self.problem).stepper.for_one_agent().reset(0)[0]
         for state in np.union1d(log.state, log.next_state[~log.terminated]).tolist():
-            numbers[state] = self._number(_from_text(log.states[state]))
+            numbers[state] = self._number(like_example(log.states[state], example, log.name))
         return numbers
-
-
-def _from_text(label: Any) -> Any:
-    """A file holds a tuple as text, and there is no list of states to match that against."""
-    with contextlib.suppress(ValueError, SyntaxError):
-        return ast.literal_eval(label) if isinstance(label, str) and label.startswith("(") else label
-    return label

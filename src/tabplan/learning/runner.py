@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from ..mdp.costs import oriented
 from ..mdp.environment import Environment, live_world
 from ..mdp.found import FoundStates
+from ..mdp.hashing import shaped_like
 from ..mdp.problem import MDP, Problem
 from ..mdp.room import Room
 from ..mdp.space import Space
@@ -21,7 +23,6 @@ from ..runtime.kernels import Kernel, Specialisation
 from ..runtime.marks import is_compiled
 from ..runtime.rng import BufferedRng, streams
 from ..runtime.tiering import Workload, mode, preferring
-from ..runtime.trees import rebuilt
 from ..runtime.types import ENDLESS, NONE, Flags, Floats, Indices, Records
 from . import loop
 from .agent import Agent
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 
 _FEW_UPDATES = 1_000  # that one call can make with no look at the clock
+_LONGEST_FIRST_EPISODE = 10_000_000  # in a world that is stepped, where only episodes are counted
 MAX_EVENTS = 20_000_000
 _EVENTS_AT_A_TIME = 16_384
 
@@ -63,7 +65,7 @@ class Runner:
         if self.found is not None and users_parts(self.parts):  # one that cannot grow is refused before any step
             check_can_grow(settings.by_name(), self.parts, problem.name)
             larger = Room.around(self.found.space(), len(self.room.states) + 7, self.room.pairs + 11)
-            grown_agent(self.parts, self._assembled(larger), self.room, larger)
+            self._grown(larger)
         if track_updates:
             self.parts = self.parts._replace(tracker=UpdateCounter(np.zeros(self.room.pairs, np.int64)))
         world_rng, acting_rng, planning_rng = streams(seed, 3)
@@ -162,6 +164,16 @@ class Runner:
             except BaseException:
                 self._leave_stepped_episode()  # the world may have moved without our hearing of it
                 raise
+            if (
+                steps >= ENDLESS
+                and now["episode_steps"] > _LONGEST_FIRST_EPISODE
+                and self._bridge
+                and not (cut_at or self.episodes)
+            ):
+                raise InputError(
+                    f"no episode of {self.problem.name} has ended in {_LONGEST_FIRST_EPISODE:,} steps. "
+                    "Give steps, or set max_episode_steps."
+                )
             yield self.take_episodes()
             if reached and (self.real_steps >= steps or now["episodes"] >= episodes):
                 return
@@ -291,14 +303,14 @@ class Runner:
         problem = self._problem
         return self.settings.assemble(problem if room is problem.space else dataclasses.replace(problem, space=room))
 
-    def _move_into(self, room: Space) -> None:
-        self.parts = self.settings.fitted_to_model(grown_agent(self.parts, self._assembled(room), self.room, room))
+    def _grown(self, room: Space) -> Agent:
+        return self.settings.fitted_to_model(grown_agent(self.parts, self._assembled(room), self.room, room))
 
     def _make_room(self) -> None:
         if (found := self.found) is not None and found.room.in_use[2]:
             check_states_repeat(found, self.parts.seen.visits, self._problem.name)
-            self._move_into(room := found.next_room())
-            found.room = room
+            room = found.next_room()
+            self.parts, found.room = self._grown(room), room
         while self.parts.model.is_full():
             self.parts = self.settings.fitted_to_model(self.parts._replace(model=self.parts.model.grown()))
 
@@ -327,7 +339,7 @@ class Runner:
 
     def _bridge_to(self, live: Environment) -> Bridge:
         simulator, found = simulator_in(live), self.found
-        bridge: Bridge = PythonBridge(live, oriented(self._problem, 1.0), found, self._apply_mask)
+        bridge: Bridge = PythonBridge(live, oriented(self._problem, 1.0), found, weakref.WeakMethod(self._apply_mask))
         if simulator is None or found is None:
             return bridge
         if is_compiled(simulator.step) and not (found.finding.labeller.merges or self.needs_labels_at_once):
@@ -335,7 +347,7 @@ class Runner:
 
             bridge = compiled_bridge(simulator, found, self.parts) or bridge
         if (position := self.position) is not None:
-            position = _shaped_like(simulator.first_state(np.random.default_rng(0)), position)
+            position = shaped_like(simulator.first_state(np.random.default_rng(0)), position)
             if found.number(found.finding.labeller(position)) == self.loop.progress[0]["state"]:
                 found.meet(position)  # an agent from a file gets the objects of its actions back
                 bridge.go_on_from(position)
@@ -352,10 +364,3 @@ class Runner:
             begin, count = int(self.room.first_pair[state]), int(self.parts.seen.replayable[state])
             if count and self._keeps_errors:  # it updates only what it has queued
                 self.rescore(self.parts.seen.by_state[begin : begin + count])
-
-
-def _shaped_like(example: Any, state: Any) -> Any:
-    """A file holds a named tuple as a plain one."""
-    if isinstance(example, tuple) and type(state) is tuple and len(example) == len(state):
-        return rebuilt(example, map(_shaped_like, example, state))
-    return state

@@ -1,9 +1,11 @@
 """What every kind of agent can do before it has learned anything."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
+
+import numpy as np
 
 from ..mdp.functions import Actions
 from ..mdp.labels import labelled
@@ -86,7 +88,7 @@ class Settings(Frozen, ABC):
         With `minimize`, what it is told as rewards are costs, and so are its values.
         """
         if problem is None:
-            problem = Problem(space=_bare_space(states, actions, state))
+            problem = Problem(space=bare_space(states, actions, state))
         problem = load_for_learning(
             problem, gamma=gamma, minimize=minimize, **given(state=state, max_states=max_states)
         )
@@ -100,9 +102,13 @@ class Settings(Frozen, ABC):
         return learner
 
 
-def _bare_space(states: Any, actions: Any, state: Any) -> Space:
+def bare_space(states: Any, actions: Any, state: Any) -> Space:
     if actions is None:
         raise InputError("start needs a problem, or actions=.")
+    if {"n", "start", "sample"} <= set(dir(actions)):  # Gymnasium's Discrete
+        actions = range(actions.start, actions.start + actions.n)
+    if not (callable(actions) or isinstance(actions, int | np.integer | Iterable)):
+        raise InputError(f"actions must be a number, a list, or a function of the state, not {actions!r}.")
     if states is None:
         return Space.unexplored(actions)
     if callable(actions) or state is not None:

@@ -12,10 +12,10 @@ from ..runtime.types import NONE, Label
 from .bins import BinnedLabels
 from .choices import check_named, without_schedule
 from .environment import Environment
-from .found import saved_form
+from .found import FoundLabels, saved_form
 from .hashing import as_label
 from .labels import Labels
-from .playing import Chooser
+from .observations import is_marked
 from .policy import Policy
 from .roles import policy_of
 from .sampling import draw
@@ -25,69 +25,70 @@ _NO_ANSWER, _AT_RANDOM = object(), object()
 _STATES_KEPT = 2**16  # whose entries need not be looked up again
 
 
-def chooser(policy: Any, world: Environment, otherwise: Any, rng: np.random.Generator) -> Chooser:
+SAME_STATE = "If it was learned with state= (--bins or --state), pass the same."
+
+
+class PolicyChooser:
     """A function gets the world's own observations. A dict has labels for its keys."""
-    askers = [_asker(policy_of(without_schedule(each)), world) for each in (policy, otherwise) if each is not None]
 
-    def choose(observation: Any, actions: Sequence[Label]) -> Any:
-        for ask in askers:
-            if (answer := ask(observation, actions, ask is askers[-1])) is not _NO_ANSWER:
-                break
-        else:
-            if len(actions) > 1:
-                label = world.labeller(observation)
-                raise InputError(
-                    f"the policy has no action for state {label!r:.200}. Pass otherwise=, such as 'random'."
-                )
-            return actions[0]
+    def __init__(self, policy: Any, world: Environment, otherwise: Any, rng: np.random.Generator) -> None:
+        self._policy, self._world, self._rng = policy_of(without_schedule(policy)), world, rng
+        self._ask = _asker(self._policy, world)
+        self._ask_otherwise = None if otherwise is None else _asker(policy_of(without_schedule(otherwise)), world)
+        self.is_a_dict = isinstance(self._policy, Mapping) and not isinstance(self._policy, Policy)
+        self.unanswered = 0  # steps in a state that the policy has no entry for
+
+    def __call__(self, observation: Any, actions: Sequence[Label]) -> Any:
+        if (answer := self._ask(observation)) is _NO_ANSWER:
+            self.unanswered += 1
+            answer = self._fall_back(observation, actions)
         if answer is _AT_RANDOM:
-            return actions[int(rng.random() * len(actions))]
+            return actions[int(self._rng.random() * len(actions))]
         if type(answer) not in (int, str) and isinstance(answer, Mapping):
-            answer = _drawn(answer, observation, rng)
-        return _legal(answer, actions, observation, world)
+            answer = _drawn(answer, observation, self._rng)
+        return _legal(answer, actions, observation, self._world)
 
-    return choose
+    def _fall_back(self, observation: Any, actions: Sequence[Label]) -> Any:
+        """A learned policy's own guess comes after `otherwise`, and gives way to an action mask."""
+        if self._ask_otherwise and (answer := self._ask_otherwise(observation)) is not _NO_ANSWER:
+            return answer
+        if isinstance(self._policy, Policy) and self._policy.space.finding:
+            return guess if (guess := self._policy[observation]) in actions else actions[0]
+        if len(actions) == 1:
+            return actions[0]
+        raise InputError(
+            f"the policy has no action for state {self._world.labeller(observation)!r:.200}. Pass otherwise=, such as "
+            f"'random', for states that it leaves out. {SAME_STATE}"
+        )
 
 
-def _asker(policy: Any, world: Environment) -> Callable[[Any, Sequence[Label], bool], Any]:
+def _asker(policy: Any, world: Environment) -> Callable[[Any], Any]:
     if isinstance(policy, str):
         check_named(policy)
-        return lambda *_: _AT_RANDOM
+        return lambda observation: _AT_RANDOM
     if callable(policy):
         return functools.partial(_call, policy)
-    if isinstance(policy, Policy) and policy.space.finding:
-        return _learned_asker(policy)
     if not isinstance(policy, Mapping):
         raise InputError(f"the states of {world.name} are not listed, so a policy is a dict, a function or 'random'.")
     states = policy.space.states if isinstance(policy, Policy) else Labels("state", list(policy))
+    if isinstance(states, FoundLabels):
+        labeller, entries = states.labeller, dict(policy.items())
+        return lambda observation: (
+            entries[label] if (label := labeller(observation)) in entries else policy.get(observation, _NO_ANSWER)
+        )
+    if any(map(is_marked, states[:1])) and not world.labeller.merges:
+        raise InputError(f"the keys of the policy are labels, and not observations. {SAME_STATE}")
 
     @functools.lru_cache(_STATES_KEPT)
     def entry(label: Label) -> Any:
         position = states.locate([label])[0]
         return _NO_ANSWER if position == NONE else policy.get(states[position], _NO_ANSWER)
 
-    is_binned = isinstance(states, BinnedLabels)  # as a fitted policy may be, which takes raw values
-    return lambda observation, *_: entry((as_label if is_binned else world.labeller)(observation))
+    label_of = as_label if isinstance(states, BinnedLabels) else world.labeller  # a fitted policy takes raw values
+    return lambda observation: entry(label_of(observation))
 
 
-def _learned_asker(policy: Policy) -> Callable[[Any, Sequence[Label], bool], Any]:
-    """Its own guess for a state that it never saw gives way to `otherwise`, and to an action mask."""
-    assert policy.space.finding
-    labeller, known = policy.space.finding.labeller, policy.to_dict()
-
-    def ask(observation: Any, actions: Sequence[Label], is_last: bool) -> Any:
-        if (answer := known.get(labeller(observation), _NO_ANSWER)) is not _NO_ANSWER and answer in actions:
-            return answer
-        if observation in policy:
-            return policy[observation]
-        if not is_last:
-            return _NO_ANSWER
-        return guess if (guess := policy[observation]) in actions else actions[0]
-
-    return ask
-
-
-def _call(policy: Callable[[Any], Any], observation: Any, *_: Any) -> Any:
+def _call(policy: Callable[[Any], Any], observation: Any) -> Any:
     try:
         return policy(observation)
     except Exception as error:

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, cause
 from ..runtime.types import Flags, Indices, Label
 from .labels import plain
 from .observations import Labeller
@@ -75,7 +75,10 @@ class Environment(Problem):
 
     def copied(self) -> Self:
         """A world of its own, so that no run sees the traces of another."""
-        return dataclasses.replace(self, stepper=self.stepper.copied())
+        try:
+            return dataclasses.replace(self, stepper=self.stepper.copied())
+        except Exception as error:
+            raise InputError(f"{self.name} cannot be copied, which this job needs: {cause(error)}") from error
 
 
 def live_world(problem: Any) -> Environment | None:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..runtime.trees import rebuilt
 from ..runtime.types import NONE, Indices, Label, python_scalar
 from .hashing import as_literal, is_hashable, stable_text
 from .labels import Labels, plain
-from .observations import FunctionLabeller, is_number
+from .observations import FunctionLabeller, is_marked, is_number, unmarked
 from .room import MAX_ACTIONS, Room
 from .simulator import actions_failure, dead_end
 from .space import Space
@@ -68,21 +68,30 @@ class FoundStates:
             return number
         if self.example is None:
             self.example = observation
-        actions = self.action_numbers(observation)
+        label, actions = self.finding.labeller.kept(_with_plain_numbers(label)), self.action_numbers(observation)
         if number is None and (number := self.number(label)) is None:
-            number = len(self.labels)
-            if actions:
-                begin = self.room.in_use[1]
-                self.room.pair_action[begin : begin + len(actions)] = actions
-            self.labels.append(None)
-            self.room.layout_in_python.add(len(actions) or len(self.actions))
-        elif actions and actions != self.room.pair_action[self.room.pairs_of(number)].tolist():
+            return self._add(label, actions)
+        if actions and actions != self.room.pair_action[self.room.pairs_of(number)].tolist():
             raise InputError(
                 f"state {label!r} had the actions {self.space().actions_of(number)}, and now has "
                 f"{[self.actions[action] for action in actions]}. They must depend on the state's label alone."
             )
-        self.labels[number] = label = _with_plain_numbers(label)
-        self.numbers[label] = number
+        self.labels[number], self.numbers[label] = label, number
+        return number
+
+    def _add(self, label: Label, actions: list[int]) -> int:
+        number, room = len(self.labels), self.room
+        try:
+            if actions:
+                room.pair_action[room.in_use[1] : room.in_use[1] + len(actions)] = actions
+            room.layout_in_python.add(len(actions) or len(self.actions))
+            self.labels.append(label)
+            self.numbers[label] = number
+        except BaseException:  # Ctrl-C must not leave a state half added
+            del self.labels[number:]
+            self.numbers.pop(label, None)
+            room.in_use[:2] = number, room.first_pair[number]
+            raise
         return number
 
     def take_in(self, labels: list[Label]) -> None:
@@ -121,9 +130,9 @@ class FoundStates:
 
     def _action_number(self, action: Label) -> int:
         if (number := self._action_numbers.get(action)) is None:
-            number = self._action_numbers[action] = self._saved_actions.get(saved_form(action), len(self.actions))
+            number = self._saved_actions.get(saved_form(action), len(self.actions))
             self.actions[number : number + 1] = [python_scalar(action)]
-            self._action_labels = StableLabels("action", [])
+            self._action_labels, self._action_numbers[action] = StableLabels("action", []), number
         return number
 
     def next_room(self) -> Room:
@@ -132,7 +141,7 @@ class FoundStates:
 
     def take_saved(self, saved: Space, states: int, pairs: int) -> None:
         """The states of a file, in room for so many."""
-        self.labels, self.actions = list(saved.states), list(saved.actions)
+        self.labels, self.actions = list(map(self.finding.labeller.kept, saved.states)), list(saved.actions)
         listed = dataclasses.replace(saved, actions=Labels("action", self.actions.copy()), finding=self.finding)
         self.room = Room.around(listed, states, pairs)
         self._forget_objects()
@@ -156,11 +165,14 @@ class FoundStates:
 
 def actions_not_saved(observation: Any) -> Iterable[Label]:
     """Stands for the function of an agent from a file, which holds no code."""
-    raise InputError(f"the actions of {observation!r} come from a function, which is not saved. Pass the problem too.")
+    raise InputError(
+        f"the actions of {observation!r} come from a function, "
+        "which is not saved. Give load_agent the problem, or actions=."
+    )
 
 
 def saved_form(label: Label) -> Any:
-    return as_literal(label, stable_text)
+    return as_literal(unmarked(label), stable_text)
 
 
 def _with_plain_numbers(label: Any) -> Any:
@@ -176,28 +188,11 @@ class StableLabels(Labels):
         return [repr(saved_form(label)) for label in self]
 
 
-# A function from observations to labels may give a number for a number. Labels that a policy hands out are of these
-# classes, so that they are not taken for observations when they come back.
-class _IntLabel(int): ...
-
-
-class _FloatLabel(float): ...
-
-
-class _TextLabel(str): ...
-
-
-class _TupleLabel(tuple[Any, ...]): ...
-
-
-_MARKED: dict[type, type] = {int: _IntLabel, float: _FloatLabel, str: _TextLabel, tuple: _TupleLabel}
-
-
 class FoundLabels(StableLabels):
     """The first `count` states that were found. They are looked up by observations, and by their labels."""
 
     def __init__(self, found: FoundStates, count: int) -> None:
-        self.kind, self._found, self._count, self._labeller = "state", found, count, found.finding.labeller
+        self.kind, self._found, self._count, self.labeller = "state", found, count, found.finding.labeller
 
     @functools.cached_property
     def items(self) -> Sequence[Label]:  # type: ignore[override]
@@ -208,11 +203,6 @@ class FoundLabels(StableLabels):
 
     def __getitem__(self, index: Any) -> Any:
         return self.items[index] if isinstance(index, slice) else self._found.labels[range(self._count)[index]]
-
-    def __iter__(self) -> Iterator[Any]:
-        if not isinstance(self._labeller, FunctionLabeller):
-            return iter(self.items)
-        return (_MARKED[type(label)](label) if type(label) in _MARKED else label for label in self.items)
 
     def literals(self) -> list[str]:
         literals = [repr(saved_form(label)) for label in self.items]
@@ -228,7 +218,7 @@ class FoundLabels(StableLabels):
         return number if number is not None and number < self._count else None
 
     def find_text(self, text: str) -> int | None:
-        return None if self._labeller.merges and not text.startswith("(") else super().find_text(text)
+        return None if self.labeller.merges and not text.startswith("(") else super().find_text(text)
 
     def locate(self, labels: Sequence[Any]) -> Indices:
         positions = range(len(self)) if labels is self else map(self._position, labels)
@@ -236,14 +226,14 @@ class FoundLabels(StableLabels):
 
     def label_of(self, given: Any) -> Any:
         """`given` is an observation, unless it is one of the labels and cannot be an observation."""
-        if not isinstance(self._labeller, FunctionLabeller):
-            return self._labeller(given)
+        if not isinstance(self.labeller, FunctionLabeller):
+            return self.labeller(given)
         is_label, example = is_hashable(given) and self._found.number(given) is not None, self._found.example
         is_unlike = example is not None and _form(given, True) != _form(example, True)
-        if is_label and (is_unlike or type(given) in _MARKED.values()):
+        if is_label and (is_unlike or is_marked(given)):
             return given
         try:
-            return self._labeller(given)
+            return self.labeller(given)
         except InputError:
             if is_label:
                 return given

@@ -1,5 +1,6 @@
 """Any observation as a value that can be hashed, and as one that can be written to a file."""
 
+import ast
 import dataclasses
 import hashlib
 import math
@@ -9,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from ..runtime.errors import InputError
+from ..runtime.trees import rebuilt
 from ..runtime.types import python_scalar
 
 _LARGEST_TUPLE = 128  # an array with more entries, such as a picture, is labelled by a digest
@@ -75,3 +77,26 @@ def stable_text(label: Any, depth: int = 4) -> str:
 def is_hashed_by_identity(thing: Any) -> bool:
     """Whether it is an object that is told from others by its address."""
     return cast(Any, type(thing)).__hash__ is object.__hash__ and "__dict__" in dir(thing)
+
+
+def shaped_like(example: Any, state: Any) -> Any:
+    """A file holds a named tuple as a plain one."""
+    if isinstance(example, tuple) and type(state) is tuple and len(example) == len(state):
+        return rebuilt(example, map(shaped_like, example, state))
+    return state
+
+
+def like_example(label: Any, example: Any, source: str) -> Any:
+    """A state from a file, which holds all as text, in the form of an observation. That is None if none is known."""
+    if isinstance(label, str) and not isinstance(example, str):
+        try:
+            label = ast.literal_eval(label)
+        except (ValueError, SyntaxError):
+            if example is not None:
+                raise InputError(
+                    f"{source} has the state {label!r}, which cannot be read as one like {example!r:.200}. A file can "
+                    "hold numbers, text and tuples of them. Pass other states in a data frame."
+                ) from None
+    if isinstance(example, np.ndarray) and np.size(label) == example.size:
+        return np.reshape(label, example.shape)
+    return shaped_like(example, label)

@@ -73,9 +73,7 @@ class Labels(Sequence[Any]):
 
     def _position(self, label: Any) -> int | None:
         position = self.find(label)
-        if position is None and isinstance(label, str | int | np.integer | tuple):
-            return self.find_text(str(label))
-        return position
+        return self.find_text(str(label)) if position is None and label is not None else position
 
     def _unknown(self, label: Any) -> InputError:
         return unknown(self.kind, label, self)

@@ -19,7 +19,7 @@ def quantities(observation: Any) -> list[Any]:
     """The numbers and words of an observation, in order. Those of a dict go by their keys, sorted."""
     if isinstance(observation, np.ndarray):
         return list(observation.ravel().tolist())
-    if isinstance(observation, Mapping):
+    if isinstance(observation, Mapping) and observation:
         observation = [observation[key] for key in sorted(observation, key=str)]
     if isinstance(observation, tuple | list):
         return [quantity for part in observation for quantity in quantities(part)]
@@ -33,6 +33,10 @@ class Labeller:
 
     def __call__(self, observation: Any) -> Any:
         return as_label(observation)
+
+    def kept(self, label: Any) -> Any:
+        """A label, as it is kept and handed out."""
+        return label
 
     @property
     def merges(self) -> bool:
@@ -64,6 +68,9 @@ class FunctionLabeller(Labeller):
         if label is None:
             raise InputError(f"state= gave None for the observation {observation!r:.200}. It must return a label.")
         return as_label(label)
+
+    def kept(self, label: Any) -> Any:
+        return _MARKED[type(label)](label) if type(label) in _MARKED else label
 
 
 class BinLabeller(Labeller):
@@ -111,3 +118,28 @@ def has_fraction(label: Any) -> bool:
         if isinstance(label, tuple)
         else isinstance(label, float | np.floating) and bool(label % 1)
     )
+
+
+# A function may give a number for a number. Its labels are kept in these classes, so that one which a policy has handed
+# out is not taken for an observation when it comes back.
+class _IntLabel(int): ...
+
+
+class _FloatLabel(float): ...
+
+
+class _TextLabel(str): ...
+
+
+class _TupleLabel(tuple[Any, ...]): ...
+
+
+_MARKED: dict[type, type] = {int: _IntLabel, float: _FloatLabel, str: _TextLabel, tuple: _TupleLabel}
+
+
+def is_marked(label: Any) -> bool:
+    return type(label) in _MARKED.values()
+
+
+def unmarked(label: Any) -> Any:
+    return type(label).__mro__[1](label) if is_marked(label) else label

@@ -1,8 +1,6 @@
 """Playing episodes of an environment under a fixed policy."""
 
-import copy
 import itertools
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -63,5 +61,5 @@ def own_copy(world: Environment) -> Environment:
     """The world itself, if it cannot be copied."""
     try:
         return world.copied()
-    except (TypeError, copy.Error, pickle.PicklingError):
+    except InputError:
         return world

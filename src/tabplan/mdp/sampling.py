@@ -2,7 +2,6 @@
 
 import bisect
 import dataclasses
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +27,10 @@ def sampling(model: ImplicitMDP) -> Simulator:
     """Its start is a function of the generator, where the model has several."""
     actions_of = action_function(model.actions)
 
-    @functools.lru_cache(_PAIRS_KEPT)
+    kept: dict[
+        tuple[Label, Label], tuple[list[float], list[Any]]
+    ] = {}  # not an lru_cache, which workers cannot be sent
+
     def listed(state: Label, action: Label) -> tuple[list[float], list[Any]]:
         outcomes = list(model.outcomes(state, action))
         chances = [outcome[0] for outcome in outcomes]
@@ -36,10 +38,12 @@ def sampling(model: ImplicitMDP) -> Simulator:
             raise ValueError(f"its probabilities {sum_fault(total).removesuffix('.')}")
         if min(chances) < 0:
             raise ValueError(f"its probabilities are {chances}")
-        return list(itertools.accumulate(chances)), outcomes
+        if len(kept) == _PAIRS_KEPT:
+            kept.clear()
+        return kept.setdefault((state, action), (list(itertools.accumulate(chances)), outcomes))
 
     def step(state: Label, action: Label, rng: np.random.Generator) -> tuple[Any, float, bool]:
-        running_sum, outcomes = listed(state, action)
+        running_sum, outcomes = kept.get((state, action)) or listed(state, action)
         _, after, reward, *ends = outcomes[_fallen_on(running_sum, rng.random())]
         return after, reward, any(ends) or not list(actions_of(after))
 
@@ -54,9 +58,10 @@ def sampling_table(mdp: MDP) -> Simulator:
     starts, running_sum = mdp.live_starts
     start = dict(zip(mdp.states.take(starts), (np.diff(running_sum) / running_sum[-1]).tolist()))
 
-    @functools.lru_cache(_PAIRS_KEPT)
+    known: dict[Label, list[Label]] = {}
+
     def actions_of(state: Label) -> list[Label]:
-        return mdp.space.actions_of(mdp.states.index(state))
+        return known.get(state) or known.setdefault(state, mdp.space.actions_of(mdp.states.index(state)))
 
     model = ImplicitMDP(start, actions_of, mdp.outcomes, mdp.gamma, name=mdp.name, minimize=mdp.minimize)
     return dataclasses.replace(sampling(model), max_episode_steps=mdp.max_episode_steps)

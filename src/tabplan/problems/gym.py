@@ -15,7 +15,7 @@ from ..mdp.labels import Labels
 from ..mdp.observations import Labeller
 from ..mdp.problem import MDP, Problem
 from ..mdp.space import Space
-from ..runtime.errors import InputError, as_flag, cause
+from ..runtime.errors import InputError, as_flag
 from ..runtime.types import Label
 from .gym_spaces import SpaceLabeller, SpaceLabels, is_continuous, member_count
 from .gym_stepper import TRUE_TO_TABLE, WATCHING, GymStepper, layers_of
@@ -48,6 +48,8 @@ def adapt(env: Any, options: dict[str, Any]) -> Problem:
     if not isinstance(env, gymnasium.Env):
         raise InputError(f"{type(env).__name__} must be a single environment, derived from gymnasium.Env.")
     base: Any = env.unwrapped
+    for space in {"observation_space", "action_space"} - set(dir(base)):
+        raise InputError(f"{type(base).__name__} has no {space}. Set it in __init__, from gymnasium.spaces.")
     name, layers = base.spec.id if base.spec else type(base).__name__, layers_of(env)
     is_listed, is_stepped = options.get("listed"), as_flag(options.pop("stepped", False))
     if is_listed is None:
@@ -67,7 +69,12 @@ def adapt(env: Any, options: dict[str, Any]) -> Problem:
     # An agent steps an environment that someone is watching, or whose table is only known from a sample.
     is_live = not is_known or any(type(layer) in WATCHING for layer in layers)
     live = dataclasses.replace(world, space=table.space) if is_live else None
-    return dataclasses.replace(table, grid=_grid(base, table), max_episode_steps=world.stepper.time_limit(), live=live)
+    return dataclasses.replace(
+        table,
+        grid=_grid(base, table),
+        max_episode_steps=world.stepper.time_limit() or table.max_episode_steps or 0,
+        live=live,
+    )
 
 
 def _environment(env: Any, name: str, is_listed: bool) -> Environment:
@@ -101,8 +108,6 @@ def _own_table(base: Any, world: Environment) -> MDP:
         double = world.copied()
     except InputError as error:
         raise Disagreement(str(error)) from error
-    except Exception as error:
-        raise Disagreement(f"its table is checked on a copy, and copying failed with {cause(error)}") from error
     declared_start = getattr(base, "initial_state_distrib", getattr(base, "isd", None))
     return dataclasses.replace(checked_table(table, double, declared_start), name=world.name)
 

@@ -244,6 +244,7 @@ def _build(name: str, builder: Callable[..., Any], options: dict[str, Any], *arg
     for parameter in parameters.values():
         if parameter.default is parameter.empty and parameter.name not in options:
             hint = " In compare, per_seed (--per-seed) gives it the run's." * (parameter.name == "seed")
+            hint += " A step function goes in a tabplan.Simulator, which is the problem." * ("rng" in parameters)
             raise InputError(f"{name} needs the option {parameter.name!r}.{hint}")
     values = {option: options.pop(option) for option in own}
     return builder(*arguments, **values | {option: as_flag(values[option]) for option in flags & values.keys()})

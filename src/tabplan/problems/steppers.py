@@ -42,9 +42,9 @@ class SimulatorStepper:
         state, result = self.state, None
         try:
             result = after, reward, terminated = self._step(state, action, self.generator)
-            reward += 0.0  # so that what is no number fails here
             if terminated:
                 check_ending(reward, terminated)
+            reward = float(reward)
         except Exception as error:
             raise step_failure(error, state, action, result) from error
         self.state = after

@@ -11,16 +11,17 @@ import numpy as np
 
 from ..mdp.environment import Environment
 from ..mdp.playing import Transition, transitions
-from ..mdp.policy import best_by_state
 from ..mdp.problem import MDP
 from ..mdp.space import owners
 from ..mdp.validation import start_distribution
 from ..runtime.errors import InputError, cause
-from ..runtime.types import NONE, Floats, Indices, Label
+from ..runtime.types import NONE, Flags, Floats, Label
 
-_STEPS_FOR_EACH_PAIR, _LEAST_STEPS, _MOST_STEPS = 30, 5_000, 60_000
+_STEPS_FOR_EACH_PAIR, _LEAST_STEPS, _MOST_STEPS = 30, 5_000, 100_000
 _RESETS = 2_000
-_PLANS, _SWEEPS, _GAMMA = 40, 50, 0.95
+_LEAST_CHANCE = 0.01  # of an outcome that the walk goes on until it has seen
+_STEPS_FOR_A_PLAN, _SWEEPS, _GAMMA = 200, 100, 0.99
+_MOST_WORK = 300_000  # outcomes that one plan backs up
 _FALSE_ALARM = 1e-9  # the chance that a true table fails any one test
 
 
@@ -31,12 +32,13 @@ class Disagreement(Exception):
 def checked_table(table: MDP, world: Environment, declared_start: Any) -> MDP:
     """The table with the environment's start, and a note of how far it was checked."""
     start, start_note = _start(table, world, declared_start)
-    steps = int(np.clip(_STEPS_FOR_EACH_PAIR * table.space.pairs, _LEAST_STEPS, _MOST_STEPS))
-    counts = _Walk(table := table.with_start(start), world, steps).counts
-    _check_frequencies(table, counts)
-    tried = np.count_nonzero(np.add.reduceat(counts, table.table.first_outcome[:-1].astype(np.intp)))
-    note = f"Its own table agrees with {steps:,} steps of a copy, which tried {tried:,} of {table.space.pairs:,} pairs."
-    return dataclasses.replace(table, notes=(note, *start_note))
+    walk = _Walk(table := table.with_start(start), world)
+    _check_frequencies(table, walk)
+    tried = f"{np.count_nonzero(walk.tries):,} of {table.space.pairs:,} pairs"
+    note = f"Its own table agrees with {walk.tries.sum():,} steps of a copy, which tried {tried}."
+    if unseen := np.count_nonzero(walk.unseen()):
+        note += f" {unseen:,} outcomes in the states that they reached never came, so the table is not fully checked."
+    return dataclasses.replace(table, notes=(note, *start_note), max_episode_steps=walk.time_limit())
 
 
 def _start(table: MDP, world: Environment, declared: Any) -> tuple[Floats, list[str]]:
@@ -54,37 +56,67 @@ def _start(table: MDP, world: Environment, declared: Any) -> tuple[Floats, list[
 
 
 class _Walk:
-    """`counts` has how often each outcome came. Outcomes that cannot be told apart count as the first of them."""
+    """It goes on until it has seen every likely outcome of every state that it has reached, or for `_MOST_STEPS`."""
 
-    def __init__(self, mdp: MDP, world: Environment, steps: int) -> None:
-        self._mdp, self._labeller = mdp, world.labeller
-        self.counts, self._tries = np.zeros(len(mdp.table.successor), np.int64), np.zeros(mdp.space.pairs)
-        self._onward: Any = np.zeros(mdp.space.pairs)  # what the untried pairs beyond each are worth
-        self._values = np.zeros(len(mdp.states) + 1)
+    def __init__(self, mdp: MDP, world: Environment) -> None:
+        self._mdp, self._labeller, table = mdp, world.labeller, mdp.table
+        self.pair = owners(table.first_outcome)  # of each outcome
+        # Outcomes that cannot be told apart count as the first of them.
+        alike = np.column_stack([self.pair, table.successor, mdp.outcome_reward])
+        _, firsts, group = np.unique(alike, axis=0, return_index=True, return_inverse=True)
+        self.chances = np.bincount(firsts[group.ravel()], table.probability, len(self.pair))
+        self.counts, self.tries = np.zeros(len(self.pair), np.int64), np.zeros(mdp.space.pairs, np.int64)
+        self._bonus: Any = np.ones(mdp.space.pairs)  # for trying each pair
+        self._onward: Any = np.zeros(mdp.space.pairs)  # what the bonuses beyond each are worth
+        self._values, self._cut_lengths, self._longest = np.zeros(len(mdp.states) + 1), set[int](), 0
         self._pair, self._outcomes = NONE, functools.cache(self._listed_outcomes)
         try:
-            for done, step in zip(range(steps), transitions(world, self._choose, 0, 0)):
-                self._count(step)
-                if done % (steps // _PLANS) == 0:
-                    self._plan()
+            self._go(world, max(_STEPS_FOR_EACH_PAIR * mdp.space.pairs, _LEAST_STEPS))
         except InputError as error:
             raise Disagreement(f"its table cannot be checked: {error}") from error
+
+    def _go(self, world: Environment, least_steps: int) -> None:
+        length = 0
+        for done, step in zip(range(1, _MOST_STEPS + 1), transitions(world, self._choose, 0, 0)):
+            self._count(step)
+            self._longest = max(self._longest, length := length + 1)
+            if step.truncated:
+                self._cut_lengths.add(length)
+            length *= not (step.terminated or step.truncated)
+            if done % _STEPS_FOR_A_PLAN == 0:
+                if done >= least_steps and not self.unseen().any():
+                    return
+                self._plan()
+
+    def unseen(self) -> Flags:
+        """(outcomes,) the likely ones that have yet to come, in the states that have been reached."""
+        state = self._mdp.space.pair_state
+        is_reached = np.bincount(state, self.tries)[state] > 0
+        return np.asarray((self.counts == 0) & (self.chances >= _LEAST_CHANCE) & is_reached[self.pair])
+
+    def time_limit(self) -> int:
+        """Where an environment cuts its own episodes, always at one length. Otherwise 0."""
+        return self._longest if self._cut_lengths == {self._longest} else 0
 
     def _choose(self, observation: Any, open_actions: Sequence[Label]) -> Any:
         """Any that the table has, since a solver knows of no mask."""
         space = self._mdp.space
         if not (pairs := space.pairs_of(space.states.index(self._labeller(observation)))):
             raise Disagreement(f"its table has no action in state {observation!r}, where an episode went on")
-        self._pair = max(pairs, key=lambda pair: _bonus(self._tries.item(pair)) + self._onward.item(pair))
-        self._tries[self._pair] += 1
+        self._pair = max(pairs, key=lambda pair: self._bonus.item(pair) + self._onward.item(pair))
+        self.tries[self._pair] += 1
+        self._bonus[self._pair] /= 2
         return space.actions[space.pair_action.item(self._pair)]
 
     def _plan(self) -> None:
-        mdp, table, bonus = self._mdp, self._mdp.table, _bonus(self._tries)
-        pair = owners(table.first_outcome)
-        for _ in range(max(min(_SWEEPS, 2_000_000 // len(pair)), 1)):
-            self._onward = _GAMMA * np.bincount(pair, table.probability * self._values[table.successor])
-            self._values[:-1] = best_by_state(table.first_pair, np.maximum(bonus, self._onward))
+        """A pair with an outcome yet to come is worth a long way, and any other a short one if it is little tried."""
+        mdp, table = self._mdp, self._mdp.table
+        firsts = table.first_pair[acting := np.flatnonzero(mdp.space.action_counts)].astype(np.intp)
+        is_wanted = np.bincount(self.pair, (self.counts == 0) & (self.chances >= _LEAST_CHANCE)) > 0
+        self._bonus = np.where(is_wanted, 1.0, 0.01) / np.sqrt(1 + self.tries)
+        for _ in range(max(min(_SWEEPS, _MOST_WORK // len(self.pair)), 1)):
+            self._onward = _GAMMA * np.bincount(self.pair, table.probability * self._values[table.successor])
+            self._values[acting] = np.maximum.reduceat(np.maximum(self._bonus, self._onward), firsts)
             self._values[-1] = mdp.start @ self._values[:-1]
 
     def _listed_outcomes(self, pair: int) -> list[tuple[int, int, float]]:
@@ -106,17 +138,10 @@ class _Walk:
         )
 
 
-def _bonus(tries: Any) -> Any:
-    return 1 / (1 + tries)
-
-
-def _check_frequencies(mdp: MDP, counts: Indices) -> None:
+def _check_frequencies(mdp: MDP, walk: _Walk) -> None:
     """Each outcome is tested by itself, and then all that have the same chance together, which sees smaller errors."""
-    table, pair = mdp.table, owners(mdp.table.first_outcome)
-    alike = np.column_stack([pair, table.successor, mdp.outcome_reward])
-    _, rows, group = np.unique(alike, axis=0, return_index=True, return_inverse=True)
-    chances, seen = np.bincount(group.ravel(), table.probability), np.bincount(group.ravel(), counts)
-    tries = np.bincount(pair, counts)[pair[rows]]
+    table, pair, rows = mdp.table, walk.pair, np.flatnonzero(walk.chances)
+    chances, seen, tries = walk.chances[rows], walk.counts[rows], walk.tries[pair[rows]]
     surprise, bar = _surprise(seen, tries, chances), -math.log(_FALSE_ALARM / len(rows) / 4)
     levels, level = np.unique(chances.round(9), return_inverse=True)
     together = _surprise(np.bincount(level, seen), np.bincount(level, tries), levels)

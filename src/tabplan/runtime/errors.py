@@ -20,7 +20,7 @@ class MissingColumnError(InputError):
 
 
 class TooManyStatesError(InputError):
-    """A model has more states than may be listed."""
+    """A problem has more states than may be listed, or found."""
 
 
 def cause(error: BaseException) -> str:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..mdp.choices import as_mapping
-from ..mdp.choosers import chooser
+from ..mdp.choosers import SAME_STATE, PolicyChooser
 from ..mdp.environment import live_world
 from ..mdp.playing import Transition, transitions
 from ..mdp.problem import Problem, time_limit
 from ..problems.steppers import stepped
-from ..runtime.errors import check_count
+from ..runtime.errors import InputError, check_count
 from ..runtime.types import Flags, Floats, Indices
 
 MAX_SIMULATED_EPISODES = 10_000_000
@@ -37,16 +37,24 @@ class Trial:
             policy, otherwise = (as_mapping(problem.space, each) for each in (policy, otherwise))
         self.world = live_world(problem) or stepped(problem)
         self.gamma, self.minimize = float(problem.gamma), bool(problem.minimize)
-        self.cut_at = simulation_cut(problem) if cut_at is None else cut_at
+        self.cut_at = simulation_cut(problem, cut_at)
         self._seed, policy_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
-        self._choose = chooser(policy, self.world, otherwise, np.random.default_rng(policy_seed))
+        self._steps, self.chooser = 0, PolicyChooser(policy, self.world, otherwise, np.random.default_rng(policy_seed))
 
     def steps(self, episodes: int, keep: Callable[[Any], Any] = lambda seen: seen) -> Iterator[Transition]:
-        for step in transitions(self.world, self._choose, self._seed, self.cut_at, keep):
+        for step in transitions(self.world, self.chooser, self._seed, self.cut_at, keep):
+            self._steps += 1
             yield step
             episodes -= step.terminated or step.truncated
             if episodes == 0:
                 return
+
+    def check_policy_was_used(self) -> None:
+        """A table of other bins than the problem's, or of none, matches no state, and `otherwise` would hide that."""
+        finding = self.world.space.finding
+        needs_labels = finding and (finding.is_continuous or finding.labeller.merges) and self.chooser.is_a_dict
+        if needs_labels and self.chooser.unanswered == self._steps:
+            raise InputError(f"the policy has none of the states that its episodes went through. {SAME_STATE}")
 
     def returns(self, episodes: int) -> Returns:
         rows, gamma = [], self.gamma
@@ -59,10 +67,13 @@ class Trial:
         return Returns._make(map(np.array, zip(*rows)))
 
 
-def simulation_cut(problem: Any) -> int:
-    """The problem's own time limit. Without one, it is where the discount leaves next to nothing of later rewards."""
+def simulation_cut(problem: Any, wanted: int | None = None) -> int:
+    """By default the problem's time limit, or else where the discount leaves next to nothing of later rewards.
+
+    An environment that cuts its own episodes does so whatever is `wanted`.
+    """
     live = live_world(problem)
-    if limits := [limit for limit in (time_limit(problem), live and live.stepper.time_limit()) if limit]:
+    if limits := [limit for limit in (wanted or time_limit(problem), live and live.stepper.time_limit()) if limit]:
         return min(limits)
     if problem.gamma == 1:
         return _UNDISCOUNTED_CUT
