@@ -502,3 +502,12 @@ def test_episodes_that_never_end_are_refused(monkeypatch):
     monkeypatch.setattr("tabplan.learning.runner._LONGEST_FIRST_EPISODE", 1000)
     with pytest.raises(tp.InputError, match="no episode.*Give steps, or set max_episode_steps"):
         tp.learn(tp.Simulator(lambda state, action, rng: (0, 1, False), [0], start=0), "q-learning", episodes=1)
+
+
+def test_an_ending_stays_one_while_the_model_and_the_states_both_need_room(cramped):
+    rng, agent = np.random.default_rng(0), tp.DynaQ(planning_steps=0).start(actions=1)
+    for state in range(150):
+        for _ in range(1 + 30 * (state % 3)):
+            agent.observe(state, 0, rng.random(), rng.integers(state + 1))
+        agent.observe(f"last {state}", 0, 1.0, None, terminated=True)
+    assert all(agent.model.outcomes(f"last {state}", 0)[0].terminated for state in range(150))

@@ -12,8 +12,8 @@ from ..learning.dyna import Dyna
 from ..learning.learner import Learner
 from ..learning.settings import Settings, bare_space
 from ..learning.snapshots import restore
-from ..mdp.found import FoundStates, saved_form
-from ..mdp.observations import FunctionLabeller
+from ..mdp.found import FoundStates
+from ..mdp.observations import FunctionLabeller, saved_form
 from ..mdp.problem import Problem
 from ..mdp.space import Space
 from ..problems.loader import load_for_learning

@@ -78,7 +78,7 @@ def _world_class(start: Any) -> Any:
             pass
 
         def is_full(self) -> bool:
-            return bool(self.layout.in_use[2])
+            return self.layout.is_full()
 
     return CompiledWorld
 

@@ -167,8 +167,7 @@ class Learner(Runner):
     def _number(self, observation: Any) -> int:
         if self.found is None:
             return self._problem.states.index(observation)
-        if self.found.room.in_use[2]:
-            self._make_room()
+        self._make_room_for_states()
         return self.found.meet(observation)
 
     def _meet_all(self, log: Any) -> Indices:

@@ -64,8 +64,7 @@ class Runner:
         self.parts = self._assembled(self.room)
         if self.found is not None and users_parts(self.parts):  # one that cannot grow is refused before any step
             check_can_grow(settings.by_name(), self.parts, problem.name)
-            larger = Room.around(self.found.space(), len(self.room.states) + 7, self.room.pairs + 11)
-            self._grown(larger)
+            self._grown(Room.around(self.found.space(), 2 * len(self.room.states), 3 * self.room.pairs))
         if track_updates:
             self.parts = self.parts._replace(tracker=UpdateCounter(np.zeros(self.room.pairs, np.int64)))
         world_rng, acting_rng, planning_rng = streams(seed, 3)
@@ -96,10 +95,8 @@ class Runner:
     def problem(self) -> Problem:
         """Where states are found on the way, its space has those found so far."""
         if self.found is not None and self._listed_at != self.found.version:
-            self._problem, self._listed_at = (
-                dataclasses.replace(self._problem, space=self.found.space()),
-                self.found.version,
-            )
+            self._problem = dataclasses.replace(self._problem, space=self.found.space())
+            self._listed_at = self.found.version
         return self._problem
 
     @property
@@ -151,7 +148,8 @@ class Runner:
         """Run the loop until either total is reached, yielding the episodes that ended in each short chunk."""
         now = self.loop.progress[0]
         for budget in self._budgets(loop.run):
-            self._make_room()
+            self._make_room_for_states()
+            self._make_room_for_outcomes()
             world, changes_at = self._world()
             # Planning that is still owed comes before a review, so that chunks change no result.
             until = min(steps, changes_at, self._review_discount(self.real_steps, is_idle=now["owed"] == 0))
@@ -164,12 +162,8 @@ class Runner:
             except BaseException:
                 self._leave_stepped_episode()  # the world may have moved without our hearing of it
                 raise
-            if (
-                steps >= ENDLESS
-                and now["episode_steps"] > _LONGEST_FIRST_EPISODE
-                and self._bridge
-                and not (cut_at or self.episodes)
-            ):
+            may_never_stop = self._bridge and steps >= ENDLESS and not (cut_at or self.episodes)
+            if may_never_stop and now["episode_steps"] > _LONGEST_FIRST_EPISODE:
                 raise InputError(
                     f"no episode of {self.problem.name} has ended in {_LONGEST_FIRST_EPISODE:,} steps. "
                     "Give steps, or set max_episode_steps."
@@ -238,7 +232,7 @@ class Runner:
         while not self._call(
             loop.observe_once, self.loop.direct, pair, successor, reward, self.between_episodes, is_over
         ):
-            self._make_room()
+            self._make_room_for_outcomes()
         self.between_episodes = is_over
         self.loop.progress[0]["total_reward"] += reward
         self.loop.progress[0]["episodes"] += is_over
@@ -250,7 +244,7 @@ class Runner:
             for size in budgets(first=4, most=5_000):
                 if done == len(pairs):
                     return
-                self._make_room()
+                self._make_room_for_outcomes()
                 rows = slice(done, min(done + size, self._review_discount(done)))
                 done += self._call(loop.learn_from_log, self.loop, pairs[rows], successors[rows], rewards[rows])
                 workload.share = done / len(pairs)
@@ -306,11 +300,14 @@ class Runner:
     def _grown(self, room: Space) -> Agent:
         return self.settings.fitted_to_model(grown_agent(self.parts, self._assembled(room), self.room, room))
 
-    def _make_room(self) -> None:
-        if (found := self.found) is not None and found.room.in_use[2]:
+    def _make_room_for_states(self) -> None:
+        """That gives the end of an episode another number, so none may be held across it."""
+        if (found := self.found) is not None and found.room.layout.is_full():
             check_states_repeat(found, self.parts.seen.visits, self._problem.name)
             room = found.next_room()
             self.parts, found.room = self._grown(room), room
+
+    def _make_room_for_outcomes(self) -> None:
         while self.parts.model.is_full():
             self.parts = self.settings.fitted_to_model(self.parts._replace(model=self.parts.model.grown()))
 

@@ -12,10 +12,11 @@ from ..runtime.types import NONE, Label
 from .bins import BinnedLabels
 from .choices import check_named, without_schedule
 from .environment import Environment
-from .found import FoundLabels, saved_form
+from .found_labels import FoundLabels
 from .hashing import as_label
 from .labels import Labels
-from .observations import is_marked
+from .marked_labels import is_marked
+from .observations import saved_form
 from .policy import Policy
 from .roles import policy_of
 from .sampling import draw

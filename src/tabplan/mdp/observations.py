@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..runtime.errors import InputError, cause, counted
-from ..runtime.types import Floats
+from ..runtime.types import Floats, Label
 from .bins import Cuts
-from .hashing import as_label
+from .hashing import as_label, as_literal, stable_text
+from .marked_labels import marked, unmarked
 
 _FAR = 1e9  # between two labels that differ in a quantity which is not cut
 
@@ -70,7 +71,7 @@ class FunctionLabeller(Labeller):
         return as_label(label)
 
     def kept(self, label: Any) -> Any:
-        return _MARKED[type(label)](label) if type(label) in _MARKED else label
+        return marked(label)
 
 
 class BinLabeller(Labeller):
@@ -120,26 +121,6 @@ def has_fraction(label: Any) -> bool:
     )
 
 
-# A function may give a number for a number. Its labels are kept in these classes, so that one which a policy has handed
-# out is not taken for an observation when it comes back.
-class _IntLabel(int): ...
-
-
-class _FloatLabel(float): ...
-
-
-class _TextLabel(str): ...
-
-
-class _TupleLabel(tuple[Any, ...]): ...
-
-
-_MARKED: dict[type, type] = {int: _IntLabel, float: _FloatLabel, str: _TextLabel, tuple: _TupleLabel}
-
-
-def is_marked(label: Any) -> bool:
-    return type(label) in _MARKED.values()
-
-
-def unmarked(label: Any) -> Any:
-    return type(label).__mro__[1](label) if is_marked(label) else label
+def saved_form(label: Label) -> Any:
+    """As a file keeps a state that was found, or one of its actions."""
+    return as_literal(unmarked(label), stable_text)

@@ -13,7 +13,7 @@ from ..runtime.kernels import kernel
 from ..runtime.primitives import signed
 from ..runtime.types import NONE, Floats, Indices, Label
 from .costs import oriented
-from .found import FoundLabels
+from .found_labels import FoundLabels
 from .labels import plain
 from .space import Space, members
 

@@ -29,6 +29,10 @@ class PairLayout(NamedTuple):
     in_use: Indices  # as in `Space`
     most_actions: int
 
+    def is_full(self) -> bool:
+        """Whether the next step may find a state that there is no room for."""
+        return bool(self.in_use[2])
+
     def add(self, actions: int) -> None:
         """A new state, with so many actions."""
         state, end = self.in_use[0], self.in_use[1] + actions
