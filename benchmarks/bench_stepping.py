@@ -1,6 +1,7 @@
 """Learning from a step function, beside a bare loop over it, the textbook's Dyna-Q, and the same problem's table."""
 
 import random
+from functools import partial
 
 import numba
 import numpy as np
@@ -88,12 +89,9 @@ def dictionary_dyna(step, steps=STEPS):
             values[action] += 0.1 * (reward + (0 if ended else 0.99 * max(q.get(after, nothing))) - values[action])
 
 
-def microseconds(work, steps=STEPS):
-    return best_of(work, 4)[0] / steps * 1e6
-
-
-def learning(problem, agent, steps=STEPS):
-    return microseconds(lambda: tp.learn(problem, agent, steps=steps), steps)
+def microseconds(works, steps=STEPS, repeats=5):
+    """A step of each. They take turns, since the machine's speed drifts."""
+    return np.min([[best_of(work, 1)[0] for work in works] for _ in range(repeats)], axis=0) / steps * 1e6
 
 
 def main():
@@ -101,26 +99,29 @@ def main():
     header("Agent", "States", "Microseconds a step: bare loop", "learn", "Ratio", "Dictionary Dyna-Q", "Ratio")
     for side in 10, 100, 300:
         step = slowed(make_step(side), 2.0)
-        bare, textbook = microseconds(lambda s=step: bare_loop(s)), microseconds(lambda s=step: dictionary_dyna(s))
-        for agent in agents:
-            ours = learning(simulator(step), agent)
+        learning = [partial(tp.learn, simulator(step), agent, steps=STEPS) for agent in agents]
+        bare, *learned = microseconds([partial(bare_loop, step), *learning])
+        (textbook,) = microseconds([partial(dictionary_dyna, step)], repeats=2)
+        for agent, ours in zip(agents, learned):
             row(type(agent).__name__, f"{side**2:,}", bare, ours, ours / bare, textbook, ours / textbook)
 
     header("Agent", "States", "Microseconds a step: compiled step", "Table", "Share of the table's speed")
     for side in 10, 100, 300:
-        compiled, listed = simulator(numba.njit(make_step(side))), table(side)
+        problems = simulator(numba.njit(make_step(side))), table(side)
         for agent in agents:
-            ours, theirs = (learning(problem, agent, 2_000_000) for problem in (compiled, listed))
+            ours, theirs = microseconds([partial(tp.learn, each, agent, steps=10**6) for each in problems], 10**6, 3)
             row(type(agent).__name__, f"{side**2:,}", ours, theirs, theirs / ours)
 
-    header("Agent", "Problem", "Value of the policy: mean of 20 seeds", "Standard error", "Episodes", "Standard error")
-    listed = table(100)
-    for agent in agents:
-        for name, problem in ("Step function", simulator(make_step(100))), ("Table", listed):
-            runs = [tp.learn(problem, agent, steps=2_000_000, seed=seed, gamma=0.999) for seed in range(20)]
-            values = np.array([(tp.evaluate(listed, run, gamma=0.999).start_value, len(run.episodes)) for run in runs])
-            mean, error = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(runs))
-            row(type(agent).__name__, name, f"{mean[0]:.1f}", error[0], f"{mean[1]:.0f}", error[1])
+    # Compiling the step changes no result.
+    header("Agent", "Steps", "Seeds", "Problem", "Value of the policy", "Standard error", "Episodes", "Standard error")
+    problems = {"Step function": simulator(numba.njit(make_step(100))), "Table": table(100)}
+    sweeping = tp.PrioritizedSweeping(planning_steps=PLANNING_STEPS)
+    for agent, steps, seeds in (agents[0], 2_000_000, 100), (sweeping, 500_000, 20), (agents[1], 500_000, 20):
+        for name, problem in problems.items():
+            runs = (tp.learn(problem, agent, steps=steps, seed=seed) for seed in range(seeds))
+            values = np.array([(tp.evaluate(problems["Table"], run).start_value, len(run.episodes)) for run in runs])
+            mean, error = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(seeds)
+            row(type(agent).__name__, f"{steps:,}", seeds, name, f"{mean[0]:.2f}", error[0], f"{mean[1]:.1f}", error[1])
 
     header("Side of the square", "States found", "Peak MB of the process")
     for side in 10, 100, 300, 10**6:

@@ -511,3 +511,9 @@ def test_an_ending_stays_one_while_the_model_and_the_states_both_need_room(cramp
             agent.observe(state, 0, rng.random(), rng.integers(state + 1))
         agent.observe(f"last {state}", 0, 1.0, None, terminated=True)
     assert all(agent.model.outcomes(f"last {state}", 0)[0].terminated for state in range(150))
+
+
+def test_found_states_are_shown_in_order(tmp_path):
+    run = tp.learn(GAMBLER, steps=300)
+    run.save(tmp_path)
+    assert list(map(int, tp.read_policy(tmp_path / "policy.csv"))) == list(range(1, 16)) != list(run.policy)

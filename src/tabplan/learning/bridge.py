@@ -38,9 +38,8 @@ class Bridge(ABC):
 
 class PythonBridge(Bridge):
     def __init__(
-        self, world: Environment, sign: float, found: FoundStates | None, apply_mask: Callable[[], Any]
+        self, world: Environment, sign: float, found: FoundStates | None, apply_mask: Callable[[int, Any], None]
     ) -> None:
-        """`apply_mask` is a weak reference. With no cycle of references, a finished run frees its memory at once."""
         self._world, self._sign, self._found, self._apply_mask = world, sign, found, apply_mask
         self._stepper, self._is_seeded = world.stepper.for_one_agent(), False
         self._reward = np.zeros(1)
@@ -49,7 +48,9 @@ class PythonBridge(Bridge):
     def world(self, room: Space) -> SteppedWorld:
         if room is not self._room:
             self._room, self._answer = room, self._answerer(room)
-        return SteppedWorld(id(self._answer), self._reward, self._sign, room.in_use, self._stepper.generator_state)
+        return SteppedWorld(
+            id(self._answer), self._reward, self._sign, room.pair_action, room.in_use, self._stepper.generator_state
+        )
 
     def position(self, state: int) -> Any:
         return self._stepper.state if isinstance(self._stepper, SimulatorStepper) else None
@@ -61,7 +62,7 @@ class PythonBridge(Bridge):
     def _number(self, observation: Any) -> int:
         if self._found is not None:
             return self._found.meet(observation)
-        return self._world.states.index(self._world.labeller(observation))
+        return self._world.states.positions[self._world.listed_labeller(observation)]
 
     def _describe(self, pair: int) -> str:
         return (self._world.space if self._found is None else self._found.space()).describe(pair)
@@ -73,7 +74,7 @@ class PythonBridge(Bridge):
             raise world_failure(self._world, "its reset", error) from error
         self._is_seeded, state = True, self._number(observation)
         if mask is not None:
-            self._apply_mask()(state, mask)
+            self._apply_mask(state, mask)
         return state
 
     def _refuse_reward(self, pair: int) -> int:
@@ -83,15 +84,15 @@ class PythonBridge(Bridge):
         # A closure over locals: beside the user's own step, this is nearly all that a real step costs.
         found, step, reward = self._found, self._stepper.step, cast(Any, self._reward.data)
         actions = list(self._world.actions) if found is None else found.actions
-        pair_action, end = room.pair_action.data, len(room.states)
+        end = len(room.states)
         numbers = {} if found is None or found.finding.labeller.merges else found.numbers
         bridge: PythonBridge = weakref.proxy(self)
 
         def answer(request: int, argument: int) -> int:
-            if request:
+            if request < 0:
                 return bridge._reset(argument) if request == RESET else bridge._refuse_reward(argument)
             try:
-                observation, reward[0], terminated, truncated, mask = step(actions[pair_action[argument]])
+                observation, reward[0], terminated, truncated, mask = step(actions[request])
             except Exception as error:
                 raise world_failure(bridge._world, bridge._describe(argument), error) from error
             if terminated:
@@ -101,7 +102,7 @@ class PythonBridge(Bridge):
             except (KeyError, TypeError):  # it is new, or cannot be hashed as it is
                 state = bridge._number(observation)
             if mask is not None:
-                bridge._apply_mask()(state, mask)
+                bridge._apply_mask(state, mask)
             return ~state if truncated else state
 
         return answer

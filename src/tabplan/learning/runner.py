@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import weakref
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -185,12 +186,12 @@ class Runner:
     def plan(self, updates: int | None = None) -> int:
         """Make up to `updates` planning updates, by default `planning_steps`. Return how many were made."""
         wanted = self.loop.planning_steps if updates is None else check_count("updates", updates)
-        if wanted <= _FEW_UPDATES and self.problem.gamma < 1:
+        if wanted <= _FEW_UPDATES and self._problem.gamma < 1:
             return self._plan(wanted)
         done = 0
         with Workload() as workload:
             for budget in self._budgets(loop.plan_once):
-                if self.problem.gamma == 1 and self.real_steps == 0:  # it only plans, so updates are its clock
+                if self._problem.gamma == 1 and self.real_steps == 0:  # it only plans, so updates are its clock
                     budget = min(budget, self._review_discount(self.planning_updates) - self.planning_updates)
                 done += (made := self._plan(min(budget, wanted - done)))
                 if made < budget:
@@ -227,7 +228,7 @@ class Runner:
         self._call(loop.rescore, seen.pairs[: seen.pair_count()] if pairs is None else pairs)
 
     def _observe(self, pair: int, successor: int, reward: float, is_over: bool) -> None:
-        if self.problem.gamma == 1:
+        if self._problem.gamma == 1:
             self._review_discount(self.real_steps)
         while not self._call(
             loop.observe_once, self.loop.direct, pair, successor, reward, self.between_episodes, is_over
@@ -313,7 +314,7 @@ class Runner:
 
     def _review_discount(self, done: int, is_idle: bool = True) -> int:
         """Review the discount, if that is due after `done` steps. Return the count at which it is next due."""
-        if self.problem.gamma < 1:
+        if self._problem.gamma < 1:
             return ENDLESS
         if done != next_review(done) or not is_idle:
             return next_review(done)
@@ -336,7 +337,10 @@ class Runner:
 
     def _bridge_to(self, live: Environment) -> Bridge:
         simulator, found = simulator_in(live), self.found
-        bridge: Bridge = PythonBridge(live, oriented(self._problem, 1.0), found, weakref.WeakMethod(self._apply_mask))
+        # With no cycle of references, a finished run frees its memory at once.
+        bridge: Bridge = PythonBridge(
+            live, oriented(self._problem, 1.0), found, partial(Runner._apply_mask, weakref.proxy(self))
+        )
         if simulator is None or found is None:
             return bridge
         if is_compiled(simulator.step) and not (found.finding.labeller.merges or self.needs_labels_at_once):

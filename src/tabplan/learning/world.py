@@ -41,7 +41,8 @@ class TableWorld(NamedTuple):
         return False
 
 
-STEP, RESET, REFUSE_REWARD = range(3)
+RESET, REFUSE_REWARD = -1, -2
+"""What a bridge may be asked for, in place of the number of an action."""
 
 
 @calls_python
@@ -52,6 +53,7 @@ class SteppedWorld(NamedTuple):
     bridge: int
     reward: Floats  # (1,)
     sign: float  # -1 where a step gives a cost
+    pair_action: Indices
     in_use: Indices  # as in `Space`
     generator_state: Indices  # as in `Stepper`
 
@@ -62,7 +64,8 @@ class SteppedWorld(NamedTuple):
 
     def step(self, pair: int, rng: Rng) -> tuple[int, float, bool]:
         reseed_generator(self.generator_state, rng)
-        answer = call_python(self.bridge, STEP, pair)  # the next state, with its bits inverted if the episode was cut
+        # The answer is the next state, with its bits inverted if the episode was cut.
+        answer = call_python(self.bridge, self.pair_action[pair], pair)
         if not usually(abs(self.reward[0]) <= LARGEST_REWARD):
             call_python(self.bridge, REFUSE_REWARD, pair)
         return ~answer if answer < 0 else answer, self.sign * self.reward[0], answer < 0

@@ -1,5 +1,6 @@
 """The labels of states that were found on the way."""
 
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -60,6 +61,14 @@ class FoundLabels(StableLabels):
     def locate(self, labels: Sequence[Any]) -> Indices:
         positions = range(len(self)) if labels is self else map(self._position, labels)
         return np.array([NONE if position is None else position for position in positions], np.int64)
+
+    def in_shown_order(self, indices: Indices) -> Indices:
+        """Sorted, if they can be, since the order in which they were found means nothing to a reader."""
+        labels = self.take(indices)
+        keys = self.labeller.coordinates(labels).tolist() or labels
+        with contextlib.suppress(TypeError):
+            return indices[sorted(range(len(keys)), key=keys.__getitem__)]
+        return indices
 
     def label_of(self, given: Any) -> Any:
         """`given` is an observation, unless it is one of the labels and cannot be an observation."""

@@ -114,6 +114,10 @@ class Labels(Sequence[Any]):
         """Each label as Python source."""
         return [repr(as_literal(label)) for label in self]
 
+    def in_shown_order(self, indices: Indices) -> Indices:
+        """As a table or a picture lists them."""
+        return indices
+
     def plus(self, label: Label) -> "Labels":
         return Labels(self.kind, [*self, label])
 

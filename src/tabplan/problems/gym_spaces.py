@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,10 +76,11 @@ class SpaceLabeller(Labeller):
 
     def __init__(self, states: SpaceLabels, name: str) -> None:
         self._states, self._name = states, name
+        self._label = int if isinstance(states.space, spaces.Discrete) else partial(_to_label, states.space)
 
     def __call__(self, observation: Any) -> Any:
         try:
-            if (label := _to_label(self._states.space, observation)) in self._states.positions:
+            if (label := self._label(observation)) in self._states.positions:
                 return label
         except (LookupError, TypeError, ValueError):
             pass

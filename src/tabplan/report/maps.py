@@ -140,7 +140,7 @@ def updates_figure(problem: Problem, counts: dict[str, Floats]) -> "Figure":
 
 def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
     """A bar for each state, with its action written beside it."""
-    states = np.flatnonzero(~np.isnan(values))
+    states = problem.states.in_shown_order(np.flatnonzero(~np.isnan(values)))
     figure, (axis,) = new_figure(6.4, 1.2 + 0.26 * len(states))
     actions = np.zeros(len(states), int) if policy is None else policy.action_indices[states]
     places, colours = np.arange(len(states)), np.unique(actions, return_inverse=True)[1] % len(COLOURS)
@@ -165,10 +165,12 @@ def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
 
 def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
     figure, (axis,) = new_figure()
-    states = np.flatnonzero(~np.isnan(values))
+    order = problem.states.in_shown_order(np.arange(len(values)))
+    values = values[order]
+    states = np.flatnonzero(~np.isnan(values))  # as places in that order
     states = states[:: len(states) // 20_000 + 1]
     size = float(np.clip(2_000 / max(len(states), 1), 2, 50))
-    actions = np.zeros(len(states), int) if policy is None else policy.action_indices[states]
+    actions = np.zeros(len(states), int) if policy is None else policy.action_indices[order[states]]
     used = np.unique(actions)
     names = {action: "(ends)" if action == NONE else problem.actions[action] for action in used.tolist()}
     key = mark_infinite(axis, states, values[states], color="#999999", markersize=size**0.5)
@@ -185,7 +187,7 @@ def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> "Figur
         if len(used):
             axis.legend(title="action", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ticks = states[:: len(states) // 16 + 1]
-    labels = [literal(problem.states[tick], 16) for tick in ticks]
+    labels = [literal(problem.states[order[tick]], 16) for tick in ticks]
     tilt = {"rotation": 45, "ha": "right"} if sum(map(len, labels)) > 50 else {}
     axis.set_xticks(ticks, labels, **tilt)
     if not np.isfinite(values[states]).any():

@@ -62,7 +62,7 @@ def time_limit_lines(world: MDP, limited: float | None, unlimited: float) -> lis
 
 
 def policy_table(policy: Policy, values: Floats) -> Columns:
-    states = np.flatnonzero(policy.has_entry)
+    states = policy.space.states.in_shown_order(np.flatnonzero(policy.has_entry))
     return {
         "state": Coded(policy.space.states, states),
         "action": Coded(policy.space.actions, policy.action_indices[states]),
