@@ -24,10 +24,11 @@ TASKS = {
     "CartPole": (classic("CartPole-v1"), 8, 200_000, 100, 250),
     "Blackjack": (classic("Blackjack-v1"), None, 500_000, 200_000, -0.06),
     "DoorKey 5x5": (minigrid("DoorKey-5x5"), None, 50_000, 200, 0.9),
+    "Acrobot, coarse": (classic("Acrobot-v1"), 4, 100_000, 30, -200),
     # These had no part in any choice of method.
     "MountainCar, coarse": (classic("MountainCar-v0"), 15, 200_000, 200, -125),
     "CartPole, fine": (classic("CartPole-v1"), 14, 200_000, 100, 250),
-    "Acrobot": (classic("Acrobot-v1"), 4, 100_000, 30, -200),
+    "Acrobot": (classic("Acrobot-v1"), 7, 100_000, 30, -200),
     "DoorKey 6x6": (minigrid("DoorKey-6x6"), None, 100_000, 200, 0.9),
     "LavaGap 6x6": (minigrid("LavaGapS6"), None, 20_000, 200, 0.9),
 }

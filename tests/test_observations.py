@@ -209,17 +209,19 @@ def test_the_default_agent_masters_the_classics(make, state, steps, least):
 
 
 def test_neighbouring_bins_settle_what_is_noise_but_not_what_is_clear():
-    def reward(level, action, noise):
-        return action * (-5 if 0.5 <= level < 0.52 else 0.2) + noise
+    def step(levels, action, rng):
+        return levels, action * (-5 if levels[0] > 0.9 and levels[1] > 0.9 else 0.25) + rng.normal(), True
 
-    def step(level, action, rng):
-        return level, reward(level, action, rng.normal()), True
+    problem = tp.Simulator(step, [0, 1], start=lambda rng: (rng.random(), rng.random()))
+    run = tp.learn(problem, tp.Auto(curiosity=1), state=tp.Bins([np.arange(1, 10) / 10] * 2), steps=8000)
+    assert run.policy[0.95, 0.95] == 0
+    assert sum(run.policy.values()) > sum(values[1] > values[0] for values in run.q.values())
 
-    problem, levels = tp.Simulator(step, [0, 1], start=lambda rng: rng.random()), np.arange(0.01, 1, 0.02)
-    greedy = smoothed = 0
-    for seed in range(5):
-        run = tp.learn(problem, tp.Auto(curiosity=1), state=tp.Bins([np.arange(1, 50) / 50]), steps=3000, seed=seed)
-        assert run.policy[0.51] == 0
-        smoothed += sum(run.policy[level] for level in levels)
-        greedy += sum(run.q[level, 1] > run.q[level, 0] for level in levels)
-    assert smoothed > greedy
+
+def test_neighbours_are_not_heard_across_an_edge_where_the_best_action_changes():
+    def step(levels, action, rng):
+        return levels, action * (0.3 if levels[0] < 0.5 else -0.9) + rng.normal(), True
+
+    problem = tp.Simulator(step, [0, 1], start=lambda rng: (rng.random(), rng.integers(20)))
+    run = tp.learn(problem, tp.Auto(curiosity=1), state=tp.Bins([[0.5], None]), steps=8000)
+    assert np.mean([run.policy[0.2, kind] for kind in range(20)]) > 0.8
