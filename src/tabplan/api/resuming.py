@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ..learning.agent_files import OWN_PART, SavedAgent, read_agent, reading
+from ..learning.agent_files import OWN_PART, SavedAgent, read_agent, read_header, reading
 from ..learning.catalogue import AGENTS, settings_of
 from ..learning.dyna import Dyna
 from ..learning.learner import Learner
@@ -73,7 +73,7 @@ def _finding_as(former: Space, problem: Problem) -> Problem:
 def listed_as_saved(path: Path) -> dict[str, bool]:
     """The option that a problem must be loaded with, for the agent in that file."""
     with reading(path):
-        return {"listed": not read_agent(path).found}
+        return {"listed": "found" not in read_header(path)}
 
 
 def load_agent(

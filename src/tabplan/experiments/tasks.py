@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..mdp.problem import MDP, time_limit
-from ..problems.loader import LEARNING_OPTIONS, GymLike, load, load_for_learning
+from ..problems.labelling import LEARNING_OPTIONS
+from ..problems.loader import GymLike, load, load_for_learning
 from ..runtime.errors import InputError, cause
 from ..runtime.parameters import named_parameters, takes_any_keyword
 from ..runtime.types import Floats, Indices

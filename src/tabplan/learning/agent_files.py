@@ -102,10 +102,16 @@ def reading(path: str | Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged, or is not a saved agent ({cause(error)}).") from None
 
 
-def read_agent(path: str | Path) -> SavedAgent:
+def read_header(path: str | Path) -> Any:
+    """It unpacks none of the arrays."""
     with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
-        contents = dict(archive)
-    header = json.loads(bytes(contents.pop(_HEADER if _HEADER in contents else "header")))
+        return json.loads(bytes(archive[_HEADER if _HEADER in archive.files else "header"]))
+
+
+def read_agent(path: str | Path) -> SavedAgent:
+    header = read_header(path)
+    with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        contents = {name: archive[name] for name in archive if name not in (_HEADER, "header")}
     if header["format"] > FORMAT:
         raise InputError(f"{path} has format {header['format']}, and needs a newer tabplan.")
     if header["format"] == 1:

@@ -9,7 +9,7 @@ from all the bins along the edge, so it takes states of two or more quantities f
 import numpy as np
 
 from ..mdp.observations import BinLabeller
-from ..mdp.policy import best_by_state, greedy
+from ..mdp.policy import greedy
 from ..mdp.problem import Problem
 from ..mdp.space import members, owners
 from ..runtime.types import NONE, Floats, Indices
@@ -31,16 +31,17 @@ def smoothed_policy(problem: Problem, agent: Agent, q: Floats, chosen: Indices) 
     # With no discount, a step that earns nothing ties with getting on, and only the solver's choice is sure to end.
     if not np.isfinite(q).all() or (problem.gamma == 1 and (table.reward == 0).any()):
         return chosen
-    values = np.append(best_by_state(table.first_pair, q), 0.0)
-    errors = Evidence(model, agent.model.history["count"][pairs]).standard_errors(values)
-    best = greedy(table.first_pair, q)[1][state]
+    values, best_pairs = greedy(table.first_pair, q)
+    errors = Evidence(model, agent.model.history["count"][pairs]).standard_errors(np.append(values, 0.0))
+    best = best_pairs[state]
     is_tied = q + _TIED * np.hypot(errors, errors[best]) >= q[best]
 
     advantages = q - np.bincount(state, q)[state] / space.action_counts[state]
     here, there, edge = _neighbours(finding.labeller.coordinates(space.states))
     own, begins = members(space.first_pair, here)
-    theirs = space.locate(there[owners(begins)], space.pair_action[own])
-    own, theirs, edge = (column[theirs != NONE] for column in (own, theirs, edge[owners(begins)]))
+    couple = owners(begins)
+    theirs = space.locate(there[couple], space.pair_action[own])
+    own, theirs, edge = (column[theirs != NONE] for column in (own, theirs, edge[couple]))
     is_alike = _agreement(advantages[own], advantages[theirs], edge)[edge] > _LEAST_AGREEMENT
     own, theirs = own[is_alike], theirs[is_alike]
     nearby = np.bincount(own, advantages[theirs], len(q)) / np.bincount(own, minlength=len(q)).clip(1)

@@ -1,7 +1,6 @@
-"""Driving the loop's kernels from Python: in chunks, with room made and the discount reviewed between them."""
+"""Driving the loop's kernels from Python: in chunks, in the world in force, with the discount reviewed between them."""
 
 import contextlib
-import dataclasses
 import weakref
 from collections.abc import Iterator
 from functools import partial
@@ -14,8 +13,6 @@ from ..mdp.environment import Environment, live_world
 from ..mdp.found import FoundStates
 from ..mdp.hashing import shaped_like
 from ..mdp.problem import MDP, Problem
-from ..mdp.room import Room
-from ..mdp.space import Space
 from ..problems.steppers import simulator_in
 from ..runtime.chunks import budgets
 from ..runtime.errors import InputError, check_count
@@ -26,14 +23,13 @@ from ..runtime.rng import BufferedRng, streams
 from ..runtime.tiering import Workload, mode, preferring
 from ..runtime.types import ENDLESS, NONE, Flags, Floats, Indices, Records
 from . import loop
-from .agent import Agent
 from .bridge import Bridge, PythonBridge
 from .discount import next_review
-from .growth import check_can_grow, check_states_repeat, grown_agent
+from .growing_agent import GrowingAgent
 from .masking import Masking
-from .parts import explain_refusal, explain_slip, users_parts
+from .parts import explain_refusal, explain_slip
 from .search_control import Prioritized
-from .trackers import EVENT, Recorder, UpdateCounter, update_counts
+from .trackers import EVENT, Recorder, update_counts
 from .world import TableWorld
 
 if TYPE_CHECKING:
@@ -46,7 +42,7 @@ MAX_EVENTS = 20_000_000
 _EVENTS_AT_A_TIME = 16_384
 
 
-class Runner:
+class Runner(GrowingAgent):
     """An agent and its place in the world. States and pairs are numbers here."""
 
     needs_labels_at_once = False  # of the states that are found. A compiled world gives them only between calls
@@ -59,15 +55,7 @@ class Runner:
         track_updates: bool,
         found: FoundStates | None = None,
     ) -> None:
-        self.settings, self._problem = settings, problem
-        self.found = FoundStates(problem.space) if found is None and problem.space.finding else found
-        self._listed_at = NONE  # the version of the found states that `_problem` has
-        self.parts = self._assembled(self.room)
-        if self.found is not None and users_parts(self.parts):  # one that cannot grow is refused before any step
-            check_can_grow(settings.by_name(), self.parts, problem.name)
-            self._grown(Room.around(self.found.space(), 2 * len(self.room.states), 3 * self.room.pairs))
-        if track_updates:
-            self.parts = self.parts._replace(tracker=UpdateCounter(np.zeros(self.room.pairs, np.int64)))
+        super().__init__(settings, problem, track_updates, found)
         world_rng, acting_rng, planning_rng = streams(seed, 3)
         self.loop = loop.LoopState(
             settings.planning_steps,
@@ -91,19 +79,6 @@ class Runner:
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_code": {}, "_bridge": None, "_position": self.position}
-
-    @property
-    def problem(self) -> Problem:
-        """Where states are found on the way, its space has those found so far."""
-        if self.found is not None and self._listed_at != self.found.version:
-            self._problem = dataclasses.replace(self._problem, space=self.found.space())
-            self._listed_at = self.found.version
-        return self._problem
-
-    @property
-    def room(self) -> Space:
-        """What the agent's arrays are sized by."""
-        return self._problem.space if self.found is None else self.found.room
 
     @property
     def position(self) -> Any:
@@ -293,24 +268,6 @@ class Runner:
     def _leave_stepped_episode(self) -> None:
         if live_world(self._problem) and self.loop.progress[0]["state"] != NONE:
             self.loop.progress["state"] = loop.ABANDONED
-
-    def _assembled(self, room: Space) -> Agent:
-        problem = self._problem
-        return self.settings.assemble(problem if room is problem.space else dataclasses.replace(problem, space=room))
-
-    def _grown(self, room: Space) -> Agent:
-        return self.settings.fitted_to_model(grown_agent(self.parts, self._assembled(room), self.room, room))
-
-    def _make_room_for_states(self) -> None:
-        """That gives the end of an episode another number, so none may be held across it."""
-        if (found := self.found) is not None and found.room.layout.is_full():
-            check_states_repeat(found, self.parts.seen.visits, self._problem.name)
-            room = found.next_room()
-            self.parts, found.room = self._grown(room), room
-
-    def _make_room_for_outcomes(self) -> None:
-        while self.parts.model.is_full():
-            self.parts = self.settings.fitted_to_model(self.parts._replace(model=self.parts.model.grown()))
 
     def _review_discount(self, done: int, is_idle: bool = True) -> int:
         """Review the discount, if that is due after `done` steps. Return the count at which it is next due."""

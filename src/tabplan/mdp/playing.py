@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias, cast
 
-import numpy as np
-
 from ..runtime.errors import InputError, cause
+from ..runtime.rng import seed_generator
 from ..runtime.types import Label
 from .environment import Environment
 from .limits import LARGEST_REWARD
@@ -29,7 +28,7 @@ def transitions(
 ) -> Iterator[Transition]:
     """Of one episode after another, without end. Each holds what `keep` makes of its observations."""
     stepper, first_seed = world.stepper.for_one_agent(), cast(int | None, seed)
-    stepper.generator_state[:4] = np.random.SeedSequence(seed).generate_state(4, np.uint64)
+    seed_generator(stepper.generator_state, seed)
     while True:
         try:
             observation, mask = stepper.reset(first_seed)

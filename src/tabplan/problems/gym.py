@@ -19,6 +19,7 @@ from ..runtime.errors import InputError, as_flag
 from ..runtime.types import Label
 from .gym_spaces import SpaceLabeller, SpaceLabels, is_continuous, member_count
 from .gym_stepper import TRUE_TO_TABLE, WATCHING, GymStepper, layers_of
+from .labelling import LEARNING_OPTIONS
 from .outcome_dicts import is_outcome_dict, read_outcome_dict
 from .table_check import Disagreement, checked_table
 
@@ -26,7 +27,7 @@ MOST_LISTED = 100_000
 """A discrete space with more observations has its states found on the way, unless they are asked to be listed."""
 
 _CHANGING_NOTHING = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, *WATCHING)
-_FOR_LOAD = ("start", "minimize", "stepped", "state", "listed", "max_states")
+_FOR_LOAD = ("start", "minimize", "stepped", *LEARNING_OPTIONS)
 
 
 def make(name: str, options: dict[str, Any]) -> Problem:

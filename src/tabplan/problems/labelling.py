@@ -2,19 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..mdp.bins import Bins, Cuts
+from ..mdp.choosers import PolicyChooser
 from ..mdp.environment import Environment
 from ..mdp.observations import BinLabeller, FunctionLabeller, Labeller, is_number, quantities
 from ..mdp.playing import own_copy, transitions
 from ..mdp.problem import Problem
 from ..mdp.space import Space
 from ..runtime.errors import InputError
-from ..runtime.types import Label
+
+LEARNING_OPTIONS = ("state", "listed", "max_states")
+"""Those of `load` that say what the states of a problem are."""
 
 _TRIAL_STEPS, _TRIAL_CUT = 5_000, 1_000
 _TAIL = 0.005  # the share of a trial's numbers, on each side, that its range leaves out
@@ -66,11 +68,7 @@ def _given_cuts(bins: Bins) -> list[Cuts | None]:
 
 def _trial(problem: Environment) -> list[list[Any]]:
     """What a copy shows under random actions. The seed is fixed, so that every run has the same bins."""
-    rng, seen = np.random.default_rng(0), list[list[Any]]()
-
-    def at_random(observation: Any, actions: Sequence[Label]) -> Label:
-        return actions[int(rng.random() * len(actions))]
-
+    at_random, seen = PolicyChooser("random", problem, None, np.random.default_rng(0)), list[list[Any]]()
     for step in itertools.islice(transitions(own_copy(problem), at_random, 0, _TRIAL_CUT, quantities), _TRIAL_STEPS):
         seen.append(step.observation)
         if len(seen[-1]) != len(seen[0]):

@@ -23,7 +23,7 @@ from ..runtime.errors import InputError, TooManyStatesError, as_flag, cause, che
 from ..runtime.parameters import named_parameters, takes_any_keyword
 from ..runtime.settings import given
 from . import classics, exploration, games, gridworlds, mazes, movingai, racetrack, rod
-from .labelling import bin_notes, labelled_by
+from .labelling import LEARNING_OPTIONS, bin_notes, labelled_by
 from .outcome_dicts import is_outcome_dict, read_outcome_dict
 from .steppers import stepped
 
@@ -58,7 +58,6 @@ _ALIASES = {
 }
 
 
-LEARNING_OPTIONS = ("state", "listed", "max_states")
 _SMALL_MODEL = 10_000  # states
 
 

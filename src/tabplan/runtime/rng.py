@@ -126,6 +126,11 @@ def open_generator() -> tuple[np.random.Generator, Indices]:
     return np.random.Generator(bits), np.ctypeslib.as_array(words)
 
 
+def seed_generator(words: Indices, seed: int) -> None:
+    """As `reseed_generator`, from Python."""
+    words[:4] = np.random.SeedSequence(seed).generate_state(4, np.uint64)
+
+
 @inlined
 def reseed_generator(words: Indices, rng: Rng) -> None:
     words[0], words[1], words[2] = rng.bits(), rng.bits(), rng.bits()

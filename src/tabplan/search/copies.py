@@ -12,6 +12,7 @@ import numpy as np
 from ..mdp.environment import Environment
 from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError
+from ..runtime.rng import seed_generator
 from ..runtime.types import NONE, Label
 from ..simulators.python_steps import PythonBinding
 
@@ -49,7 +50,7 @@ class EnvironmentBinding(PythonBinding):
 
     def seed(self, seed: int) -> None:
         """For what copies draw before a search begins."""
-        self.compiled.generator_state[:4] = np.random.SeedSequence(seed).generate_state(4, np.uint64)
+        seed_generator(self.compiled.generator_state, seed)
 
     def enter(self, state: Label) -> int:
         """The search starts from the real environment as it stands, which `state` must be the observation of."""
