@@ -16,6 +16,7 @@ def decide(
     seconds: float | None = None,
     horizon: Count = None,
     exploration: float | None = None,
+    threads: Count = None,
     episodes: Count = None,
     seed: Seed = 0,
     setup: ProblemOptions = PROBLEM,
@@ -24,25 +25,27 @@ def decide(
     """Find the best action in one state, within a count of simulations or a deadline.
 
     Args:
-        state: A label, or X,Y on a map. By default the start.
-        planner: mcts, rollout or heuristic-search.
+        state: A label, X,Y on a map, or the moves so far in a game. By default the start.
+        planner: mcts, uct, rollout or heuristic-search.
         simulations: The default is 10,000, unless seconds are given.
         seconds: A deadline for the search. Loading and compiling come before it.
         horizon: How many rewards count.
         exploration: The constant of MCTS, in units of the range of the returns.
+        threads: How many searches MCTS runs side by side, on a table, a built-in game or a compiled step.
         episodes: Also play this many whole episodes with the planner.
     """
     from ..api.deciding import Controller
     from ..mdp.problem import MDP, Problem
+    from ..problems.spiel import rules_of
     from ..search.controller import planner_of
     from . import output as show
 
     with output.guard(problem, "actions", "tree.png"):
         world = setup.load(problem)
-        chosen = planner_of(planner).replace(**given(horizon=horizon, exploration=exploration))
+        chosen = planner_of(planner).replace(**given(horizon=horizon, exploration=exploration, threads=threads))
         # A table and a game read their own labels. Other states are Python values.
         takes_text = isinstance(world, MDP) or (not isinstance(world, Problem) and isinstance(world.start, str))
-        root = state if state is None or takes_text else literal(state, pairs=True)
+        root = state if state is None or takes_text or rules_of(world) else literal(state, pairs=True)
         if seconds:
             Controller(world, chosen.replace(horizon=1), simulations=1).decide(root)
         controller = Controller(world, chosen, simulations=simulations, seconds=seconds, seed=seed)
@@ -50,9 +53,10 @@ def decide(
         returns = None if episodes is None else controller.play(episodes, root).tolist()
 
     def summary() -> dict[str, Any]:
-        fields = ("values", "visits", "standard_errors", "simulations", "depth", "minimize")
+        fields = ("values", "visits", "standard_errors", "simulations", "depth", "proven", "minimize")
         about = {"problem": world.name, "gamma": world.gamma, "planner": repr(chosen), "returns": returns}
         labels = {"state": show.label(decision.state), "action": show.label(decision.action)}
+        labels["untried"] = list(map(show.label, decision.untried))
         return about | labels | show.fields_of(decision, *fields)
 
     def print_summary() -> None:

@@ -62,7 +62,9 @@ def _world_class(start: Any) -> Any:
         def step(self, pair: int, rng: Rng) -> tuple[int, float, bool]:
             layout, state = self.layout, signed(self.layout.pair_state[pair])
             self.simulator.reseed(rng)
-            _, reward, choices = self.simulator.step(state + 1, signed(pair) - signed(layout.first_pair[state]), 0.0)
+            _, reward, choices = self.simulator.step_as_seeded(
+                state + 1, signed(pair) - signed(layout.first_pair[state])
+            )
             self.simulator.asked[0] = NONE
             return self._number(choices) if choices else len(layout.first_pair) - 1, reward, False
 

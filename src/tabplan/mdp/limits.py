@@ -5,6 +5,7 @@ from ..runtime.errors import InputError
 MAX_STATES = 50_000_000
 MAX_PAIRS = 200_000_000
 MAX_OUTCOMES = 500_000_000
+MAX_PLAYERS = 32
 LARGEST_REWARD = 1e100
 
 

@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 
 from ..runtime.errors import InputError, cause, check_count, check_flag, check_number
-from ..runtime.types import Label
+from ..runtime.types import NONE, Label
 from .functions import DEFAULT_GAMMA, Actions, action_function
 from .hashing import is_hashable
+from .limits import MAX_PLAYERS
 
 
 @dataclass(frozen=True, eq=False)
 class Simulator:
     """`step(state, action, rng)` gives `next_state, reward, terminated`, and draws only from `rng`, a NumPy Generator.
 
-    `actions` is a sequence, or a function of the state. States are any hashable values. If `step` is compiled with
-    `numba.njit`, states are numbers or tuples of numbers, and the whole of a search or a run is compiled.
+    `actions` is a sequence, or a function of the state. A step returns a new state, and leaves the old one as it was.
+    If `step` is compiled with `numba.njit`, states are numbers or tuples of numbers, and all the work is compiled.
+    Two states are the same if their contents are, or else if `key(state)` is.
     `start` is a state, or a function that draws one from `rng`. Episodes are cut at `max_episode_steps`.
-    With `players=2`, two players take turns: a reward goes to the one who moved, and the other loses as much.
-    `deterministic` lets heuristic search try each action once, where it would otherwise sample.
+    In a game, `turn(state)` is the player to move, counting from 0. Without it, the `players` move in rotation.
+    A reward is a sequence with a number for each player. With two, it may be the mover's gain, which the other loses.
+    `deterministic` lets a search try each action once, where it would otherwise sample.
     With `minimize`, a step gives a cost in place of the reward, and values are costs.
     """
 
@@ -32,6 +35,8 @@ class Simulator:
     start: Any = None
     max_episode_steps: int | None = None
     players: int = 1
+    turn: Callable[[Any], int] | None = None
+    key: Callable[[Any], Any] | None = None
     deterministic: bool = False
     minimize: bool = False
     name: str = "the simulator"
@@ -42,7 +47,12 @@ class Simulator:
         action_function(self.actions)
         check_number("gamma", self.gamma, 0, 1)
         check_count("max_episode_steps", self.max_episode_steps or 0)
-        check_count("players", self.players, 1, 2)
+        check_count("players", self.players, 1, MAX_PLAYERS)
+        for name, function in ("turn", self.turn), ("key", self.key):
+            if not (function is None or callable(function)):
+                raise InputError(f"{name} must be a function of the state, not {function!r}.")
+        if self.turn and self.players == 1:
+            raise InputError("turn is for a game. Say how many play it, as in players=2.")
         object.__setattr__(self, "minimize", check_flag("minimize", self.minimize))
 
     def first_state(self, rng: np.random.Generator) -> Any:
@@ -56,17 +66,26 @@ class Simulator:
         except Exception as error:
             raise InputError(f"drawing a start of {self.name}, as start(rng), failed with {cause(error)}.") from error
 
-    @property
-    def discount(self) -> float:
-        """Negative with two players: what comes next is the other's."""
-        return float(self.gamma) * (-1 if self.players == 2 else 1)
+    def mover(self, state: Any) -> int:
+        """The player to move, or NONE where they move in rotation."""
+        if self.turn is None:
+            return NONE
+        try:
+            player = self.turn(state)
+        except Exception as error:
+            raise InputError(f"turn failed in state {state!r:.200} with {cause(error)}.") from error
+        if player not in range(self.players):
+            raise InputError(
+                f"turn gave {player!r} in state {state!r:.200}. Players count from 0 to {self.players - 1}."
+            )
+        return int(player)
 
 
 def step_failure(error: Exception, state: Label, action: Label, result: Any = None) -> InputError:
     returned = "" if result is None else f" It returned {result!r}."
     return InputError(
         f"the step from state {state!r} with action {action!r} failed with {cause(error)}.{returned} "
-        "A step returns (next_state, reward, terminated), with a hashable state and a finite reward."
+        "A step returns (next_state, reward, terminated), with a finite reward."
     )
 
 

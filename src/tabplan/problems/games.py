@@ -14,10 +14,13 @@ from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError
 from ..runtime.marks import inlined, part
 from ..runtime.primitives import signed
+from ..runtime.rng import Rng
 
 _LINES = [0o7, 0o70, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124]
 _HAS_LINE = np.array([any(marks & line == line for line in _LINES) for marks in range(512)])
+_COMPLETING = sum(_HAS_LINE[np.arange(512) | 1 << cell].astype(np.int64) << cell for cell in range(9))
 _BIT_COUNT = np.array([number.bit_count() for number in range(512)])
+_NTH_BIT = np.argsort(~np.arange(512)[:, None] >> np.arange(9) & 1, kind="stable").astype(np.uint8).ravel()
 _BOTTOM = sum(1 << 7 * column for column in range(7))
 
 
@@ -40,6 +43,12 @@ class TicTacToe(NamedTuple):
     def play(self, board: int, move: int) -> tuple[int, bool]:
         mine, theirs = self.sides(board)
         return self.join(theirs, mine | 1 << move), self.has_line(mine | 1 << move)
+
+    def decisive_moves(self, board: int) -> int:
+        """Those that win at once, or else those that keep the other from it."""
+        mine, theirs = self.sides(board)
+        moves = self.open_moves(board)
+        return signed(_COMPLETING[mine]) & moves or signed(_COMPLETING[theirs]) & moves
 
 
 @part
@@ -66,8 +75,28 @@ class ConnectFour(NamedTuple):
         return lines != 0
 
     def open_moves(self, board: int) -> int:
-        # The multiplication gathers every column's top bit into seven bits side by side.
-        return (~board >> 6 & _BOTTOM) * 0x1041041041 >> 36 & 127
+        return self._columns(~board >> 6 & _BOTTOM)
+
+    def _columns(self, bottom_row: int) -> int:
+        # The multiplication gathers a bit of every column into seven bits side by side.
+        return bottom_row * 0x1041041041 >> 36 & 127
+
+    def _completing(self, stones: int) -> int:
+        """The cells, empty or not, that would make a line of four."""
+        cells = stones << 1 & stones << 2 & stones << 3
+        for stride in 6, 7, 8:
+            before, after = stones << stride & stones << 2 * stride, stones >> stride & stones >> 2 * stride
+            cells |= before & (stones << 3 * stride | stones >> stride) | after & (
+                stones >> 3 * stride | stones << stride
+            )
+        return cells & 63 * _BOTTOM
+
+    def decisive_moves(self, board: int) -> int:
+        """Those that win at once; or else those that block; or else those that give the other no win just above."""
+        mine, theirs = self.sides(board)
+        playable, threats = (mine | theirs) + _BOTTOM & 63 * _BOTTOM, self._completing(theirs)
+        cells = self._completing(mine) & playable or threats & playable or playable & ~(threats >> 1)
+        return self._columns(cells + 63 * _BOTTOM >> 6 & _BOTTOM)
 
     def play(self, board: int, move: int) -> tuple[int, bool]:
         taken = self._taken(board)
@@ -78,11 +107,17 @@ class ConnectFour(NamedTuple):
 @inlined
 def advance(rules: Any, board: int, choice: int) -> tuple[int, float, int]:
     """Make the `choice`-th open move. Return the board, the reward, and the number of replies."""
-    moves = rules.open_moves(board)
-    for skipped in range(8):  # a fixed count, so that there is no branch to mispredict
-        moves &= moves - (skipped < choice)
-    board, won = rules.play(board, signed(_BIT_COUNT[(moves & -moves) - 1]))
+    board, won = rules.play(board, signed(_NTH_BIT[rules.open_moves(board) * 9 + choice]))
     return board, 1.0 if won else 0.0, 0 if won else signed(_BIT_COUNT[rules.open_moves(board)])
+
+
+@inlined
+def decisive_choice(rules: Any, board: int, rng: Rng) -> int:
+    """The place among the open moves of one that is drawn from the decisive ones, or from all if there are none."""
+    moves = rules.open_moves(board)
+    wanted = rules.decisive_moves(board) or moves
+    move = signed(_NTH_BIT[wanted * 9 + rng.below(_BIT_COUNT[wanted])])
+    return signed(_BIT_COUNT[moves & (1 << move) - 1])
 
 
 @dataclass(frozen=True)

@@ -55,26 +55,24 @@ class GymStepper:
     def constants(self) -> list[Any]:
         """What copies may share, since stepping does not change it."""
         base = self.env.unwrapped
-        table = base.P if type(base) in TRUE_TO_TABLE else None
-        return [self.actions, self._actions, base.spec, table, base.action_space, base.observation_space]
+        return [self.actions, self._actions, base.spec, base.P if type(base) in TRUE_TO_TABLE else None]
 
     def for_one_agent(self) -> Self:
         return self
 
+    def unwatched(self) -> Self:
+        """The same world, without the wrappers that show or record it."""
+        stepper = copy.copy(self)
+        stepper.env = _unwatched(self.env)
+        return stepper
+
     def copied(self) -> Self:
-        unwatched = copy.copy(self)
-        unwatched.env = _unwatched(self.env)
-        stepper = copy.deepcopy(unwatched, {id(thing): thing for thing in self.constants()})
+        base = self.env.unwrapped
+        shared = [*self.constants(), base.action_space, base.observation_space]
+        stepper = copy.deepcopy(self.unwatched(), {id(thing): thing for thing in shared})
         if stepper.env.unwrapped.render_mode == "human":
             stepper.env.unwrapped.render_mode = None
         return stepper
-
-    def prepare_copy(self, generator: np.random.Generator, hide: bool) -> None:
-        """Make a copy safe to search on. With `hide`, it draws anew what the real one has drawn in secret."""
-        base = self.env.unwrapped
-        base.np_random, base.render_mode = generator, None
-        if hide and isinstance(base, toy_text.BlackjackEnv):
-            base.dealer[1] = toy_text.blackjack.draw_card(generator)
 
     def has_begun(self) -> bool:
         return not self.env.has_wrapper_attr("has_reset") or bool(self.env.get_wrapper_attr("has_reset"))
@@ -101,6 +99,11 @@ class GymStepper:
         method = self.env.get_wrapper_attr("action_masks")
         own = self.flat_mask(method() if callable(method) else method)
         return own if mask is None else own & self.flat_mask(mask)
+
+    def latest_mask(self) -> Flags | None:
+        """Taxi can tell the mask that it gave in `info`."""
+        base = self.env.unwrapped
+        return self.flat_mask(base.action_mask(base.s)) if isinstance(base, toy_text.TaxiEnv) else None
 
     def flat_mask(self, mask: Any) -> Flags:
         space = self.env.action_space

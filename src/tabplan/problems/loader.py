@@ -22,7 +22,7 @@ from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError, TooManyStatesError, as_flag, cause, check_count, check_flag, unknown
 from ..runtime.parameters import named_parameters, takes_any_keyword
 from ..runtime.settings import given
-from . import classics, exploration, games, gridworlds, mazes, movingai, racetrack, rod
+from . import classics, exploration, games, gridworlds, mazes, movingai, racetrack, rod, spiel
 from .labelling import LEARNING_OPTIONS, bin_notes, labelled_by
 from .outcome_dicts import is_outcome_dict, read_outcome_dict
 from .steppers import stepped
@@ -72,7 +72,7 @@ class GymLike(Protocol):
 
 
 def load(source: Any, /, gamma: float | None = None, minimize: bool | None = None, **options: Any) -> Any:
-    """A problem from a built-in's name, a path, "gym:ID", "file.py:name", a Gymnasium environment, or its `P`.
+    """A problem from a built-in's name, a path, "gym:ID", "spiel:NAME", "file.py:name", an environment, or its `P`.
 
     The result is an `MDP` where the table is known, and otherwise an `Environment`. Every problem takes `gamma`,
     `max_episode_steps` and `minimize`, which takes its rewards as costs. Every MDP takes `start`. Other options go to
@@ -199,6 +199,8 @@ def _named(source: str | os.PathLike[str], options: dict[str, Any]) -> Any:
             from . import gym
 
             return gym.make(text[4:], options)
+        if text.lower().startswith("spiel:"):
+            return spiel.make(text[6:], options)
         name = text.lower().replace("_", "-")
         if (name := _ALIASES.get(name, name)) in BUILT_IN:
             return dataclasses.replace(_build(name, BUILT_IN[name], options), name=name)
@@ -210,7 +212,7 @@ def _named(source: str | os.PathLike[str], options: dict[str, Any]) -> Any:
         return _resolve(found, options)
     path = Path(text)
     if not (os.path.isfile(path) or path.suffix or len(path.parts) > 1):
-        raise InputError(f"{unknown('problem', text, BUILT_IN)} Or give a file, or gym:ID.")
+        raise InputError(f"{unknown('problem', text, BUILT_IN)} Or give a file, gym:ID or spiel:NAME.")
     check_file(path)
     return dataclasses.replace(_read(path, options), name=path.name)
 

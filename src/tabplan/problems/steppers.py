@@ -94,7 +94,7 @@ def stepped(problem: Simulator | ImplicitMDP | MDP | Environment) -> Environment
         about["why_no_table"] = "its states are not listed, which listed=True would do"
         problem = sampling(problem)
     if problem.players > 1:
-        raise InputError(f"{problem.name} has two players, and a policy is learned and played for one. Use decide.")
+        raise InputError(f"{problem.name} has {problem.players} players, and a policy is learned for one. Use decide.")
     about |= {"name": problem.name, "minimize": problem.minimize, "max_episode_steps": problem.max_episode_steps}
     return Environment(space=Space.unexplored(problem.actions), stepper=SimulatorStepper(problem), **about)
 

@@ -13,6 +13,10 @@ from .primitives import signed, unsigned, usually, word
 from .types import Indices
 
 _INCREMENT, _FIRST_MIX, _SECOND_MIX = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+_CACHE_LINE_WORDS = 16
+
+# Steps of the golden ratio in the high half, and of the square root of 2 in the low, which small integers come from.
+_EVEN_STRIDE, _POINTS = 0x9E3779B9 << 21 | 0xD413D, 2**53
 
 
 @inlined
@@ -21,6 +25,23 @@ def _mixed(state: int) -> int:
     z = word((z ^ z >> 30) * _FIRST_MIX)
     # SplitMix64's last step is left out: it stirs only the low bits, and we use the high ones.
     return word((z ^ z >> 27) * _SECOND_MIX)
+
+
+@inlined
+def scrambled(number: int) -> int:
+    """A number of 53 bits that looks unrelated to this one."""
+    return signed(_mixed(word(word(number) + _INCREMENT)) >> 11)
+
+
+@inlined
+def even_point(offset: int, index: int) -> int:
+    """Of 53 bits, as `as_uniform` takes them. From a random offset each is fair, and together they are evenly spread."""
+    return signed(word(word(offset) + word(index) * word(_EVEN_STRIDE)) & word(_POINTS - 1))
+
+
+@inlined
+def as_uniform(point: int) -> float:
+    return point / _POINTS
 
 
 @part
@@ -32,6 +53,10 @@ class Rng(NamedTuple):
     def bits(self) -> int:
         self.state[0] = z = word(word(self.state[0]) + _INCREMENT)
         return _mixed(z)
+
+    def seek(self, seed: int, draws: int) -> None:
+        """Go to where the stream of that seed is after so many draws."""
+        self.state[0] = word(_mixed(seed) + word(draws) * _INCREMENT)
 
     def random(self) -> float:
         """A float from 0 up to, but not including, 1."""
@@ -95,7 +120,7 @@ def streams(seed: int | None, count: int) -> list[Rng]:
     """Independent streams, so that drawing from one never shifts another. No seed gives fresh ones."""
     entropy = None if seed is None else check_count("seed", seed, high=2**128)
     states = np.random.SeedSequence(entropy).generate_state(count, np.uint64)
-    return [Rng(states[index : index + 1].astype(np.uint64)) for index in range(count)]
+    return [Rng(np.full(_CACHE_LINE_WORDS, state)[:1]) for state in states]  # so that no two threads share a line
 
 
 @inlined
@@ -135,3 +160,22 @@ def seed_generator(words: Indices, seed: int) -> None:
 def reseed_generator(words: Indices, rng: Rng) -> None:
     words[0], words[1], words[2] = rng.bits(), rng.bits(), rng.bits()
     words[3], words[4] = 1, 0  # its counter, and its flag for a spare half word
+
+
+@inlined
+def steer_generator(words: Indices, uniform: float) -> None:
+    """Make all its draws depend on `uniform` alone, and make the first `random()` equal to it.
+
+    SFC64's next output is the sum of its first two words and its counter, so the first word can set that freely.
+    """
+    point = signed(uniform * _POINTS)
+    second = scrambled(point)
+    third = scrambled(second)
+    words[1], words[2], words[3], words[4] = word(word(second) * _FIRST_MIX), word(word(third) * _SECOND_MIX), 1, 0
+    words[0] = word(word(word(point) << 11 | word(third) >> 42) - word(words[1]) - word(1))
+
+
+@inlined
+def has_drawn(words: Indices) -> bool:
+    """Since it was last reseeded or steered."""
+    return signed(words[3]) != 1

@@ -6,8 +6,8 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -26,9 +26,9 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="tabplan")
 
 
-@functools.cache
-def _blas(has_scipy: bool) -> Any:
-    """The libraries that are loaded. SciPy brings one of its own."""
+@functools.lru_cache(maxsize=1)
+def _blas(modules: int) -> Any:
+    """The libraries that are loaded, while there are so many modules. Any import may bring one, as SciPy's do."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -45,7 +45,7 @@ def one_blas_thread() -> Iterator[None]:
     """
     global _limit_holders
     with _limits_lock:
-        if (libraries := _blas("scipy.linalg" in sys.modules)) not in _limits:
+        if (libraries := _blas(len(sys.modules))) not in _limits:
             _limits[libraries] = libraries.limit(limits=1)
         _limit_holders += 1
     try:
@@ -61,6 +61,15 @@ def in_slices(work: Callable[[int, int], T], count: int, cost: int, threads: int
     """`work(begin, end)` over 0 to `count`, in as many slices as `cost` (in outcomes) pays for."""
     slices = max(1, min(threads, cost // _WORTH_A_THREAD))
     edges = [count * index // slices for index in range(slices + 1)]
-    parts = (functools.partial(work, *edges[index : index + 2]) for index in range(1, slices))
-    others = [_pool(os.getpid()).submit(contextvars.copy_context().run, part) for part in parts]
-    return [work(edges[0], edges[1]), *(other.result() for other in others)]
+    return side_by_side([functools.partial(work, *edges[index : index + 2]) for index in range(slices)])
+
+
+def side_by_side(jobs: Sequence[Callable[[], T]], stop: Callable[[], object] = lambda: None) -> list[T]:
+    """The results of the jobs, of which this thread does the first. If one fails, `stop` tells the rest to end."""
+    others = [_pool(os.getpid()).submit(contextvars.copy_context().run, job) for job in jobs[1:]]
+    try:
+        return [jobs[0](), *(other.result() for other in others)]
+    except BaseException:
+        stop()
+        wait(others)
+        raise

@@ -12,7 +12,7 @@ from ..runtime.compiler.intrinsics import fetch
 from ..runtime.marks import is_compiled, part
 from ..runtime.rng import Rng
 from ..runtime.types import NONE
-from ..simulators.compiled_parts import Pool, compiled_actions
+from ..simulators.compiled_parts import Pool, compiled_function
 from ..simulators.compiled_steps import trial_call
 from .guidance import LARGEST_VALUE, Guidance
 
@@ -20,19 +20,20 @@ from .guidance import LARGEST_VALUE, Guidance
 def guided(binding: Any, guidance: Guidance, policy: Any, leaf: Any) -> Any:
     """`guidance`, or a part that gives the same answers faster."""
     simulator = binding.compiled
-    policy, leaf = (_if_compiled(guide, simulator.like) for guide in (policy, leaf))
+    policy = _if_compiled(policy, simulator.like, is_leaf=False)
+    leaf = _if_compiled(leaf, simulator.like, is_leaf=True) if binding.players.number() <= 2 else None
     if not (policy or leaf):
         return guidance
     cls = _guidance_class(binding.given_actions, policy, leaf)
     return cls(simulator.like, simulator.pool, guidance, simulator.sign)
 
 
-def _if_compiled(guide: Any, state: Any) -> Any:
-    """A trial call compiles it. One that gives chances is left to Python, which draws from them."""
+def _if_compiled(guide: Any, state: Any, is_leaf: bool) -> Any:
+    """A trial call compiles it. One that gives chances, or a value for each player, is left to Python."""
     if not is_compiled(guide):
         return None
     with contextlib.suppress(Exception):  # the search will meet that again, and say where
-        if isinstance(trial_call(guide, state), Mapping):
+        if isinstance(answer := trial_call(guide, state), Mapping) or (is_leaf and np.ndim(answer)):
             return None
     return guide if is_native(guide) else None
 
@@ -43,7 +44,7 @@ def _guidance_class(actions: Any, policy: Any, leaf: Any) -> Any:
 
     What they cannot settle goes to the ordinary guidance, which has the words for a bad answer.
     """
-    actions_of, has_policy, has_leaf = compiled_actions(actions), policy is not None, leaf is not None
+    actions_of, has_policy, has_leaf = compiled_function(actions), policy is not None, leaf is not None
 
     @around_users_code
     def position(state: Any) -> int:

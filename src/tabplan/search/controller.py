@@ -1,12 +1,9 @@
 """A planner bound to a problem: it decides in one state after another, and can play whole episodes."""
 
 import contextlib
-import dataclasses
-import inspect
 import itertools
 import math
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,37 +13,33 @@ from ..mdp.backup import bisect
 from ..mdp.choices import regular
 from ..mdp.costs import oriented
 from ..mdp.environment import Environment
-from ..mdp.functions import ImplicitMDP, start_weights
-from ..mdp.problem import MDP, time_limit
-from ..mdp.sampling import sampling
+from ..mdp.keys import is_same_state
+from ..mdp.problem import time_limit
 from ..mdp.simulator import Simulator
-from ..problems.games import Board
+from ..problems.spiel import rules_of
 from ..problems.steppers import simulator_in
-from ..runtime.chunks import Timer, budgets
 from ..runtime.errors import InputError, check_count, check_number, choose
 from ..runtime.kernels import kernel_with
-from ..runtime.marks import is_compiled
 from ..runtime.rng import Rng, streams
-from ..runtime.tiering import Workload, current_workload, mode, preferring
+from ..runtime.threads import side_by_side
+from ..runtime.tiering import Workload, preferring
 from ..runtime.types import ENDLESS, NONE, Floats, Indices, Label
-from ..simulators.contract import Binding, GameBinding, TableBinding
-from ..simulators.python_steps import PythonBinding
+from ..simulators.contract import Binding, TableBinding
 from .copies import EnvironmentBinding
-from .guidance import Search, unclipped
-from .guides import Guides
+from .guidance import steps_in_time, unclipped
 from .lookahead import HeuristicSearch
 from .mcts import MCTS
-from .planner import Branch, Planner, SearchResult
+from .planner import Branch, Planner, RootStatistics, SearchResult
 from .rollout import Rollout
+from .worker import Worker, bind
 
-PLANNERS: dict[str, Planner] = {"mcts": MCTS(), "rollout": Rollout(), "heuristic-search": HeuristicSearch()}
+PLANNERS: dict[str, Planner] = {
+    "mcts": MCTS(),
+    "uct": MCTS(method="uct"),
+    "rollout": Rollout(),
+    "heuristic-search": HeuristicSearch(),
+}
 _ALIASES = {"lookahead": "heuristic-search", "heuristic": "heuristic-search", "expectimax": "heuristic-search"}
-
-
-_UNCOMPILED = (
-    "this search ran as plain Python, with far fewer simulations, since nothing compiles inside a deadline. "
-    "Call decide once with simulations=1 at start-up, or use a Controller."
-)
 
 
 def warming_up(simulations: int | None) -> contextlib.AbstractContextManager[None]:
@@ -62,32 +55,14 @@ def planner_of(planner: Any) -> Planner:
     return MCTS() if planner is None else choose("planner", _ALIASES.get(str(planner), planner), PLANNERS)
 
 
-def _bind(problem: Any, capacity: int) -> Binding:
-    if isinstance(problem, MDP):
-        return TableBinding(problem.at(math.inf))
-    if isinstance(problem, Environment):
-        return EnvironmentBinding(problem, capacity)
-    if isinstance(problem, ImplicitMDP):
-        starts = start_weights(problem.start)
-        problem = dataclasses.replace(sampling(problem), start=max(starts, key=starts.__getitem__))
-    if inspect.ismethod(problem.step) and isinstance(board := problem.step.__self__, Board) and not problem.minimize:
-        return GameBinding(problem, board)
-    if not is_compiled(problem.step):
-        return PythonBinding(problem, capacity)
-    from ..simulators.compiled_steps import CompiledBinding
-
-    return CompiledBinding(problem, capacity)
-
-
 @kernel_with(work=lambda *_: 50)
 def _take(simulator: Any, rng: Rng, state: int, choice: int) -> tuple[int, float, int]:
-    simulator.reseed(rng)
     after, reward, count = simulator.step(state, choice, rng.random())
     return after, reward, count
 
 
 class OnlinePlanner:
-    """Searches anew in each state that it is asked about, and keeps what is still of use."""
+    """Searches in each state that it is asked about, and keeps what is still of use."""
 
     def __init__(
         self,
@@ -96,6 +71,7 @@ class OnlinePlanner:
         simulations: int | None = None,
         seconds: float | None = None,
         seed: int | None = 0,
+        resample: Any = None,
     ) -> None:
         self.problem: Any = simulator_in(problem) or problem
         self.planner = planner
@@ -103,96 +79,118 @@ class OnlinePlanner:
         if simulations is None:
             simulations = self.planner.simulations or (ENDLESS if seconds else self.planner.default_simulations())
         self._simulations = check_count("simulations", simulations, 1)
-        self._binding = _bind(self.problem, int(self.planner.max_nodes))
-        self._guides = Guides(self._binding, oriented(problem, 1.0), *planner.guides())
-        self._searcher = self.planner.searcher(self._binding.discount)
-        self._rng, self._world_rng = streams(seed, 2)
+        if resample is not None and not (callable(resample) and isinstance(self.problem, Environment)):
+            raise InputError("resample is a function of (copy, rng), for a Gymnasium environment that hides something.")
+        self._binding = bind(self.problem, int(planner.max_nodes), resample)
+        threads = 1 if self._binding.calls_python else min(planner.thread_count(), self._simulations)
+        bindings = [self._binding, *(bind(self.problem, int(planner.max_nodes)) for _ in range(threads - 1))]
+        self._world_rng, *rngs = streams(seed, 1 + threads)
+        self._workers = [Worker(self.problem, planner, binding, rng) for binding, rng in zip(bindings, rngs)]
 
-    def _enter(self, state: Label) -> int:
-        """The number of the state to search from. What was learned about it is kept, if that is possible."""
-        binding, root = self._binding, NONE
-        if isinstance(binding, EnvironmentBinding):
-            binding.seed(self._rng.bits())
-        else:
-            if (state := self._start(binding, self._rng) if state is None else state) is None:
-                raise InputError(f"{self.problem.name} has no start. Pass state=.")
-            root = binding.enter(state)
-        if self._searcher.carry_over(root):
-            return root
-        binding.forget()
-        return binding.enter(state)
+    def forget(self) -> None:
+        """Let go of all that earlier searches have learned. Call this when the simulator has changed."""
+        for worker in self._workers:
+            worker.forget()
 
-    def _start(self, binding: Binding, rng: Rng) -> Any:
-        if callable(binding.start) and isinstance(self.problem, Simulator):
+    def compile(self) -> None:
+        """Get the machine code now, and check an environment, so that neither takes from a deadline."""
+        self._workers[0].compile()
+        if isinstance(self._binding, EnvironmentBinding):
+            self._binding.examine(math.inf)
+
+    def _state_or_start(self, state: Label, binding: Binding, rng: Rng) -> Any:
+        if state is None and callable(binding.start) and isinstance(self.problem, Simulator):
             return self.problem.first_state(np.random.default_rng(rng.bits()))
-        return binding.start
+        if state is None and binding.start is None:
+            raise InputError(f"{self.problem.name} has no start. Pass state=.")
+        if state is not None and (game := rules_of(self.problem)):
+            return game.state_of(state)
+        return binding.start if state is None else state
 
-    def _decide(self, state: Label, action_mask: Any, began: float, draw: bool) -> SearchResult:
+    def _decide(self, state: Label, action_mask: Any, began: float, draw: bool, mover: int = NONE) -> SearchResult:
         with warming_up(self._simulations), Workload(must_not_wait=self._seconds < math.inf):
-            return self._search_from(state, action_mask, began, draw)
+            return self._search_from(state, action_mask, began, draw, mover)
 
-    def _search_from(self, state: Label, action_mask: Any, began: float, draw: bool) -> SearchResult:
-        binding, root = self._binding, self._enter(state)
-        if not (actions := binding.actions(root)):
+    def _search_from(self, state: Label, action_mask: Any, began: float, draw: bool, mover: int) -> SearchResult:
+        binding, first = self._binding, self._workers[0]
+        deadline = began + self._seconds - min(0.03 * self._seconds, 0.002)  # some time is kept for what comes after
+        is_start = state is None
+        if isinstance(binding, EnvironmentBinding):
+            action_mask = None if action_mask is None else self.problem.stepper.flat_mask(action_mask)
+            binding.prepare(first.rng.bits(), action_mask, (began + deadline) / 2)
+        else:
+            state = self._state_or_start(state, binding, first.rng)
+        if mover == NONE and isinstance(self.problem, Simulator) and self.problem.players > 1:
+            mover = self._mover(state, is_start)
+        roots = [worker.enter(state, mover) for worker in self._workers]
+        if not (actions := binding.actions(root := roots[0])):
             raise InputError(
                 f"state {binding.label(root)!r} has no legal action: it ends the episode, or nothing is known of it."
             )
-
-        if action_mask is not None and isinstance(self.problem, Environment):
-            action_mask = self.problem.stepper.flat_mask(action_mask)
         open_choices = _open(binding, actions, action_mask)
-        actions = [actions[choice] for choice in open_choices.tolist()]
+        for index, (worker, own) in enumerate(zip(self._workers, roots)):
+            share = (self._simulations + index) // len(roots) if self._simulations < ENDLESS else ENDLESS
+            worker.begin(own, mover, open_choices, share, deadline, self._seconds)
+        found = first.searcher.statistics(self._run(), open_choices)
+        if mover == NONE and binding.players.latest["is_general_sum"][0]:
+            raise self._needs_turn(state)
+        return self._result(root, open_choices, found, draw, began)
 
-        with binding.searching(root):
-            # Some time is kept for what comes after the search.
-            deadline = began + self._seconds - min(0.03 * self._seconds, 0.002)
-            timer = Timer(deadline, binding.steps_between_clock_checks)
-            work = self._searcher.begin(int(root), len(actions), self._simulations)
-            found = self._searcher.statistics(work, self._simulate(self._search(timer, open_choices), work))
+    def _mover(self, state: Any, is_start: bool) -> int:
+        """NONE where it does not matter, since the game is the same for either of two."""
+        if self.problem.turn:
+            return int(self.problem.mover(state))
+        if is_start or is_same_state(state, self.problem.start):
+            return 0
+        if self.problem.players > 2:
+            raise self._needs_turn(state)
+        return NONE
 
+    def _needs_turn(self, state: Any) -> InputError:
+        return InputError(
+            f"rewards are by player, and nothing says whose move it is in state {state!r:.200}. "
+            "Give the Simulator turn=, a function from a state to the player to move."
+        )
+
+    def _run(self) -> list[tuple[Any, Any, int]]:
+        """Threads gain nothing while the search is plain Python, so it then takes them in turn."""
+        workers, code = self._workers, self._workers[0].code
+        if len(workers) > 1 and self._seconds < math.inf:
+            code.load(workers[0].search, workers[0].work, 0, 0)
+        if code.is_compiled and len(workers) > 1:
+            done = side_by_side([worker.run for worker in workers], lambda: [each.timer.stop() for each in workers])
+        else:
+            done = [worker.run() for worker in workers]
+        return [(worker.searcher, worker.work, count) for worker, count in zip(workers, done)]
+
+    def _result(
+        self, root: int, open_choices: Indices, found: RootStatistics, draw: bool, began: float
+    ) -> SearchResult:
+        binding, first, choices = self._binding, self._workers[0], open_choices.tolist()
+        legal = binding.actions(root)
+        actions = [legal[choice] for choice in choices]
         values = oriented(self.problem, unclipped(found.values)).tolist()
         visits, errors = found.visits.tolist(), found.standard_errors
         top = sorted(np.argsort(-found.visits, kind="stable")[:10].tolist())
-        below = [self._oriented(self._searcher.below(choice, binding)) if draw else [] for choice in top]
+        below = [self._oriented(first.searcher.below(choices[k])) if draw and visits[k] else [] for k in top]
         branches = [Branch(actions[k], visits[k], values[k], under) for k, under in zip(top, below)]
+        horizon = self.planner.steps(binding.discount)
+        in_time = int(steps_in_time(first.search, horizon))
         return SearchResult(
-            state=binding.label(root),
+            state=(state := binding.label(root)),
             action=actions[found.choice],
             values=dict(zip(actions, values)),
             visits=dict(zip(actions, visits)),
             simulations=found.simulations,
             standard_errors=None if errors is None else dict(zip(actions, errors.tolist())),
-            depth=found.depth,
+            depth=found.depth if found.depth is not None or in_time == horizon else in_time,
+            untried=[action for action, value in zip(actions, values) if math.isnan(value)],
+            proven=found.proven,
+            proofs={action: proof for action, proof in zip(actions, found.proofs or ()) if proof},
             minimize=self.problem.minimize,
-            tree=Branch(binding.label(root), sum(visits), values[found.choice], branches),
+            tree=Branch(state, sum(visits), values[found.choice], branches),
             seconds=time.perf_counter() - began,
         )
-
-    def _search(self, timer: Timer, open_choices: Indices) -> Search:
-        binding = self._binding
-        return Search(binding.compiled, self._guides.guidance(), binding.discount, self._rng, timer.clock, open_choices)
-
-    def _simulate(self, search: Search, work: Any) -> int:
-        """In small pieces while the kernel is interpreted, so that machine code can take over."""
-        code, done, total = self._searcher.kernel.specialised(search, work, 0, 0), 0, self._simulations
-        if (workload := current_workload()).must_not_wait and mode() == "auto":
-            code.load(search, work, 0, 0)
-        for piece in budgets(first=2):
-            until = total if code.is_compiled else min(done + piece, total)
-            done = code(search, work, done, until)
-            if done < until or until == total or search.clock.is_up():
-                break
-            workload.share = done / total if total < ENDLESS else 0.0
-        if search.clock.is_up() and mode() == "auto" and not code.is_compiled:
-            warnings.warn(_UNCOMPILED, stacklevel=5)
-        return done
-
-    def compile(self) -> None:
-        """Get the machine code now. With a compiled step, that has to wait for a state, which gives its types."""
-        if self._binding.compiled is not None and mode() != "never":
-            searcher = self.planner.searcher(self._binding.discount)
-            arguments = self._search(Timer(), np.arange(1)), searcher.begin(0, 1, 1), 0, 0
-            searcher.kernel.specialised(*arguments).compile(*arguments)
 
     def _oriented(self, branches: list[Branch]) -> list[Branch]:
         if not self.problem.minimize:
@@ -200,7 +198,7 @@ class OnlinePlanner:
         return [Branch(label, visits, -value, self._oriented(below)) for label, visits, value, below in branches]
 
     def play(self, episodes: int = 1, state: Label = None, max_steps: int | None = None) -> Floats:
-        """Play whole episodes, and return the sum of the rewards in each. In a game that is the first player's.
+        """Play whole episodes, and return the sum of the rewards in each. In a game, they are the first mover's.
 
         An episode is cut after `max_steps`: by default the problem's own limit, or 1,000.
         """
@@ -214,19 +212,21 @@ class OnlinePlanner:
         return itertools.islice(steps, limit)
 
     def _in_simulator(self, state: Label) -> Iterator[tuple[float, int]]:
-        world, sign, count = _bind(self.problem, 2), 1.0, 1
-        if state is None and isinstance(world, TableBinding):
+        world, count, is_start = bind(self.problem, 2), 1, state is None
+        if is_start and isinstance(world, TableBinding):
             starts, running_sum = world.mdp.live_starts
             uniform = np.random.default_rng(self._world_rng.bits()).random()
             state = world.label(starts[bisect(running_sum, len(starts), uniform)])
-        state = self._start(world, self._world_rng) if state is None else state
+        state = self._state_or_start(state, world, self._world_rng)
+        known = self._mover(state, is_start) if world.players.number() > 1 else 0
+        first = mover = max(known, 0)
         while count:
-            decision = self._decide(state, None, time.perf_counter(), draw=False)
+            decision = self._decide(state, None, time.perf_counter(), False, NONE if known == NONE else mover)
             world.forget()
             choice = world.actions(here := world.enter(state)).index(decision.action)
-            after, reward, count = _take(world.compiled, self._world_rng, here, choice)
-            yield oriented(self.problem, sign * reward), decision.simulations
-            state, sign = count and world.label(after), math.copysign(1, sign * world.discount)
+            after, gain, count = _take(world.compiled, self._world_rng, here, choice)
+            yield oriented(self.problem, world.players.payoff(gain, mover, first)), decision.simulations
+            state, mover = count and world.label(after), world.players.next_after(mover)
 
     def _in_environment(self) -> Iterator[tuple[float, int]]:
         stepper, terminated, truncated = self.problem.stepper, False, False

@@ -1,71 +1,128 @@
 """Searching an environment that can only be stepped, on copies of it."""
 
-import io
-import pickle
-import random
-import types
-from collections.abc import Sequence
+import contextlib
+import functools
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from ..mdp.environment import Environment
 from ..mdp.simulator import Simulator
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, cause
 from ..runtime.rng import seed_generator
+from ..runtime.tiering import current_workload
 from ..runtime.types import NONE, Label
-from ..simulators.python_steps import PythonBinding
+from ..simulators.python_steps import LATEST, PythonBinding
+from .probe import HISTORY, OBSERVATION, TIME, Probe, Prober, shown_by
+
+_LONGEST_PROBE = 1.0  # seconds, in one call
+_probes: dict[tuple[int, str], Probe] = {}  # by environment and labeller, for as long as the environment lives
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class _Snapshot:
-    """A copy of an environment, which is told from others by its observation and its mask alone."""
+    """A copy of an environment: one that is live, or else one that is frozen."""
 
-    __slots__ = ("frozen", "mask", "observation", "stepper")
-
-    def __init__(self, observation: Label, mask: Any, stepper: Any = None, frozen: bytes = b"") -> None:
-        self.observation, self.mask, self.stepper, self.frozen = observation, mask, stepper, frozen
-
-    def __hash__(self) -> int:
-        return hash(self.observation)
-
-    def __eq__(self, other: Any) -> bool:
-        return bool(self.observation == other.observation) and np.array_equal(self.mask, other.mask)
+    observation: Label
+    mask: Any
+    key: Any
+    time: int = 0
+    is_cut: bool = False
+    live: Any = None
+    frozen: bytes = b""
 
     def __repr__(self) -> str:
         return repr(self.observation)
 
 
 class EnvironmentBinding(PythonBinding):
-    """Steps copies, in which every random generator is replaced by ours. A copied one would show the real future."""
+    """A simulation steps one live copy from the root to its end, so that what the observations leave out goes along.
 
-    def __init__(self, environment: Environment, capacity: int) -> None:
-        self._environment = environment
-        self._shared: dict[int, Any] = {}
-        super().__init__(
-            Simulator(self._step, self._open_actions, environment.gamma, minimize=environment.minimize), capacity
-        )
-        bits = self.generator.bit_generator
-        self._stand_ins = {np.random.Generator: self.generator, np.random.RandomState: np.random.RandomState(bits)}
-        self._python_generator = random.Random()
+    Two copies count as one state if they have in common what the probe found to be sufficient.
+    """
 
-    def seed(self, seed: int) -> None:
-        """For what copies draw before a search begins."""
-        seed_generator(self.compiled.generator_state, seed)
+    def __init__(self, environment: Environment, capacity: int, resample: Callable[[Any, Any], Any] | None) -> None:
+        from ..problems.gym_copies import Copier  # it imports Gymnasium, which is slow
+
+        self._environment, self._resample = environment, resample
+        simulator = Simulator(self._step, self._open_actions, environment.gamma, minimize=environment.minimize)
+        super().__init__(simulator, capacity)
+        real: Any = environment.stepper
+        self._copier_for = functools.partial(Copier, real, name=environment.name)
+        self._copier, self._sufficient = self._copier_for(self.generator), HISTORY
+        if (key := (id(real.env), environment.labeller.description)) not in _probes:
+            _probes[key] = Probe()
+            weakref.finalize(real.env, _probes.pop, key, None)
+        self._probe = _probes[key]
+
+    def examine(self, until: float) -> None:
+        """Go on with the probe, for as long as there is time."""
+        probe, until = self._probe, min(until + current_workload().waited, time.perf_counter() + _LONGEST_PROBE)
+        if not probe.is_done:
+            probe.calls = probe.calls or Prober(self._environment, self._copier_for, probe).calls()
+            with self._leaving_the_real_one_alone():
+                for _ in probe.calls:
+                    if time.perf_counter() >= until:
+                        break
+            probe.calls = None if probe.is_done else probe.calls
+        if probe.differs[HISTORY] and not self._resample:
+            raise InputError(
+                f"{self._environment.name} hides something that is drawn at random: two copies that had shown the same "
+                "went on differently. A search on plain copies would see it. Pass resample=, a function of (copy, rng) "
+                "that draws anew, in the copy, what the observation does not show."
+            )
+
+    @contextlib.contextmanager
+    def _leaving_the_real_one_alone(self) -> Iterator[None]:
+        before = self._copier.freeze()
+        yield
+        if self._copier.freeze() != before:
+            self._probe.is_done, self._probe.calls = False, None
+            raise InputError(
+                f"stepping a copy of {self._environment.name} changed the real one, which it reaches through a global "
+                "or its class. Keep all of its state in its own attributes, or give a tp.Simulator."
+            )
+
+    def prepare(self, seed: int, mask: Any, until: float) -> None:
+        """Before each decision, with the mask that the caller gave."""
+        self.examine(until)
+        self._has_mask, self._seed = mask is not None, seed
 
     def enter(self, state: Label) -> int:
         """The search starts from the real environment as it stands, which `state` must be the observation of."""
-        stepper: Any = self._environment.stepper
-        name, label_of = self._environment.name, self._environment.labeller
-        self.forget()
-        if state is None:
-            copy = self._thaw(self._freeze(stepper), hide=False)
-            if copy.has_begun():
-                raise InputError(f"say which state {name} is in: pass its observation as state=.")
-            observation, mask = copy.reset(None)
-            return super().enter(_Snapshot(label_of(observation), mask, frozen=self._freeze(copy)))
-        if not stepper.has_begun():
+        sufficient = HISTORY if self._resample else self._probe.sufficient
+        if len(self._states) > 1 and not sufficient == self._sufficient == OBSERVATION:
+            return NONE
+        self._sufficient, self.states_may_repeat = sufficient, sufficient != HISTORY
+        seed_generator(self.compiled.generator_state, self._seed)
+        observation, mask, frozen = self._at_start() if state is None else self._as_it_stands(state)
+        shown = shown_by(self._environment, observation, mask)
+        self._now = _Snapshot(shown[0], mask, shown, frozen=frozen)
+        if (root := super().enter(self._now)) != NONE:
+            self._states[root] = self._now
+        return root
+
+    def _at_start(self) -> tuple[Any, Any, bytes]:
+        copy = self._copier.thaw(self._copier.freeze(), hide=False)
+        if copy.has_begun():
+            raise InputError(f"say which state {self._environment.name} is in: pass its observation as state=.")
+        return *copy.reset(None), self._copier.freeze(copy)
+
+    def _as_it_stands(self, observation: Any) -> tuple[Any, Any, bytes]:
+        real: Any = self._environment.stepper
+        name, masks = self._environment.name, self._probe.masks
+        if not real.has_begun():
             raise InputError(f"{name} cannot be put in a state. Reset it, and pass its observation; or pass none.")
-        return super().enter(_Snapshot(label_of(state), stepper.mask(state, {}), frozen=self._freeze(stepper)))
+        mask = real.mask(observation, {})
+        if mask is None and not (self._has_mask or all(each.all() for each in masks.values())):
+            mask = masks.get(self._environment.labeller(observation), real.latest_mask())
+            if mask is None:
+                raise InputError(
+                    f'{name} gives its mask in `info`, and does not keep it. Pass action_mask=info["action_mask"].'
+                )
+        return observation, mask, self._copier.freeze()
 
     def label(self, state: int) -> Any:
         return self._states[state].observation
@@ -73,52 +130,61 @@ class EnvironmentBinding(PythonBinding):
     def all_actions(self) -> Sequence[Label]:
         return self._environment.actions
 
+    @contextlib.contextmanager
+    def searching(self, root: int) -> Iterator[None]:
+        """An error of `resample` is not the step's."""
+        try:
+            yield
+        except InputError as error:
+            raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
+
+    def _has_changed(self, state: int) -> bool:
+        return False
+
     def _open_actions(self, snapshot: _Snapshot) -> list[Label]:
         return list(self._environment.actions_in(snapshot.observation, snapshot.mask))
 
     def _step(self, snapshot: _Snapshot, action: Label, rng: Any) -> tuple[Any, float, bool]:
-        stepper = snapshot.stepper or self._thaw(snapshot.frozen)
-        observation, reward, terminated, _, mask = stepper.step(action)
-        label = None if terminated else self._environment.labeller(observation)
-        return _Snapshot(label, mask, stepper), reward, terminated
+        if snapshot.is_cut:  # an old outcome that was drawn again
+            return snapshot, 0.0, True
+        copy = snapshot.live or self._copier.thaw(snapshot.frozen)
+        if snapshot is self._now and self._resample:
+            self._draw_anew(copy.env, self._resample)
+        observation, reward, terminated, truncated, mask = copy.step(action)
+        if terminated:
+            return None, reward, True
+        shown, now = shown_by(self._environment, observation, mask), snapshot.time + 1
+        key = {OBSERVATION: shown, TIME: (shown, now), HISTORY: (hash(snapshot.key), action, shown)}[self._sufficient]
+        return _Snapshot(shown[0], mask, key, now, truncated, copy), reward, False
 
-    def _keeper(self) -> Any:
-        keep = super()._keeper()
+    def _draw_anew(self, copy: Any, resample: Callable[[Any, Any], Any]) -> None:
+        before = set(vars(copy))
+        try:
+            resample(copy, self.generator)
+        except Exception as error:
+            raise InputError(f"resample failed with {cause(error)}.") from error
+        for name in (vars(copy).keys() - before) & vars(copy.unwrapped).keys() if copy is not copy.unwrapped else ():
+            raise InputError(f"resample set {name} on a wrapper, where it has no effect. Set copy.unwrapped.{name}.")
+
+    def _stepper(self, reward_out: Any) -> Callable[[int, int], int]:
+        step, states = super()._stepper(reward_out), self._states
+
+        def on_step(number: int, choice: int) -> int:
+            count = step(number, choice)
+            return -count if count and states[LATEST].is_cut else count
+
+        return on_step
+
+    def _keeper(self) -> Callable[[int, int], int]:
+        self._key_of = lambda snapshot: snapshot.key
+        keep, states = super()._keeper(), self._states
 
         def on_keep(number: int, add: int) -> int:
-            known: int = keep(number, add)
-            if known != NONE and (kept := self._states[known]).stepper:  # the live copy goes on alone
-                self._states[known] = _Snapshot(kept.observation, kept.mask, frozen=self._freeze(kept.stepper))
+            latest = states[number]
+            known = keep(number, add)
+            if known != NONE and latest.live and (states[known] is latest or states[known].is_cut > latest.is_cut):
+                states[known] = replace(latest, live=None, frozen=self._copier.freeze(latest.live))
+            states[number] = latest  # the live copy goes on alone
             return known
 
         return on_keep
-
-    def _freeze(self, stepper: Any) -> bytes:
-        constants = set(map(id, stepper.constants()))
-
-        def by_reference(thing: Any) -> int | None:
-            if isinstance(thing, random.Random):
-                thing = self._python_generator
-            elif type(thing) in self._stand_ins:
-                thing = self._stand_ins[type(thing)]
-            elif not (id(thing) in constants or isinstance(thing, types.FunctionType | types.ModuleType | type)):
-                return None
-            self._shared[id(thing)] = thing
-            return id(thing)
-
-        pickler = pickle.Pickler(buffer := io.BytesIO())
-        pickler.persistent_id = by_reference  # type: ignore[method-assign]
-        try:
-            pickler.dump(stepper)
-        except (pickle.PicklingError, TypeError) as error:
-            raise InputError(f"{self._environment.name} cannot be copied, which a search needs: {error}.") from error
-        return buffer.getvalue()
-
-    def _thaw(self, frozen: bytes, hide: bool = True) -> Any:
-        if id(self._python_generator) in self._shared:
-            self._python_generator.seed(self.generator.random())
-        unpickler = pickle.Unpickler(io.BytesIO(frozen))
-        unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
-        stepper = unpickler.load()
-        stepper.prepare_copy(self.generator, hide)
-        return stepper

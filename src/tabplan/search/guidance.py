@@ -1,18 +1,20 @@
-"""What a search is told beyond the simulator: a base policy for its rollouts, and values for its leaves."""
+"""What a search is told beyond the simulator: a base policy for rollouts, values for leaves, and a prior."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..mdp.backup import first_past
+from ..problems.games import decisive_choice
 from ..runtime.chunks import Clock
 from ..runtime.marks import inlined, part
 from ..runtime.primitives import call_python, signed
 from ..runtime.rng import Rng
-from ..runtime.types import NONE, Floats, Indices
+from ..runtime.types import ENDLESS, NONE, Floats, Indices, Records
+from ..simulators.players import Players
 
-LARGEST_VALUE = 1e200
-"""An infinite leaf value counts as this, so that means stay numbers."""
+LARGEST_VALUE = 1e140
+"""An infinite leaf value counts as this, so that means and their squares stay numbers."""
 
 
 def unclipped(values: Floats) -> Floats:
@@ -49,23 +51,86 @@ class Guidance(NamedTuple):
         return float(self.leaf_values[state]) if len(self.leaf_values) else 0.0
 
 
+@part
+class DecisiveGuidance(NamedTuple):
+    """Rollouts of a built-in game, which take a win and block a loss."""
+
+    rules: Any
+    ordinary: Guidance
+
+    def choose(self, state: int, count: int, rng: Rng) -> int:
+        return decisive_choice(self.rules, state, rng)
+
+    def has_values(self) -> bool:
+        return self.ordinary.has_values()
+
+    def value(self, state: int) -> float:
+        return self.ordinary.value(state)
+
+
+@part
+class Prior(NamedTuple):
+    ask: int
+    answer: Floats  # (1,)
+
+    def of(self, state: int, choice: int) -> float:
+        """A state's choices are asked for in order."""
+        call_python(self.ask, state, choice)
+        return float(self.answer[0])
+
+
 class Search(NamedTuple):
     """What every planner's kernel works with."""
 
     simulator: Any
-    guidance: Any  # an `Guidance`, or a part with its methods
+    players: Players
+    guidance: Any  # a `Guidance`, or a part with its methods
+    prior: Prior
     discount: float
     rng: Rng
     clock: Clock
     open_choices: Indices  # the root's actions that may be taken. Planners count the root's actions along these
+    returns: Records  # (1,) its `value` has each player's, from the latest rollout or leaf
 
 
 @inlined
-def roll_out(search: Search, state: int, count: int, steps: int) -> tuple[float, bool]:
-    """The return of up to `steps` steps under the base policy from a state with `count` actions, and if it was cut."""
-    total, weight = 0.0, 1.0
-    while count and steps and search.clock.tick():
+def steps_in_time(search: Search, horizon: int) -> int:
+    """The horizon, or a shorter one where the deadline would not let each of the root's actions be tried twice."""
+    affordable, tries = search.clock.affordable(), 2 * len(search.open_choices)
+    return horizon if affordable >= ENDLESS else min(horizon, max(affordable // tries, 1))
+
+
+@inlined
+def roll_out(search: Search, state: int, mover: int, count: int, steps: int) -> tuple[float, bool]:
+    """Follow the base policy for up to `steps` steps from a state with `count` actions, and fill in the `returns`.
+
+    Give the discounted number of steps, or at least 1, and whether there was time for them all.
+    """
+    players, returns, weight, length = search.players, search.returns[0]["value"], 1.0, 1.0
+    for player in range(len(returns)):
+        returns[player] = 0.0
+    while count > 0 and steps > 0:
+        if search.clock.is_up():
+            return length, False
         choice = search.guidance.choose(state, count, search.rng)
-        state, reward, count = search.simulator.step(state, choice, search.rng.random())
-        total, weight, steps = total + weight * reward, weight * search.discount, steps - 1
-    return total, count > 0
+        state, gain, count = search.simulator.step(state, choice, search.rng.random())
+        search.clock.tick()
+        if gain != 0 or players.number() == 1 or players.latest[0]["is_by_player"]:
+            for player in range(len(returns)):
+                returns[player] += weight * players.payoff(gain, mover, player)
+        mover, weight, steps = players.next_after(mover), weight * search.discount, steps - 1
+        length += weight if count and steps > 0 else 0.0
+    return length, True
+
+
+@inlined
+def value_leaf(search: Search, state: int, mover: int) -> bool:
+    """Fill in the `returns` from the leaf values, and say whether there was time to."""
+    players, returns, is_in_time = search.players, search.returns[0]["value"], not search.clock.is_up()
+    players.latest[0]["is_by_player"] = False
+    value = search.guidance.value(state) if is_in_time else 0.0
+    for player in range(len(returns)):
+        returns[player] = players.payoff(value, mover, player)
+    if search.guidance.has_values():
+        search.clock.tick()
+    return is_in_time

@@ -1,185 +1,168 @@
-"""Monte Carlo tree search, by UCT: select, expand, evaluate, back up."""
+"""Monte Carlo tree search: its settings, and what it keeps from one decision to the next."""
 
-import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
-from ..runtime.errors import check_number
-from ..runtime.kernels import kernel_with
-from ..runtime.marks import inlined
-from ..runtime.primitives import signed
+from ..runtime.errors import InputError, check_count, check_number, one_of
+from ..runtime.interpreter import for_our_code
+from ..runtime.settings import optional
+from ..runtime.types import NONE
 from ..simulators.contract import Binding
-from .guidance import Search, roll_out
-from .planner import Branch, Planner, RootStatistics, Searcher, simulation_work
-from .tree import EDGE, NODE, VISIT, Tree
+from .backups import Backups
+from .graph import END, Graph
+from .planner import Advice, Branch, Planner, Root, RootStatistics, Searcher
+from .pruning import compile_pruning, prune
+from .root import RootEdges, branches_below, decided
+from .selection import Selection
+from .simulation import BY_PATH, BY_STATE, BY_STEPS_LEFT, Work, context_of, simulate
 
-_ENDED = -2  # the state of a node at which the episode has ended
 _DEEPEST = 10_000
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_EDGES_PER_NODE = 4
+_FIRST_CREDIT, _INCOME = 150.0, 0.25
+_ALWAYS_KEPT = 2**16  # nodes that a controller may hold, however little each decision adds
+T = {}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MCTS(Planner):
-    """Grow a tree towards the most promising lines of play.
+    """Simulate the most promising lines of play, and plan on the model that their steps make.
 
-    exploration: UCT's constant, in units of the range of the returns seen at a node. It is 1, or 0.5 in games.
+    method: "graph" has one node for each state, backs up by Bellman's equation, and proves wins and losses in games.
+        "uct" is the book's: a tree, whose values are mean returns.
+    exploration: The constant of the upper confidence bound, in units of the range of the returns seen at a node.
     policy: The base policy of the rollouts that value new leaves, as for `Rollout`.
     leaf: Values to use instead of rollouts, as for `HeuristicSearch`. They also count at the horizon.
+    prior: A function of the state that gives a weight to each action, to try the likelier ones more (PUCT).
     widening: Where outcomes seldom repeat, an action tried n times keeps at most this times sqrt(n) of them.
-    max_nodes: A full tree stops growing, and its values go on improving.
+    threads: How many searches run side by side, and are pooled at the root. A step in plain Python gets one.
+    max_nodes: A full graph stops growing, and its values go on improving.
     """
 
     exploration: float | None = None
     policy: Any = None
     leaf: Any = None
     widening: float = 4.0
+    method: str = optional("graph")
+    prior: Any = optional(None)
+    threads: int = optional(1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.exploration is not None:
             check_number("exploration", self.exploration, 0)
         check_number("widening", self.widening, 0, above=True)
+        check_count("threads", self.threads, 1, 256)
+        object.__setattr__(self, "method", one_of("MCTS method", self.method, ("graph", "uct")))
+        if not (self.prior is None or callable(self.prior)):
+            raise InputError(f"prior must be a function of the state, not a {type(self.prior).__name__}.")
 
-    def guides(self) -> tuple[Any, Any]:
-        return self.policy, self.leaf
+    def advice(self) -> Advice:
+        policy = "decisive" if self.policy is None and self.method == "graph" else self.policy
+        return Advice(policy, self.leaf, self.prior)
 
-    def searcher(self, discount: float) -> Searcher:
-        return _TreeSearcher(self, discount)
+    def thread_count(self) -> int:
+        return int(self.threads)
 
-
-@inlined
-def _descend(search: Search, tree: Tree, root: int, horizon: int) -> tuple[int, int, int]:
-    """Follow the tree to a new leaf. Return its depth, its state, and its number of actions."""
-    simulator, rng = search.simulator, search.rng
-    node, state, count, depth = root, signed(tree.nodes[root]["state"]), signed(tree.nodes[root]["count"]), 0
-    while count and depth < min(horizon, len(tree.path)) and tree.expand(node) and (search.clock.tick() or depth == 0):
-        choice = tree.select(node, rng)
-        index = tree.nodes[node]["first_edge"] + choice
-        edge, visit, known = tree.edges[index], tree.path[depth], tree.used[0]
-        visit["node"], visit["edge"], depth = node, index, depth + 1
-        if tree.is_wide_enough(index):
-            node = tree.old_outcome(index, rng)
-            child = tree.nodes[node]
-            state, visit["reward"], count = child["state"], child["reward"], signed(child["count"])
-            continue
-        # Steps of the golden ratio from a random point: each draw is fair, and together they are evenly spread.
-        if edge["visits"] == 0:
-            edge["offset"] = rng.random()
-        uniform = edge["offset"] + edge["visits"] * _GOLDEN
-        choice = choice if depth > 1 else search.open_choices[choice]
-        state, visit["reward"], count = simulator.step(state, choice, uniform - math.floor(uniform))
-        kept = simulator.keep(state, known < len(tree.nodes)) if count else _ENDED
-        node = tree.arrive(index, kept, visit["reward"], count)
-        if node == 0 or node == known:
-            break
-        if count != tree.nodes[node]["count"]:
-            raise ValueError("one state was given two different numbers of actions")
-    return depth, state, count
+    def searcher(self, binding: Binding) -> Searcher:
+        return _GraphSearcher(self, binding)
 
 
-class _Work(NamedTuple):
-    tree: Tree
-    root: int  # its node
-    horizon: int
+class _GraphSearcher(Searcher):
+    kernel = simulate
 
+    def __init__(self, planner: MCTS, binding: Binding) -> None:
+        self._planner, self._binding, self._horizon = planner, binding, planner.steps(binding.discount)
+        self._is_bellman, self._is_game = planner.method == "graph", binding.players.number() > 1
+        self._is_cut_short = (
+            self._horizon < planner.replace(horizon=None).steps(binding.discount) if planner.horizon else False
+        )
+        self._sharing = BY_PATH if not self._is_bellman else BY_STEPS_LEFT if self._is_cut_short else BY_STATE
+        self._max_nodes = max(int(planner.max_nodes) // planner.thread_count(), 2)
+        self._graph: Graph | None = None  # only between searches, so that one which fails leaves nothing half done
+        self._root = self._most_added = self._used_before = 0
 
-@kernel_with(simulation_work)
-def _simulate(search: Search, work: _Work, first: int, until: int) -> int:
-    tree, root, horizon = work
-    if first == 0:
-        search.simulator.reseed(search.rng)
-    for done in range(first, until):
-        depth, state, count = _descend(search, tree, root, horizon)
-        if count and search.guidance.has_values():
-            value, is_cut = search.guidance.value(state), depth == horizon
-        else:
-            value, is_cut = roll_out(search, state, count, horizon - depth)
-        if search.clock.is_up() and tree.nodes[root]["visits"]:  # one cut short counts only if there is nothing else
-            return done
-        tree.back_up(depth, value, search.discount)
-        tree.was_cut[0] |= is_cut
-    return until
+    def _empty(self, buckets: int, actions: int) -> Graph:
+        edges, depth = max(_EDGES_PER_NODE * self._max_nodes, actions + 1), min(self._horizon, _DEEPEST)
+        return Graph.empty(self._binding.players.number(), self._max_nodes, edges, buckets, depth)
 
+    def carry_over(self, state: int, player: int) -> int:
+        """A tree's returns all end at its old horizon, so a short one cannot be kept."""
+        graph, is_tree = self._graph, self._sharing == BY_PATH
+        if graph is None or (is_tree and self._is_cut_short):
+            return NONE
+        status, count = graph.status[0], len(self._binding.actions(state))
+        nodes = graph.nodes[: status["nodes"]]
+        found = np.flatnonzero(nodes["key"] == state)
+        found = found[(found != END) & ((nodes["player"][found] == player) | (player == NONE))]
+        if self._sharing == BY_STEPS_LEFT:
+            found = found[nodes["context"][found] // self._binding.players.number() == self._horizon]
+        self._root = int(found[nodes["visits"][found].argmax()]) if len(found) else END
+        limit = min(self._max_nodes, max(16 * self._most_added, _ALWAYS_KEPT))
+        is_full = 2 * (max(status["edges"], status["outcomes"]) + count) > len(graph.edges)
+        if not (is_full or status["nodes"] + self._most_added > limit):
+            return state if self._root or not is_tree else NONE
+        if not self._root:
+            return NONE
+        self._graph, most = self._empty(len(graph.node_buckets), count), min(limit // 4, 2 * self._most_added)
+        prune(graph, self._graph, self._root, most, is_tree, self._binding)
+        self._root = 1
+        return int(self._graph.nodes[1]["key"])
 
-class _TreeSearcher(Searcher):
-    kernel = _simulate
+    def forget(self) -> None:
+        self._graph, self._root = None, END
 
-    def __init__(self, planner: MCTS, discount: float) -> None:
-        self._horizon, self._plies = planner.steps(discount), 2 if discount < 0 else 1
-        exploration = (0.5 if discount < 0 else 1.0) if planner.exploration is None else planner.exploration
-        size = int(planner.max_nodes) + 1
-        path = np.zeros(min(self._horizon, _DEEPEST), VISIT)
-        # Memory is only used once it is written to.
-        nodes, edges = np.zeros(size, NODE), np.zeros(4 * size, EDGE)
-        used, was_cut = np.ones(2, np.int64), np.zeros(1, bool)
-        self._tree = Tree(nodes, edges, used, was_cut, path, float(exploration), float(planner.widening))
-        self._root = self._added = self._used_before = 0
-        self._horizon_matters = planner.horizon is not None or abs(discount) ** self._horizon > 0.011
+    def begin(self, root: Root, simulations: int, seconds: float) -> Work:
+        planner, binding = self._planner, self._binding
+        keeps_rollouts = self._is_bellman and planner.leaf is None and binding.states_may_repeat
+        if (graph := self._graph) is None:
+            expected = min(simulations, seconds * 2e6, self._max_nodes)
+            graph = self._empty(int(max(2 * expected, _ALWAYS_KEPT // 4)), root.count)
+            graph.status["is_proving"] = self._is_bellman and self._is_game
+            graph.status["credit"] = _FIRST_CREDIT if keeps_rollouts else -math.inf
+        self._graph, self._used_before = None, int(graph.status[0]["nodes"])
+        if not self._root:
+            player, steps = max(root.player, 0), self._horizon
+            context = context_of(self._sharing, binding.players.number(), player, steps, 0)
+            self._root = for_our_code(graph).add_node(root.state, context, player, root.count, root.offset)
+        first = int(graph.nodes[self._root]["first_edge"])
+        has_answer = bool(first and graph.edges["draws"][first + root.open_choices].any())
+        selection = self._selection()
+        tolerance = T.get("tau", 3.0)
+        backups = Backups(self._is_bellman, binding.discount, float(self._horizon), tolerance, selection.novelty_weight)
+        settings = (
+            self._sharing,
+            float(planner.widening),
+            T.get("income", _INCOME),
+            binding.is_deterministic,
+            has_answer,
+            T.get("sweep", 1.0),
+        )
+        if "credit" in T:
+            graph.status["credit"] = T["credit"]
+        return Work(graph, selection, backups, self._root, self._horizon, simulations, *settings)
 
-    def carry_over(self, root: int) -> bool:
-        """Old nodes are not cleared away, so the tree starts afresh once they take up too much of its room.
+    def _selection(self) -> Selection:
+        has_prior, exploration = self._planner.prior is not None, self._planner.exploration
+        if exploration is None:
+            exploration = 1.0 if has_prior or not (self._is_bellman or self._is_game) else 0.5
+        if has_prior or not self._is_bellman:
+            return Selection(float(exploration), 0.0, 0.0, 0.0, has_prior)
+        return Selection(float(exploration), T.get("cd", 0.0 if self._is_game else 3.0), 0.1, 0.5, has_prior)
 
-        It also does where the horizon cut its returns: from the next state on, those count one reward too few.
-        """
-        tree = self._tree
-        level = [self._root] if self._root and not (self._horizon_matters and tree.was_cut[0]) else []
-        self._root = 0
-        if tree.used[0] + self._added <= min(len(tree.nodes), 20 * self._added) and 2 * tree.used[1] < len(tree.edges):
-            for _ in range(self._plies):
-                level = [child for node in level for edge in self._edges(node) for child in self._children(edge)]
-                found = [node for node in level if tree.nodes[node]["state"] == root]
-                self._root = self._root or max(found, key=lambda node: tree.nodes[node]["visits"], default=0)
-        return self._root != 0
+    def compile(self, work: Work) -> None:
+        compile_pruning(work.graph)
 
-    def begin(self, root: int, count: int, simulations: int) -> _Work:
-        if count + 1 >= len(self._tree.edges):
-            self._tree = self._tree._replace(edges=np.zeros(count + 2, EDGE))
-            self._root = 0
-        tree = self._tree
-        if self._root == 0 or tree.nodes[self._root]["count"] != count:  # a mask has closed some of its actions
-            tree.used[:], tree.was_cut[0] = 1, False
-            self._root = tree.add_node(root, count)
-        self._used_before = int(tree.used[0])
-        return _Work(tree, int(self._root), self._horizon)
+    def statistics(self, searches: Sequence[tuple[Self, Work, int]], open_choices: Any) -> RootStatistics:
+        for searcher, work, _ in searches:
+            searcher._graph = work.graph
+            searcher._most_added = max(searcher._most_added, int(work.graph.status[0]["nodes"]) - searcher._used_before)
+        edges = [RootEdges.of(work, open_choices) for _, work, _ in searches]
+        return decided(RootEdges.pooled(edges), sum(done for *_, done in searches))
 
-    def statistics(self, work: _Work, done: int) -> RootStatistics:
-        tree = work.tree
-        self._added = max(int(tree.used[0]) - self._used_before, 1_000)
-        edges = tree.edges[self._edges(self._root)]
-        values, visits = np.where(edges["visits"] > 0, edges["value"], np.nan), edges["visits"].astype(np.int64)
-        # A value is marked down by its uncertainty, so that a few high returns cannot win by chance.
-        root_node = tree.nodes[self._root]
-        secure = values - (root_node["high"] - root_node["low"]) / np.sqrt(np.maximum(visits, 1)) / 2
-        return RootStatistics(int(np.nanargmax(secure)), values, visits, done)
-
-    def _edges(self, node: int) -> range:
-        first, count = int(self._tree.nodes["first_edge"][node]), int(self._tree.nodes["count"][node])
-        return range(first, first + count) if first else range(0)
-
-    def _children(self, edge: int, most: int = 500) -> list[int]:
-        """The outcomes that came first are the likeliest, and are listed first."""
-        left, right = self._tree.nodes["left"], self._tree.nodes["right"]
-        children = [int(self._tree.edges["child"][edge])]
-        for child in itertools.islice(children, most // 2):
-            children += filter(None, (int(left[child]), int(right[child])))
-        return list(filter(None, children))
-
-    def below(self, choice: int, binding: Binding) -> list[Branch]:
-        return self._outcomes(self._edges(self._root)[choice], binding, self._tree.nodes[self._root]["visits"] / 25, 3)
-
-    def _outcomes(self, edge: int, binding: Binding, least: float, levels: int) -> list[Branch]:
-        nodes, edges, shown = self._tree.nodes, self._tree.edges, []
-        children = self._children(edge)
-        counts = np.maximum(nodes["arrivals"][children], nodes["visits"][children]).tolist()
-        for visits, child in sorted(zip(counts, children), reverse=True)[:3]:
-            state, branches = int(nodes["state"][child]), []
-            for choice, onward in enumerate(self._edges(child)):
-                tries, value = int(edges["visits"][onward]), float(edges["value"][onward])
-                if levels > 1 and tries >= max(least, 1):
-                    outcomes = self._outcomes(onward, binding, least, levels - 1)
-                    branches.append(Branch(binding.actions(state)[choice], tries, value, outcomes))
-            shown.append(Branch("end" if state == _ENDED else binding.label(state), visits, math.nan, branches))
-        return shown
+    def below(self, choice: int) -> list[Branch]:
+        assert self._graph
+        return branches_below(self._graph, self._root, choice, self._binding)

@@ -3,13 +3,15 @@
 import dataclasses
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ..runtime.errors import check_count
 from ..runtime.kernels import Kernel
 from ..runtime.settings import Frozen
-from ..runtime.types import Floats, Indices, Label
+from ..runtime.types import NONE, Floats, Indices, Label
+from ..simulators.contract import Binding
 from .guidance import Search
 
 
@@ -33,7 +35,10 @@ class SearchResult:
     simulations: int
     seconds: float
     standard_errors: dict[Any, float] | None = None  # the rollout planner's
-    depth: int | None = None  # heuristic search's: the deepest search that it completed
+    depth: int | None = None  # the deepest heuristic search that was completed, or a horizon that the deadline cut
+    untried: list[Any] = dataclasses.field(default_factory=list)  # the actions that there was no time to try
+    proven: str | None = None  # "win", "loss" or "draw", where MCTS has proved that of a game
+    proofs: dict[Any, str] = dataclasses.field(default_factory=dict, repr=False)  # the same, for each action
     minimize: bool = dataclasses.field(default=False, repr=False)  # whether values are costs
     tree: Branch = dataclasses.field(repr=False)  # the most visited part
 
@@ -47,6 +52,24 @@ class RootStatistics(NamedTuple):
     simulations: int
     standard_errors: Floats | None = None
     depth: int | None = None
+    proofs: list[str | None] | None = None
+    proven: str | None = None
+
+
+class Root(NamedTuple):
+    state: int
+    player: int  # or NONE where either of two may be taken for the mover
+    count: int  # of all its actions
+    open_choices: Indices
+    offset: int  # a random number of 53 bits
+
+
+class Advice(NamedTuple):
+    """What a planner is told beyond the simulator, as the user gave it."""
+
+    policy: Any = None
+    leaf: Any = None
+    prior: Any = None
 
 
 def simulation_work(search: Search, work: Any, done: int, until: int) -> float:
@@ -63,17 +86,24 @@ class Searcher(ABC):
     kernel: ClassVar[Kernel[..., int]]
 
     @abstractmethod
-    def begin(self, root: int, count: int, simulations: int) -> Any:
-        """The `work` of a search from a state with `count` open actions."""
+    def begin(self, root: Root, simulations: int, seconds: float) -> Any:
+        """The `work` of a search."""
 
     @abstractmethod
-    def statistics(self, work: Any, done: int) -> RootStatistics: ...
+    def statistics(self, searches: Sequence[tuple[Self, Any, int]], open_choices: Indices) -> RootStatistics:
+        """From each thread's searcher, work and number of simulations. This one is the first."""
 
-    def carry_over(self, root: int) -> bool:
-        """Keep what is known about `root`, if that is possible."""
-        return False
+    def carry_over(self, state: int, player: int) -> int:
+        """Keep what is of use for a search from `state`, and give its number. NONE says that nothing was kept."""
+        return NONE
 
-    def below(self, choice: int, binding: Any) -> list[Branch]:
+    def forget(self) -> None:  # noqa: B027
+        """Keep nothing."""
+
+    def compile(self, work: Any) -> None:  # noqa: B027
+        """Get the machine code of any other kernels that it has."""
+
+    def below(self, choice: int) -> list[Branch]:
         return []
 
 
@@ -95,14 +125,16 @@ class Planner(Frozen):
     def steps(self, discount: float) -> int:
         if self.horizon is not None:
             return int(self.horizon)
-        return math.ceil(math.log(0.01) / math.log(min(max(abs(discount), 0.001), 0.01**0.001)) - 1e-9)
+        return math.ceil(math.log(0.01) / math.log(min(max(discount, 0.001), 0.01**0.001)) - 1e-9)
 
     def default_simulations(self) -> int:
         return 10_000
 
-    def guides(self) -> tuple[Any, Any]:
-        """The user's rollout policy and leaf values, where this planner takes them."""
-        return None, None
+    def advice(self) -> Advice:
+        return Advice()
 
-    def searcher(self, discount: float) -> Searcher:
+    def thread_count(self) -> int:
+        return 1
+
+    def searcher(self, binding: Binding) -> Searcher:
         raise NotImplementedError

@@ -15,9 +15,10 @@ from ..runtime.compiler import compile_errors
 from ..runtime.errors import InputError
 from ..runtime.faults import CompileError
 from ..runtime.kernels import index_checked
+from ..runtime.memory import sparse_zeros
 from ..runtime.rng import open_generator
 from ..runtime.trees import leaves, rebuilt
-from ..runtime.types import NONE, Label, python_scalar
+from ..runtime.types import NONE, Indices, Label, python_scalar
 from .compiled_parts import Pool, keep_each, keep_latest, simulator_class
 from .contract import Binding
 
@@ -54,8 +55,8 @@ class CompiledBinding(Binding):
     has_compiled_step = True
 
     def __init__(self, simulator: Simulator, capacity: int) -> None:
-        self._simulator, self._capacity, self.start = simulator, capacity, simulator.start
-        self.discount = simulator.discount
+        self._take_from(simulator)
+        self._simulator, self._capacity = simulator, capacity
         self._step = index_checked(simulator.step)
         self._actions_of = action_function(index_checked(simulator.actions))
         self.given_actions = self._actions_of if callable(simulator.actions) else tuple(self._actions_of(None))
@@ -126,9 +127,12 @@ class CompiledBinding(Binding):
                 break
         pool = Pool.empty(self._capacity, len(_numbers(like)))
         is_range = callable(self.given_actions) and isinstance(self.given_actions(like), range)
-        cls = simulator_class(step, self.given_actions, is_range)
-        is_deterministic, sign = bool(self._simulator.deterministic), oriented(self._simulator, 1.0)
-        return cls(like, pool, generator, generator_state, np.full(2, NONE), is_deterministic, sign)
+        is_by_player = self._simulator.players > 1 and np.ndim(reward) > 0
+        self.players.latest["is_general_sum"] = is_by_player
+        cls = simulator_class(step, self.given_actions, index_checked(self._simulator.turn), is_range, is_by_player)
+        asked, sign = sparse_zeros(2, np.int64), oriented(self._simulator, 1.0)
+        asked[:] = NONE
+        return cls(like, pool, generator, generator_state, asked, self.players, self.is_deterministic, sign)
 
     def label(self, state: int) -> Any:
         return self.labels(state - 1, state)[0]
@@ -137,9 +141,14 @@ class CompiledBinding(Binding):
         actions = self._actions_of(self.label(state))
         return [python_scalar(action) for action in actions]
 
-    def forget(self) -> None:
-        if self.compiled and self.compiled.pool.kept[0]:
-            self.compiled.pool.slots[:] = self.compiled.pool.kept[:] = 0
+    def retain(self, states: Indices) -> Indices:
+        if self.compiled and self.kept:
+            pool = self.compiled.pool
+            words = pool.words.reshape(-1, pool.width)[states].ravel()
+            pool.slots[:] = pool.kept[:] = 0
+            if len(states):
+                keep_each(pool, words)
+        return np.arange(1, len(states) + 1)
 
     @contextlib.contextmanager
     def searching(self, root: int) -> Iterator[None]:
@@ -157,4 +166,6 @@ class CompiledBinding(Binding):
             raise step_failure(error, self.label(state), self.actions(state)[choice]) from error
 
     def _does_not_compile(self, error: CompileError) -> InputError:
-        return InputError(f"{error.place}the step, actions, start, policy or leaf does not compile: {error.cause}.")
+        return InputError(
+            f"{error.place}the step, actions, turn, start, policy or leaf does not compile: {error.cause}."
+        )

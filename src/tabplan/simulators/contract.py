@@ -2,13 +2,13 @@
 
 A compiled simulator is a part whose states are integers, and whose actions count from 0 in each state:
 
-- `step(state, choice, uniform)` gives the next state, the reward, and its number of actions: 0 if the episode ends.
-  `uniform` is a random number in [0, 1). A table draws by it, which lets a search spread its draws evenly.
-  The next state is good only until the next step, unless it is kept.
+- `step(state, choice, uniform)` gives the next state, the reward, and its number of actions. That is 0 if the episode
+  ends, and negative if it is cut there, so that no further step may be taken. What the step draws depends on `uniform`
+  alone, a number in [0, 1), which lets a search spread its draws evenly and share them among actions.
+  The next state is good only until the next step, unless it is kept. In a game, the step also fills in the `Players`.
 - `keep(state, add)` gives the one lasting number of a state. It is NONE for a new one, without `add` or room.
 - `branches(state, choice, samples)` and `branch(state, choice, index, uniform)` list the outcomes of an action, each
   as a weight and a step. A simulator that cannot list them takes samples.
-- `reseed(rng)` makes its own draws depend on `rng` alone.
 
 A `Binding` is the Python side: it turns the user's labels into those numbers and back.
 """
@@ -18,6 +18,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..mdp.backup import first_past
 from ..mdp.problem import MDP
 from ..mdp.simulator import Simulator
@@ -25,22 +27,29 @@ from ..mdp.table import Table
 from ..problems.games import Board, advance
 from ..runtime.marks import part
 from ..runtime.primitives import signed, unsigned, usually
-from ..runtime.rng import Rng
-from ..runtime.types import Floats, Label
+from ..runtime.types import Floats, Indices, Label
+from .players import Players
 
 
 class Binding(ABC):
-    """`compiled` meets the contract. With two players the discount is negative: what comes next is the other's."""
+    """`compiled` meets the contract."""
 
     compiled: Any
+    players: Players
     discount: float
     start: Label = None
-    steps_between_clock_checks = 2**20
+    is_deterministic = False  # as declared
     has_compiled_step = False
+    calls_python = False
+    states_may_repeat = True
+
+    def _take_from(self, simulator: Simulator) -> None:
+        self.players, self.discount, self.start = Players.of(simulator.players), float(simulator.gamma), simulator.start
+        self.is_deterministic = bool(simulator.deterministic)
 
     @abstractmethod
     def enter(self, state: Label) -> int:
-        """The lasting number of a state of the user's."""
+        """The lasting number of a state of the user's, or NONE if those that were kept must first be forgotten."""
 
     @abstractmethod
     def label(self, state: int) -> Label: ...
@@ -56,8 +65,13 @@ class Binding(ABC):
         """Around a search, to catch what the user's code does wrong."""
         return nullcontext()
 
-    def forget(self) -> None:  # noqa: B027
+    def forget(self) -> None:
         """Let go of every state that was kept."""
+        self.retain(np.zeros(0, np.int64))
+
+    def retain(self, states: Indices) -> Indices:
+        """Let go of all but these, which are distinct, and give their new numbers."""
+        return states
 
 
 class Sampled:
@@ -75,13 +89,10 @@ class Sampled:
 
 
 class Numbered:
-    """The methods of a simulator whose states are their own numbers, and that draws only by `uniform`."""
+    """The methods of a simulator whose states are their own numbers."""
 
     def keep(self, state: int, add: bool) -> int:
         return state
-
-    def reseed(self, rng: Rng) -> None:
-        pass
 
 
 @part
@@ -90,7 +101,7 @@ class TableSimulator(NamedTuple):
     rewards: Floats  # (outcomes,)
     width: int  # the `even_width` of its space. Knowing it takes two look-ups out of every step of a rollout
 
-    keep, reseed = Numbered.keep, Numbered.reseed  # type: ignore[misc]
+    keep = Numbered.keep  # type: ignore[misc]
 
     def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
         table = self.table
@@ -118,7 +129,7 @@ class TableSimulator(NamedTuple):
 
 class TableBinding(Binding):
     def __init__(self, mdp: MDP) -> None:
-        self.mdp, self.discount = mdp, mdp.gamma
+        self.mdp, self.discount, self.players = mdp, float(mdp.gamma), Players.of(1)
         self.compiled = TableSimulator(mdp.table, mdp.outcome_reward, mdp.space.even_width)
         starts = mdp.live_starts[0]
         self.start = mdp.states[starts[mdp.start[starts].argmax()]]
@@ -141,7 +152,7 @@ class GameSimulator(NamedTuple):
     rules: Any
     deterministic: bool = True
 
-    keep, reseed, branches, branch = Numbered.keep, Numbered.reseed, Sampled.branches, Sampled.branch  # type: ignore[misc]
+    keep, branches, branch = Numbered.keep, Sampled.branches, Sampled.branch  # type: ignore[misc]
 
     def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
         return advance(self.rules, state, choice)
@@ -150,7 +161,7 @@ class GameSimulator(NamedTuple):
 class GameBinding(Binding):
     def __init__(self, game: Simulator, board: Board) -> None:
         self._board, self.compiled = board, GameSimulator(board.rules)
-        self.discount, self.start = game.discount, game.start
+        self._take_from(game)
 
     def enter(self, state: Label) -> int:
         return self._board.bits(state)

@@ -1,0 +1,195 @@
+"""How MCTS learns from a simulation: by the mean of the returns, as UCT does, or by Bellman's equation.
+
+An edge's value is then its mean reward, plus the discounted values of its outcomes by their counts. A node's value is
+that of its best edge, where the edges are known well. The largest of several noisy estimates is too large, so an edge
+that falls short of the best by no more than the noise is averaged in, by its visits. Where little is known that gives
+UCT's mean, and in the limit it gives the maximum.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..mdp.backup import sample_backup
+from ..runtime.marks import inlined, part
+from ..runtime.primitives import signed
+from ..runtime.types import Floats
+from .graph import END, Graph
+from .proofs import prove
+from .selection import return_range
+
+REDRAWN, DRAWN, CERTAIN = 0, 1, 2
+"""The kinds of a step in a path: an old outcome, a call of the simulator, and a call that drew no random number."""
+
+import os
+
+_ESTIMATE_UNCERTAINTY = float(os.environ.get("UP", 2.0))  # of a rollout, in units of a node's spread
+_DRAW_UNCERTAINTY = 0.2  # of one draw of an edge. Draws that are evenly spread vary less than independent ones
+_FEW_OUTCOMES = 16
+
+
+@inlined
+def take_estimate(node: Any, returns: Floats, length: float) -> None:
+    """Value a leaf. One that stays a leaf, for want of room, takes the mean of its rollouts."""
+    count = 1 + _ESTIMATE_UNCERTAINTY / node["uncertainty"] if node["length"] and node["uncertainty"] else 1.0
+    for player in range(len(returns)):
+        node["estimate"][player] += (returns[player] - node["estimate"][player]) / count
+        node["value"][player] = node["estimate"][player]
+    node["uncertainty"], node["novelty"] = _ESTIMATE_UNCERTAINTY / count, 1.0
+    node["length"] = node["estimate_length"] = length
+
+
+@part
+class Backups(NamedTuple):
+    is_bellman: bool
+    discount: float
+    horizon: float
+    tolerance: float  # how many standard errors short of the best an edge has a quarter of its weight
+    novelty_weight: float
+
+    def along_path(self, graph: Graph, depth: int, returns: Floats, is_zero_sum: bool) -> None:
+        """`returns` are those from where the path ends. They become those from the root."""
+        for level in range(depth - 1, -1, -1):
+            visit = graph.path[level]
+            node, edge = graph.nodes[visit["node"]], graph.edges[visit["edge"]]
+            if visit["kind"] != REDRAWN:
+                self._record(graph, visit, returns)
+            mover, later = signed(node["player"]), graph.nodes[visit["child"]]["value"]
+            for player in range(len(returns)):
+                reward, old = visit["reward"][player], edge["value"][player]
+                onward = later[player] if self.is_bellman else returns[player]
+                edge["value"][player] = sample_backup(old, 1 / edge["visits"], reward, self.discount, onward)
+                returns[player] = reward + self.discount * returns[player]
+            node["low"], node["high"] = min(node["low"], returns[mover]), max(node["high"], returns[mover])
+            graph.status[0]["widest"] = max(graph.status[0]["widest"], node["high"] - node["low"])
+            if not self.is_bellman:
+                continue
+            # With many outcomes, sample backups fill in between expected ones, so that a visit takes constant time.
+            if edge["outcomes"] <= _FEW_OUTCOMES or signed(edge["visits"]) % (signed(edge["outcomes"]) >> 3) == 0:
+                self.of_edge(graph, visit["edge"])
+            if node["length"] == 0:  # the rest of this path was its rollout
+                take_estimate(node, edge["value"], edge["length"])
+            error = visit["reward"][mover] + self.discount * later[mover] - node["value"][mover]
+            node["spread"] += (error * error - node["spread"]) / node["visits"]
+            if len(returns) > 1 and prove(graph, visit["node"], visit["edge"], self.discount, is_zero_sum):
+                self.of_edges(graph, visit["node"])
+            self.of_node(graph, visit["node"])
+
+    def _record(self, graph: Graph, visit: Any, returns: Floats) -> None:
+        """Count an outcome. One that there is no room for counts as an ending, with all that followed as its reward."""
+        index, edge, status = signed(visit["edge"]), graph.edges[visit["edge"]], graph.status[0]
+        outcome = graph.find_outcome(index, visit["child"])
+        if outcome == 0 and status["outcomes"] == len(graph.outcomes):
+            visit["kind"], visit["child"], outcome = DRAWN, END, graph.find_outcome(index, END)
+        varies = edge["draws"] > 0 and outcome != edge["first_outcome"]
+        if outcome:
+            graph.outcomes[outcome]["count"] += 1
+        elif status["outcomes"] < len(graph.outcomes):
+            edge["new_outcomes"] += visit["child"] != END and graph.nodes[visit["child"]]["parents"] == 0
+            graph.add_outcome(index, visit["child"], 1.0)
+        edge["draws"] += 1
+        for player in range(len(returns)):
+            if visit["child"] == END:
+                visit["reward"][player], returns[player] = (
+                    visit["reward"][player] + self.discount * returns[player],
+                    0.0,
+                )
+            change = visit["reward"][player] - edge["reward"][player]
+            edge["reward"][player] += change / edge["draws"]
+            varies = varies or (change != 0 and edge["draws"] > 1)
+        edge["has_varied"] = edge["has_varied"] or varies
+        if varies and edge["is_certain"]:  # the step draws from somewhere else, so no proof can be trusted
+            status["is_proving"] = False
+        edge["is_certain"] = visit["kind"] == CERTAIN and not edge["has_varied"]
+
+    def of_edge(self, graph: Graph, index: int) -> None:
+        """The expected backup."""
+        edge, gamma = graph.edges[index], self.discount
+        values, draws, outcome = edge["value"], edge["draws"], signed(edge["first_outcome"])
+        uncertainty = novelty = length = 0.0
+        for player in range(len(values)):
+            values[player] = 0.0
+        while outcome:
+            count, child = graph.outcomes[outcome]["count"], graph.nodes[graph.outcomes[outcome]["key"]]
+            for player in range(len(values)):
+                values[player] += count * child["value"][player]
+            uncertainty += count * count * child["uncertainty"]
+            novelty += count * child["novelty"]
+            length += count * child["length"]
+            outcome = signed(graph.outcomes[outcome]["next"])
+        # With no discount, a loop's value could grow for ever, so what goes past the horizon is scaled back to it.
+        length *= gamma / draws
+        weight = gamma if length <= self.horizon - 1 else gamma * (self.horizon - 1) / length
+        for player in range(len(values)):
+            values[player] = edge["reward"][player] + weight * (values[player] / draws)
+        edge["length"], edge["novelty"] = 1 + min(length, self.horizon - 1), (1 + gamma * novelty) / (1 + draws)
+        edge["uncertainty"] = (gamma * gamma * uncertainty / draws + _DRAW_UNCERTAINTY * edge["has_varied"]) / draws
+
+    def of_edges(self, graph: Graph, index: int) -> int:
+        """Of all the tried edges of a node. Return how many outcomes that took."""
+        node, outcomes = graph.nodes[index], 0
+        for edge in range(node["first_edge"], node["first_edge"] + node["count"] if node["first_edge"] else 0):
+            if graph.edges[edge]["draws"]:
+                self.of_edge(graph, edge)
+                outcomes += graph.edges[edge]["outcomes"]
+        return outcomes
+
+    def of_node(self, graph: Graph, index: int) -> None:
+        """For one with a tried edge. Its estimate counts as one more, while any is untried."""
+        node = graph.nodes[index]
+        first, mover, values = signed(node["first_edge"]), signed(node["player"]), node["value"]
+        optimism = self.novelty_weight * return_range(graph, node)
+        best, top, length, hope, tried = first, -np.inf, 0.0, -np.inf, 0
+        for each in range(first, first + node["count"]):
+            edge = graph.edges[each]
+            if edge["draws"]:
+                value, tried = edge["value"][mover], tried + 1
+                if value > top or (value == top and edge["length"] < length):
+                    best, top, length = each, value, edge["length"]
+                if optimism and value + optimism * edge["novelty"] > hope:
+                    hope, node["novelty"] = value + optimism * edge["novelty"], edge["novelty"]
+        is_proving = len(values) > 1 and graph.status[0]["is_proving"]
+        floor = min(node["lower"][mover], top) if is_proving else -np.inf
+        has_estimate = tried < node["count"] and (floor == -np.inf or node["estimate"][mover] > top)
+        leader, doubt = graph.edges[best]["value"], graph.edges[best]["uncertainty"]
+        if has_estimate and node["estimate"][mover] > top:
+            leader, doubt, length = node["estimate"], _ESTIMATE_UNCERTAINTY, node["estimate_length"]
+        # Differences from the leader are averaged, so that equal values give exactly that value.
+        top, noise = leader[mover], self.tolerance * self.tolerance * node["spread"]
+        total = _weight(top - node["estimate"][mover], noise * (doubt + _ESTIMATE_UNCERTAINTY)) if has_estimate else 0.0
+        uncertainty = total * total * _ESTIMATE_UNCERTAINTY
+        for player in range(len(values)):
+            values[player] = total * (node["estimate"][player] - leader[player])
+        for each in range(first, first + node["count"]):
+            edge = graph.edges[each]
+            value = edge["value"][mover]
+            if edge["draws"] and not (is_proving and value < top and (value < floor or edge["ceiling"] < top)):
+                weight = edge["visits"] * _weight(top - value, noise * (doubt + edge["uncertainty"]))
+                total, uncertainty = total + weight, uncertainty + weight * weight * edge["uncertainty"]
+                for player in range(len(values)):
+                    values[player] += weight * (edge["value"][player] - leader[player])
+        for player in range(len(values)):
+            values[player] = leader[player] + values[player] / total
+        node["uncertainty"], node["length"] = uncertainty / (total * total), length
+        if tried < node["count"]:
+            node["novelty"] = 1.0
+        if has_estimate:
+            node["uncertainty"] = max(node["uncertainty"], _ESTIMATE_UNCERTAINTY / (1 + tried))
+
+    def sweep(self, graph: Graph, work: float) -> None:
+        """Back up nodes in turn, from the newest. A path updates only itself, and not the others that join it."""
+        status = graph.status[0]
+        status["sweep_due"] += work
+        while status["sweep_due"] > 0:
+            status["sweep_at"] = status["sweep_at"] - 1 if status["sweep_at"] > 1 else status["nodes"] - 1
+            outcomes = self.of_edges(graph, status["sweep_at"])
+            status["sweep_due"] -= 1 + outcomes / 3
+            if outcomes:
+                self.of_node(graph, status["sweep_at"])
+
+
+@inlined
+def _weight(shortfall: float, variance: float) -> float:
+    total = variance + shortfall * shortfall
+    share = variance / total if total else 1.0
+    return share * share

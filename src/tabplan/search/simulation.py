@@ -1,0 +1,207 @@
+"""The loop of MCTS: select a path through the graph, expand it, value its end, and back up."""
+
+from typing import NamedTuple
+
+from ..runtime.kernels import kernel_with
+from ..runtime.marks import inlined
+from ..runtime.primitives import signed
+from ..runtime.rng import as_uniform, even_point, scrambled
+from ..runtime.types import NONE
+from .backups import CERTAIN, DRAWN, REDRAWN, Backups, take_estimate
+from .graph import END, Graph
+from .guidance import Search, roll_out, steps_in_time, value_leaf
+from .planner import simulation_work
+from .selection import Selection
+
+BY_STATE, BY_STEPS_LEFT, BY_PATH = 0, 1, 2
+"""Which paths share a node: all that come to its state, those that do so at the same depth, or none."""
+
+CREDIT_FOR_A_MEETING = 4.0
+
+
+class Work(NamedTuple):
+    graph: Graph
+    selection: Selection
+    backups: Backups
+    root: int  # its node
+    horizon: int
+    simulations: int
+    sharing: int
+    widening: float
+    income: float  # of credit, for each simulation
+    is_deterministic: bool
+    has_answer: bool  # whether an earlier search tried one of the root's open actions
+    sweeping: float
+
+
+class _End(NamedTuple):
+    """Where a path ends."""
+
+    depth: int
+    node: int  # END also where there was no room for it
+    state: int
+    player: int
+    count: int  # as a step gives it
+    seed: int  # of the random numbers that were used
+    meetings: int  # how many of its nodes other paths lead to
+
+
+@inlined
+def context_of(sharing: int, players: int, player: int, steps_left: int, edge: int) -> int:
+    return edge if sharing == BY_PATH else player + players * (steps_left if sharing == BY_STEPS_LEFT else 0)
+
+
+@inlined
+def _select(search: Search, work: Work, index: int, state: int, is_root: bool) -> int:
+    """The edge to take. The first one from a node is the base policy's, since it stands in for a rollout."""
+    graph, node = work.graph, work.graph.nodes[index]
+    if node["visits"] == 0 and work.backups.is_bellman and not (is_root or work.selection.has_prior):
+        choice = search.guidance.choose(state, node["count"], search.rng)
+    else:
+        choice = work.selection.choose(graph, index, search.open_choices, is_root, search.rng)
+    edge = graph.edges[node["first_edge"] + choice]
+    if edge["visits"] == 0:  # this path may come by again before it is backed up
+        node["untaken"] -= 1
+        edge["novelty"] = 1.0
+        for player in range(len(edge["value"])):
+            edge["value"][player] = node["value"][player]
+    node["visits"] += 1
+    edge["visits"] += 1
+    return signed(node["first_edge"]) + choice
+
+
+@inlined
+def _child(search: Search, work: Work, edge: int, state: int, depth: int, player: int, count: int, point: int) -> int:
+    """The node of a state that a step has led to. It is added if it is new, and is END if there is no room."""
+    graph = work.graph
+    kept, usual = search.simulator.keep(state, graph.has_room()), graph.first_child(edge)
+    if kept == NONE:
+        return END
+    context = context_of(work.sharing, search.players.number(), player, work.horizon - depth, edge)
+    child = usual if usual != END and graph.nodes[usual]["key"] == kept else graph.find_node(kept, context)
+    if child == END and graph.has_room():
+        return graph.add_node(kept, context, player, count, scrambled(point))
+    if child != END and graph.nodes[child]["count"] != count:
+        raise ValueError("one state was given two different numbers of actions")
+    return child
+
+
+@inlined
+def _descend(search: Search, work: Work) -> _End:
+    """Follow the graph from the root. The steps of a rollout are kept in it for as long as that pays.
+
+    The n-th tries of a node's actions meet the same random numbers, as do the n-th simulations of the root's, so that
+    differences between actions are less noisy than their values. Over n, the numbers are evenly spread.
+    """
+    graph, rng, players, status = work.graph, search.rng, search.players, work.graph.status[0]
+    index, depth, seed, meetings, has_added = work.root, 0, 0, 0, False
+    state, count = signed(graph.nodes[index]["key"]), signed(graph.nodes[index]["count"])
+    while True:
+        node = graph.nodes[index]
+        mover = signed(node["player"])
+        if node["first_edge"] == 0:
+            if not graph.expand(index):
+                return _End(depth, index, state, mover, count, seed, meetings)
+            for choice in range(count if work.selection.has_prior else 0):
+                graph.edges[node["first_edge"] + choice]["prior"] = search.prior.of(state, choice)
+            if work.selection.has_prior:
+                search.clock.tick()
+            if depth and search.clock.is_up():
+                return _End(depth, index, state, mover, count, seed, meetings)
+        taken = _select(search, work, index, state, depth == 0)
+        edge, visit = graph.edges[taken], graph.path[depth]
+        visit["node"], visit["edge"], depth = index, taken, depth + 1
+        point = even_point(node["offset"], signed(edge["visits"]))
+        if depth == 1:
+            seed = point
+            rng.seek(-1 - seed, 0)
+        # Where outcomes seldom repeat, new ones are drawn ever more rarely, so that the search can go deeper.
+        new = edge["new_outcomes"] * 1.0
+        is_wide = 2 * new > edge["draws"] and new * new > work.widening * work.widening * edge["visits"]
+        is_new = False
+        if is_wide or (work.is_deterministic and edge["is_certain"]):
+            index, visit["kind"] = graph.redraw(taken), REDRAWN if is_wide else CERTAIN
+            child = graph.nodes[index]
+            state, count, mover = signed(child["key"]), signed(child["count"]), signed(child["player"])
+            for player in range(players.number()):
+                visit["reward"][player] = edge["reward"][player]
+        else:
+            state, gain, count = search.simulator.step(state, taken - node["first_edge"], as_uniform(point))
+            search.clock.tick()
+            for player in range(players.number()):
+                visit["reward"][player] = players.payoff(gain, mover, player)
+            is_certain = work.is_deterministic or (players.number() > 1 and not players.latest[0]["has_drawn"])
+            mover, known = players.next_after(mover), status["nodes"]
+            index = _child(search, work, taken, state, depth, mover, abs(count), point) if count else END
+            is_new = index == known
+            visit["kind"] = CERTAIN if is_certain and (count == 0 or index != END) else DRAWN
+            if has_added and is_new:
+                status["credit"] -= 1
+            elif has_added and index != END and edge["visits"] == 1:
+                status["credit"] += CREDIT_FOR_A_MEETING
+            has_added = has_added or is_new
+        visit["child"], child = index, graph.nodes[index]
+        meetings += index != END and child["parents"] > 1
+        is_over = index == END or count < 0 or search.clock.is_up()
+        if is_over or depth >= min(steps_in_time(search, work.horizon), len(graph.path)):
+            return _End(depth, index, state, mover, count, seed, meetings)
+        if child["length"] == 0 and child["visits"] == 0 and status["credit"] < 1:
+            return _End(depth, index, state, mover, count, seed, meetings)
+        # In a part that is known well, a path ends by the discount, so that states are tried as much as they matter.
+        ending = (
+            (1 - search.discount) * (1 - child["novelty"]) if child["length"] and work.selection.novelty_weight else 0.0
+        )
+        if ending and rng.random() < ending:
+            return _End(depth, index, state, mover, count, seed, meetings)
+
+
+@inlined
+def _evaluate(search: Search, work: Work, end: _End) -> bool:
+    """Put the returns from the end of a path into `search.returns`. Say whether there was time to find them."""
+    node, returns = work.graph.nodes[end.node], search.returns[0]["value"]
+    is_valued = end.node != END and node["length"] > 0 and work.backups.is_bellman and node["first_edge"] != 0
+    if end.count == 0 or is_valued:
+        for player in range(len(returns)):
+            returns[player] = node["value"][player]
+        return True
+    if search.guidance.has_values():
+        length, is_whole = 1.0, value_leaf(search, end.state, end.player)
+    else:
+        search.rng.seek(end.seed, 2 * end.depth)  # each step takes two draws
+        steps = steps_in_time(search, work.horizon) - end.depth
+        length, is_whole = roll_out(search, end.state, end.player, end.count, steps)
+    if end.node != END and (is_whole or node["length"] == 0):
+        take_estimate(node, returns, length)
+    return is_whole
+
+
+@inlined
+def _take_back(graph: Graph, end: _End) -> None:
+    """Undo a simulation that the deadline cut short, since its returns would lack their later rewards."""
+    for level in range(end.depth):
+        node, edge = graph.nodes[graph.path[level]["node"]], graph.edges[graph.path[level]["edge"]]
+        node["visits"] -= 1
+        edge["visits"] -= 1
+        node["untaken"] += edge["visits"] == 0
+    if graph.nodes[end.node]["parents"] == 0 and graph.nodes[end.node]["visits"] == 0:
+        graph.nodes[end.node]["length"] = 0.0
+
+
+@kernel_with(simulation_work)
+def simulate(search: Search, work: Work, done: int, until: int) -> int:
+    graph, backups = work.graph, work.backups
+    while done < until and not search.clock.is_up():
+        graph.status[0]["credit"] += work.income
+        countdown = search.clock.steps[0]
+        end = _descend(search, work)
+        if not _evaluate(search, work, end) and (done or work.has_answer):
+            _take_back(graph, end)
+            break
+        backups.along_path(graph, end.depth, search.returns[0]["value"], search.players.is_zero_sum())
+        backups.sweep(graph, work.sweeping * end.meetings)
+        if search.clock.steps[0] == countdown and work.is_deterministic:  # it may have made no step
+            search.clock.tick()
+        done += 1
+    if backups.is_bellman and (done == work.simulations or search.clock.is_up()):
+        backups.of_edges(graph, work.root)
+    return done
