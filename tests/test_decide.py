@@ -3,6 +3,7 @@
 import copy
 import functools
 import random
+import threading
 import types
 
 import gymnasium as gym
@@ -237,9 +238,8 @@ def breaks_at_two(state, action, rng):
     [
         (lambda s, a, rng: (s + 1, 1 / (2 - s), False), ["go"], 0, "state 2 with action 'go' failed with ZeroDivision"),
         (lambda s, a, rng: (s, 0), ["go"], 0, r"state 0 with action 'go'.*returned \(0, 0\)"),
-        (lambda s, a, rng: ([s], 0, False), ["go"], 0, "state 0 with action 'go'.*unhashable"),
+        (lambda s, a, rng: (threading.Lock(), 0, False), ["go"], 0, "give the Simulator key="),
         (lambda s, a, rng: (s, np.nan, False), ["go"], 0, "not finite"),
-        (lambda s, a, rng: (s, 0, False), ["go"], [0], r"state \[0\] cannot be hashed"),
         (lambda s, a, rng: (s + 1, 0, False), lambda s: ["go"] * (s < 1), 0, "state 1, which has no legal action"),
         (lambda s, a, rng: (s, 0, False), lambda s: [], 0, "state 0 has no legal action"),
         (breaks_at_two, [7], 0, "state 2 with action 7 failed with ValueError: too far"),

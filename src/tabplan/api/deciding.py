@@ -124,4 +124,6 @@ def decide(
     with warming_up(simulations), Workload(must_not_wait=seconds is not None):
         options: Any = {"seed": seed, "gamma": gamma, "minimize": minimize, "resample": resample}
         controller = Controller(problem, planner, simulations=simulations, seconds=seconds, **options)
-        return Decision(**vars(controller._decide(state, action_mask, began, draw=True)))
+        decision = Decision(**vars(controller._decide(state, action_mask, began, draw=True)))
+    controller._release()
+    return decision

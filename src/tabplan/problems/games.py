@@ -4,7 +4,10 @@ A state is its board as text: rows from the top, joined by "/", with X moving fi
 moves so far, such as "40". Actions count from 0: cells in reading order, or columns. A win earns 1.
 """
 
+import functools
 import itertools
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,13 +17,14 @@ from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError
 from ..runtime.marks import inlined, part
 from ..runtime.primitives import signed
-from ..runtime.rng import Rng
+from ..runtime.types import NONE
 
 _LINES = [0o7, 0o70, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124]
 _HAS_LINE = np.array([any(marks & line == line for line in _LINES) for marks in range(512)])
 _COMPLETING = sum(_HAS_LINE[np.arange(512) | 1 << cell].astype(np.int64) << cell for cell in range(9))
 _BIT_COUNT = np.array([number.bit_count() for number in range(512)])
 _NTH_BIT = np.argsort(~np.arange(512)[:, None] >> np.arange(9) & 1, kind="stable").astype(np.uint8).ravel()
+_MARKS = str.maketrans("012", ".XO")
 _BOTTOM = sum(1 << 7 * column for column in range(7))
 
 
@@ -82,21 +86,20 @@ class ConnectFour(NamedTuple):
         return bottom_row * 0x1041041041 >> 36 & 127
 
     def _completing(self, stones: int) -> int:
-        """The cells, empty or not, that would make a line of four."""
+        """The cells, empty or not and on the board or not, that would make a line of four."""
         cells = stones << 1 & stones << 2 & stones << 3
         for stride in 6, 7, 8:
             before, after = stones << stride & stones << 2 * stride, stones >> stride & stones >> 2 * stride
             cells |= before & (stones << 3 * stride | stones >> stride) | after & (
                 stones >> 3 * stride | stones << stride
             )
-        return cells & 63 * _BOTTOM
+        return cells
 
     def decisive_moves(self, board: int) -> int:
-        """Those that win at once; or else those that block; or else those that give the other no win just above."""
         mine, theirs = self.sides(board)
-        playable, threats = (mine | theirs) + _BOTTOM & 63 * _BOTTOM, self._completing(theirs)
-        cells = self._completing(mine) & playable or threats & playable or playable & ~(threats >> 1)
-        return self._columns(cells + 63 * _BOTTOM >> 6 & _BOTTOM)
+        playable = (mine | theirs) + _BOTTOM & 63 * _BOTTOM
+        cells = self._completing(mine) & playable or self._completing(theirs) & playable
+        return self._columns(cells + 63 * _BOTTOM >> 6 & _BOTTOM) if cells else 0
 
     def play(self, board: int, move: int) -> tuple[int, bool]:
         taken = self._taken(board)
@@ -112,12 +115,10 @@ def advance(rules: Any, board: int, choice: int) -> tuple[int, float, int]:
 
 
 @inlined
-def decisive_choice(rules: Any, board: int, rng: Rng) -> int:
-    """The place among the open moves of one that is drawn from the decisive ones, or from all if there are none."""
-    moves = rules.open_moves(board)
-    wanted = rules.decisive_moves(board) or moves
-    move = signed(_NTH_BIT[wanted * 9 + rng.below(_BIT_COUNT[wanted])])
-    return signed(_BIT_COUNT[moves & (1 << move) - 1])
+def decisive_choice(rules: Any, board: int) -> int:
+    """The place among the open moves of one that wins or blocks a loss, or NONE."""
+    decisive = rules.decisive_moves(board)
+    return signed(_BIT_COUNT[rules.open_moves(board) & (decisive & -decisive) - 1]) if decisive else NONE
 
 
 @dataclass(frozen=True)
@@ -130,9 +131,9 @@ class Board:
     def bits(self, state: Any) -> int:
         text = "".join(str(state).upper().replace("/", " ").replace(",", " ").split())
         if text.isdecimal() or not text:
-            board = int(self.rules.join(0, 0))
+            board, is_over = int(self.rules.join(0, 0)), False
             for move in text:
-                board = self._play(board, int(move))[0]
+                board, is_over = self._play(board, int(move), is_over)
             return board
         rows, columns = len(self.cells), len(self.cells[0])
         if len(text) != rows * columns or text.strip("XO."):
@@ -150,8 +151,14 @@ class Board:
         crosses, noughts = self.rules.sides(board)
         if noughts.bit_count() > crosses.bit_count():
             crosses, noughts = noughts, crosses
-        rows = (["X" if crosses & bit else "O" if noughts & bit else "." for bit in row] for row in self.cells)
-        return "/".join(map("".join, rows))
+        # Read as hexadecimal, the binary digits add up to one digit for each cell.
+        digits = f"{int(f'{crosses:b}', 16) + 2 * int(f'{noughts:b}', 16):064x}/"
+        return "".join(self._in_reading_order(digits)).translate(_MARKS)
+
+    @functools.cached_property
+    def _in_reading_order(self) -> Callable[[str], Any]:
+        rows = [[64 - bit.bit_length() for bit in row] + [64] for row in self.cells]
+        return operator.itemgetter(*list(itertools.chain(*rows))[:-1])
 
     def moves(self, board: int) -> list[int]:
         is_open = 0 if any(map(self.rules.has_line, self.rules.sides(board))) else self.rules.open_moves(board)
@@ -161,12 +168,12 @@ class Board:
         return self.moves(self.bits(state))
 
     def step(self, state: Any, action: int, rng: Any) -> tuple[str, float, bool]:
-        board, won = self._play(self.bits(state), action)
+        board, won = self._play(board := self.bits(state), action, not self.moves(board))
         return self.text(board), float(won), won or not self.rules.open_moves(board)
 
-    def _play(self, board: int, move: int) -> tuple[int, bool]:
-        if move not in (moves := self.moves(board)):
-            raise InputError(f"state {self.text(board)!r} has no action {move!r}. Its actions are {moves}.")
+    def _play(self, board: int, move: int, is_over: bool) -> tuple[int, bool]:
+        if is_over or move not in range(9) or not self.rules.open_moves(board) >> int(move) & 1:
+            raise InputError(f"state {self.text(board)!r} has no action {move!r}. Its actions are {self.moves(board)}.")
         after, won = self.rules.play(board, int(move))
         return after, won
 
@@ -175,11 +182,13 @@ def _game(board: Board) -> Simulator:
     return Simulator(board.step, board.actions, 1.0, start=board.text(board.bits("")), players=2, deterministic=True)
 
 
+@functools.cache
 def tic_tac_toe() -> Simulator:
     """Three in a row, for two players."""
     return _game(Board(TicTacToe(), [[1 << 3 * row + column for column in range(3)] for row in range(3)]))
 
 
+@functools.cache
 def connect_four() -> Simulator:
     """Four in a row on an upright board, for two players."""
     return _game(Board(ConnectFour(), [[1 << 7 * column + 5 - row for column in range(7)] for row in range(6)]))

@@ -59,14 +59,13 @@ class Timer:
         self._most_steps = 1 if may_stall and deadline < math.inf else 2**20
         self._began = self._looked = time.perf_counter()
         self._waited, self._steps, self._looks = self._workload.waited, 1, 0
-        self._callback = self._look
-        self.clock = Clock(id(self._callback), sparse_zeros(2, np.int64))  # in a cache line of its own, for threads
+        self.clock = Clock(id(self), sparse_zeros(2, np.int64))  # in a cache line of its own, for threads
         self.clock.steps[:] = 1, 0 if deadline < math.inf else ENDLESS
 
     def stop(self) -> None:
         self._deadline = -math.inf
 
-    def _look(self, _: int, __: int) -> int:
+    def __call__(self, _: int, __: int) -> int:
         now = time.perf_counter()
         if now >= self._deadline + self._workload.waited:  # the search starts once it has its machine code
             return -1

@@ -12,6 +12,8 @@ from .types import Records
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
 _SMALL, _LARGE = 2**19, 2**24
+_MOST_HANDED_BACK = 8
+_handed_back: dict[tuple[int, Any], tuple[Records, int]] = {}
 
 
 def sparse_zeros(count: int, dtype: Any = float, filled_in_order: bool = False) -> Records:
@@ -43,3 +45,21 @@ def sparse_copy(array: Records) -> Records:
     copy = sparse_zeros(len(array), array.dtype)
     np.copyto(copy, array, where=array != 0)
     return copy
+
+
+def reused_zeros(count: int, dtype: Any) -> Records:
+    """As `numpy.zeros`, in memory that was handed back if some fits. Fresh pages take ten times as long to clear."""
+    try:
+        array, used = _handed_back.pop((count, np.dtype(dtype)))
+    except KeyError:
+        return np.zeros(count, dtype)
+    array[:used].view(np.uint8)[:] = 0
+    return array
+
+
+def hand_back(array: Records, used: int) -> None:
+    """Offer an array to `reused_zeros`. Only its first entries are `used`, and nothing else may refer to it."""
+    if used * array.itemsize <= _LARGE:
+        if len(_handed_back) >= _MOST_HANDED_BACK:
+            _handed_back.clear()
+        _handed_back[len(array), array.dtype] = array, used

@@ -35,7 +35,7 @@ def scrambled(number: int) -> int:
 
 @inlined
 def even_point(offset: int, index: int) -> int:
-    """Of 53 bits, as `as_uniform` takes them. From a random offset each is fair, and together they are evenly spread."""
+    """A number of 53 bits. From a random offset each is fair, and together they are evenly spread."""
     return signed(word(word(offset) + word(index) * word(_EVEN_STRIDE)) & word(_POINTS - 1))
 
 

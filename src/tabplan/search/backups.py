@@ -13,7 +13,7 @@ import numpy as np
 from ..mdp.backup import sample_backup
 from ..runtime.marks import inlined, part
 from ..runtime.primitives import signed
-from ..runtime.types import Floats
+from ..runtime.types import NONE, Floats
 from .graph import END, Graph
 from .proofs import prove
 from .selection import return_range
@@ -21,22 +21,10 @@ from .selection import return_range
 REDRAWN, DRAWN, CERTAIN = 0, 1, 2
 """The kinds of a step in a path: an old outcome, a call of the simulator, and a call that drew no random number."""
 
-import os
 
-_ESTIMATE_UNCERTAINTY = float(os.environ.get("UP", 2.0))  # of a rollout, in units of a node's spread
-_DRAW_UNCERTAINTY = 0.2  # of one draw of an edge. Draws that are evenly spread vary less than independent ones
+_DRAW_UNCERTAINTY = 1.8  # of one draw of an edge, in units of a node's spread
 _FEW_OUTCOMES = 16
-
-
-@inlined
-def take_estimate(node: Any, returns: Floats, length: float) -> None:
-    """Value a leaf. One that stays a leaf, for want of room, takes the mean of its rollouts."""
-    count = 1 + _ESTIMATE_UNCERTAINTY / node["uncertainty"] if node["length"] and node["uncertainty"] else 1.0
-    for player in range(len(returns)):
-        node["estimate"][player] += (returns[player] - node["estimate"][player]) / count
-        node["value"][player] = node["estimate"][player]
-    node["uncertainty"], node["novelty"] = _ESTIMATE_UNCERTAINTY / count, 1.0
-    node["length"] = node["estimate_length"] = length
+_FEW_VISITS, _STRIDE = 4, 5
 
 
 @part
@@ -44,8 +32,17 @@ class Backups(NamedTuple):
     is_bellman: bool
     discount: float
     horizon: float
-    tolerance: float  # how many standard errors short of the best an edge has a quarter of its weight
+    estimate_uncertainty: float  # of a leaf's value. It is far above one draw's, since it is also biased
     novelty_weight: float
+
+    def take_estimate(self, node: Any, returns: Floats, length: float) -> None:
+        """Value a leaf. One that stays a leaf, for want of room, takes the mean of its rollouts."""
+        count = 1 + self.estimate_uncertainty / node["uncertainty"] if node["uncertainty"] else 1.0
+        for player in range(len(returns)):
+            node["estimate"][player] += (returns[player] - node["estimate"][player]) / count
+            node["value"][player] = node["estimate"][player]
+        node["uncertainty"], node["novelty"] = self.estimate_uncertainty / count, 1.0
+        node["length"] = node["estimate_length"] = length
 
     def along_path(self, graph: Graph, depth: int, returns: Floats, is_zero_sum: bool) -> None:
         """`returns` are those from where the path ends. They become those from the root."""
@@ -67,13 +64,16 @@ class Backups(NamedTuple):
             # With many outcomes, sample backups fill in between expected ones, so that a visit takes constant time.
             if edge["outcomes"] <= _FEW_OUTCOMES or signed(edge["visits"]) % (signed(edge["outcomes"]) >> 3) == 0:
                 self.of_edge(graph, visit["edge"])
-            if node["length"] == 0:  # the rest of this path was its rollout
-                take_estimate(node, edge["value"], edge["length"])
+            if node["length"] == NONE:  # the rest of this path was its rollout
+                self.take_estimate(node, edge["value"], edge["length"])
             error = visit["reward"][mover] + self.discount * later[mover] - node["value"][mover]
             node["spread"] += (error * error - node["spread"]) / node["visits"]
-            if len(returns) > 1 and prove(graph, visit["node"], visit["edge"], self.discount, is_zero_sum):
+            is_proved = len(returns) > 1 and prove(graph, visit["node"], visit["edge"], self.discount, is_zero_sum)
+            if is_proved:
                 self.of_edges(graph, visit["node"])
-            self.of_node(graph, visit["node"])
+            # One more visit changes a much visited node little.
+            if is_proved or node["visits"] <= _FEW_VISITS * node["count"] or signed(node["visits"]) % _STRIDE == 0:
+                self.of_node(graph, visit["node"])
 
     def _record(self, graph: Graph, visit: Any, returns: Floats) -> None:
         """Count an outcome. One that there is no room for counts as an ending, with all that followed as its reward."""
@@ -153,11 +153,11 @@ class Backups(NamedTuple):
         has_estimate = tried < node["count"] and (floor == -np.inf or node["estimate"][mover] > top)
         leader, doubt = graph.edges[best]["value"], graph.edges[best]["uncertainty"]
         if has_estimate and node["estimate"][mover] > top:
-            leader, doubt, length = node["estimate"], _ESTIMATE_UNCERTAINTY, node["estimate_length"]
+            leader, doubt, length = node["estimate"], self.estimate_uncertainty, node["estimate_length"]
         # Differences from the leader are averaged, so that equal values give exactly that value.
-        top, noise = leader[mover], self.tolerance * self.tolerance * node["spread"]
-        total = _weight(top - node["estimate"][mover], noise * (doubt + _ESTIMATE_UNCERTAINTY)) if has_estimate else 0.0
-        uncertainty = total * total * _ESTIMATE_UNCERTAINTY
+        top, noise, rough = leader[mover], node["spread"], self.estimate_uncertainty
+        total = _weight(top - node["estimate"][mover], noise * (doubt + rough)) if has_estimate else 0.0
+        uncertainty = total * total * rough
         for player in range(len(values)):
             values[player] = total * (node["estimate"][player] - leader[player])
         for each in range(first, first + node["count"]):
@@ -174,7 +174,7 @@ class Backups(NamedTuple):
         if tried < node["count"]:
             node["novelty"] = 1.0
         if has_estimate:
-            node["uncertainty"] = max(node["uncertainty"], _ESTIMATE_UNCERTAINTY / (1 + tried))
+            node["uncertainty"] = max(node["uncertainty"], rough / (1 + tried))
 
     def sweep(self, graph: Graph, work: float) -> None:
         """Back up nodes in turn, from the newest. A path updates only itself, and not the others that join it."""

@@ -92,6 +92,11 @@ class OnlinePlanner:
         for worker in self._workers:
             worker.forget()
 
+    def _release(self) -> None:
+        for worker in self._workers:
+            worker.searcher.forget()
+            worker.binding.release()
+
     def compile(self) -> None:
         """Get the machine code now, and check an environment, so that neither takes from a deadline."""
         self._workers[0].compile()
@@ -172,7 +177,7 @@ class OnlinePlanner:
         values = oriented(self.problem, unclipped(found.values)).tolist()
         visits, errors = found.visits.tolist(), found.standard_errors
         top = sorted(np.argsort(-found.visits, kind="stable")[:10].tolist())
-        below = [self._oriented(first.searcher.below(choices[k])) if draw and visits[k] else [] for k in top]
+        below = map(self._oriented, first.searcher.below([choices[k] for k in top])) if draw else ()
         branches = [Branch(actions[k], visits[k], values[k], under) for k, under in zip(top, below)]
         horizon = self.planner.steps(binding.discount)
         in_time = int(steps_in_time(first.search, horizon))

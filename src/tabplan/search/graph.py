@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.marks import inlined, part
-from ..runtime.memory import sparse_zeros
+from ..runtime.memory import hand_back, reused_zeros, sparse_zeros
 from ..runtime.primitives import signed, word
-from ..runtime.types import INDEX, Indices, Records
+from ..runtime.types import INDEX, NONE, Indices, Records
 
 END = 0
 
@@ -40,7 +40,7 @@ def _records(players: int) -> tuple[np.dtype[Any], ...]:
         value=by_player,
         uncertainty=float,  # the variance of the value, in units of `spread`
         novelty=float,  # the discounted chance that the search would go from here to something new
-        length=float,  # the discounted number of steps that the value covers, or 0 until there is a value
+        length=float,  # the discounted number of steps that the value covers, or NONE until there is a value
         low=float,  # the range of the returns from here
         high=float,
         spread=float,  # the variance of the sample backups
@@ -120,8 +120,13 @@ class Graph(NamedTuple):
         node, edge, visit = _records(players)
         status = sparse_zeros(1, _STATUS)
         status["nodes"] = status["edges"] = status["outcomes"] = 1
-        sizes = (nodes + 1, node), (edges + 1, edge), (edges + 1, _OUTCOME), (buckets, INDEX), (buckets, INDEX)
-        return cls(*(np.zeros(*size) for size in sizes), np.zeros(depth, visit), status)  # type: ignore[call-overload]
+        records = (reused_zeros(size + 1, kind) for size, kind in [(nodes, node), (edges, edge), (edges, _OUTCOME)])
+        return cls._make([*records, np.zeros(buckets, INDEX), np.zeros(buckets, INDEX), np.zeros(depth, visit), status])
+
+    def release(self) -> None:
+        """From Python, let the next graph have its memory."""
+        for name in "nodes", "edges", "outcomes":
+            hand_back(getattr(self, name), int(self.status[0][name]))
 
     def find_node(self, state: int, context: int) -> int:
         return _find(self.node_buckets, self.nodes, state, context)
@@ -135,6 +140,7 @@ class Graph(NamedTuple):
         node = self.nodes[index]
         node["key"], node["context"], node["player"] = state, context, player
         node["count"], node["offset"] = count, offset
+        node["length"] = NONE
         self.clear_node(index)
         self.enter_node(index)
         return index

@@ -59,7 +59,8 @@ class DecisiveGuidance(NamedTuple):
     ordinary: Guidance
 
     def choose(self, state: int, count: int, rng: Rng) -> int:
-        return decisive_choice(self.rules, state, rng)
+        choice = decisive_choice(self.rules, state)
+        return signed(rng.below(count)) if choice == NONE else choice
 
     def has_values(self) -> bool:
         return self.ordinary.has_values()
@@ -104,9 +105,9 @@ def steps_in_time(search: Search, horizon: int) -> int:
 def roll_out(search: Search, state: int, mover: int, count: int, steps: int) -> tuple[float, bool]:
     """Follow the base policy for up to `steps` steps from a state with `count` actions, and fill in the `returns`.
 
-    Give the discounted number of steps, or at least 1, and whether there was time for them all.
+    Give the discounted number of steps, and whether there was time for them all.
     """
-    players, returns, weight, length = search.players, search.returns[0]["value"], 1.0, 1.0
+    players, returns, weight, length = search.players, search.returns[0]["value"], 1.0, 0.0
     for player in range(len(returns)):
         returns[player] = 0.0
     while count > 0 and steps > 0:
@@ -118,8 +119,7 @@ def roll_out(search: Search, state: int, mover: int, count: int, steps: int) -> 
         if gain != 0 or players.number() == 1 or players.latest[0]["is_by_player"]:
             for player in range(len(returns)):
                 returns[player] += weight * players.payoff(gain, mover, player)
-        mover, weight, steps = players.next_after(mover), weight * search.discount, steps - 1
-        length += weight if count and steps > 0 else 0.0
+        mover, length, weight, steps = players.next_after(mover), length + weight, weight * search.discount, steps - 1
     return length, True
 
 

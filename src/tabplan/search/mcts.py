@@ -18,13 +18,13 @@ from .planner import Advice, Branch, Planner, Root, RootStatistics, Searcher
 from .pruning import compile_pruning, prune
 from .root import RootEdges, branches_below, decided
 from .selection import Selection
-from .simulation import BY_PATH, BY_STATE, BY_STEPS_LEFT, Work, context_of, simulate
+from .simulation import BY_PATH, BY_STATE, BY_STEPS_LEFT, FIRST_CREDIT, Work, context_of, simulate
 
 _DEEPEST = 10_000
 _EDGES_PER_NODE = 4
-_FIRST_CREDIT, _INCOME = 150.0, 0.25
+_MOST_NODES_A_SECOND = 2e6
+_LEAF_UNCERTAINTY, _LEAF_UNCERTAINTY_IN_GAMES = 70.0, 800.0
 _ALWAYS_KEPT = 2**16  # nodes that a controller may hold, however little each decision adds
-T = {}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -109,49 +109,54 @@ class _GraphSearcher(Searcher):
             return NONE
         self._graph, most = self._empty(len(graph.node_buckets), count), min(limit // 4, 2 * self._most_added)
         prune(graph, self._graph, self._root, most, is_tree, self._binding)
+        graph.release()
         self._root = 1
         return int(self._graph.nodes[1]["key"])
 
     def forget(self) -> None:
+        if self._graph:
+            self._graph.release()
         self._graph, self._root = None, END
 
     def begin(self, root: Root, simulations: int, seconds: float) -> Work:
-        planner, binding = self._planner, self._binding
-        keeps_rollouts = self._is_bellman and planner.leaf is None and binding.states_may_repeat
+        planner, binding, horizon = self._planner, self._binding, self._horizon
+        # In a game with no chance, paths meet near the root alone, and the time is better spent on more of them.
+        is_swept = self._is_bellman and not (self._is_game and binding.is_deterministic)
         if (graph := self._graph) is None:
-            expected = min(simulations, seconds * 2e6, self._max_nodes)
+            expected = min(simulations, seconds * _MOST_NODES_A_SECOND, self._max_nodes)
             graph = self._empty(int(max(2 * expected, _ALWAYS_KEPT // 4)), root.count)
+            keeps_rollouts = is_swept and planner.leaf is None and binding.states_may_repeat
+            graph.status["credit"] = FIRST_CREDIT if keeps_rollouts else -math.inf
             graph.status["is_proving"] = self._is_bellman and self._is_game
-            graph.status["credit"] = _FIRST_CREDIT if keeps_rollouts else -math.inf
         self._graph, self._used_before = None, int(graph.status[0]["nodes"])
         if not self._root:
-            player, steps = max(root.player, 0), self._horizon
-            context = context_of(self._sharing, binding.players.number(), player, steps, 0)
+            player = max(root.player, 0)
+            context = context_of(self._sharing, binding.players.number(), player, horizon, 0)
             self._root = for_our_code(graph).add_node(root.state, context, player, root.count, root.offset)
         first = int(graph.nodes[self._root]["first_edge"])
-        has_answer = bool(first and graph.edges["draws"][first + root.open_choices].any())
         selection = self._selection()
-        tolerance = T.get("tau", 3.0)
-        backups = Backups(self._is_bellman, binding.discount, float(self._horizon), tolerance, selection.novelty_weight)
-        settings = (
-            self._sharing,
-            float(planner.widening),
-            T.get("income", _INCOME),
-            binding.is_deterministic,
-            has_answer,
-            T.get("sweep", 1.0),
+        uncertainty = _LEAF_UNCERTAINTY_IN_GAMES if self._is_game else _LEAF_UNCERTAINTY
+        return Work(
+            graph=graph,
+            selection=selection,
+            backups=Backups(self._is_bellman, binding.discount, float(horizon), uncertainty, selection.novelty_weight),
+            root=self._root,
+            horizon=horizon,
+            simulations=simulations,
+            sharing=self._sharing,
+            widening=float(planner.widening),
+            is_deterministic=binding.is_deterministic,
+            has_answer=bool(first and graph.edges["draws"][first + root.open_choices].any()),
+            is_swept=is_swept,
         )
-        if "credit" in T:
-            graph.status["credit"] = T["credit"]
-        return Work(graph, selection, backups, self._root, self._horizon, simulations, *settings)
 
     def _selection(self) -> Selection:
         has_prior, exploration = self._planner.prior is not None, self._planner.exploration
         if exploration is None:
-            exploration = 1.0 if has_prior or not (self._is_bellman or self._is_game) else 0.5
+            exploration = 1.0 if has_prior or self._is_bellman == self._is_game else 0.5
         if has_prior or not self._is_bellman:
             return Selection(float(exploration), 0.0, 0.0, 0.0, has_prior)
-        return Selection(float(exploration), T.get("cd", 0.0 if self._is_game else 3.0), 0.1, 0.5, has_prior)
+        return Selection(float(exploration), 0.0 if self._is_game else 3.0, 0.1, 0.5, has_prior)
 
     def compile(self, work: Work) -> None:
         compile_pruning(work.graph)
@@ -163,6 +168,6 @@ class _GraphSearcher(Searcher):
         edges = [RootEdges.of(work, open_choices) for _, work, _ in searches]
         return decided(RootEdges.pooled(edges), sum(done for *_, done in searches))
 
-    def below(self, choice: int) -> list[Branch]:
+    def below(self, choices: list[int]) -> list[list[Branch]]:
         assert self._graph
-        return branches_below(self._graph, self._root, choice, self._binding)
+        return branches_below(self._graph, self._root, choices, self._binding)

@@ -103,8 +103,9 @@ class Searcher(ABC):
     def compile(self, work: Any) -> None:  # noqa: B027
         """Get the machine code of any other kernels that it has."""
 
-    def below(self, choice: int) -> list[Branch]:
-        return []
+    def below(self, choices: list[int]) -> list[list[Branch]]:
+        """What follows each of these actions of the root."""
+        return [[] for _ in choices]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -4,18 +4,15 @@ Bounds pass only through edges that drew no random number. Nothing is assumed ab
 been seen, so a win is a lower bound above the others' upper bounds, and need not be the largest win.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ..runtime.marks import inlined
 from ..runtime.primitives import signed
-from ..runtime.types import Floats
 from .graph import Graph
 
 # Bounds are discounted a trace more than values, so that a quicker win and a slower loss have the better ones.
 _HASTE = 1 - 2.0**-40
-_DIGITS = 8  # that are left of a bound, once that trace is rounded away
+_TRACE = 1e-8  # more than that changes a bound by
 
 
 @inlined
@@ -54,23 +51,19 @@ def prove(graph: Graph, index: int, taken: int, discount: float, is_zero_sum: bo
     return True
 
 
-def rounded(bounds: Floats) -> Floats:
-    """Without the trace of haste."""
-    largest = np.abs(bounds[np.isfinite(bounds)]).max(initial=0)
-    return np.round(bounds, _DIGITS - max(int(np.log10(largest)), 0) if largest else _DIGITS)
-
-
-def verdicts(lower: Floats, upper: Floats, mover: int) -> tuple[list[str | None], str | None]:
-    """What is proved of each action, and of the state, from bounds by action and player.
+def verdicts(bounds: list[list[list[float]]], mover: int) -> tuple[list[str | None], str | None]:
+    """What is proved of each action, and of the state, from a lower and an upper bound by action and player.
 
     A win earns more than any other player does from here on, a loss less than one, and a draw as much as the best.
     """
-    lower, upper = rounded(np.stack([lower, upper]))
-    least, most = lower[:, mover], upper[:, mover]
-    rivals_least, rivals_most = (np.delete(bounds, mover, 1).max(1) for bounds in (lower, upper))
-    wins, losses, no_wins = least > rivals_most, most < rivals_least, most <= rivals_least
-    draws = no_wins & (least >= rivals_most)
-    each: Any = np.select([wins, losses, draws], np.array(["win", "loss", "draw"], object), np.array(None)).tolist()
-    if wins.any() or losses.all():
-        return each, "win" if wins.any() else "loss"
-    return each, "draw" if draws.any() and no_wins.all() else None
+    sizes = [abs(bound) for action in bounds for pair in action for bound in pair if abs(bound) < np.inf]
+    slack, each, can_win = _TRACE * max([1.0, *sizes]), list[str | None](), False
+    for action in bounds:
+        (least, most), rivals = action[mover], action[:mover] + action[mover + 1 :]
+        behind, ahead = least - max(upper for _, upper in rivals), most - max(lower for lower, _ in rivals)
+        is_draw = -slack <= behind and ahead <= slack
+        each.append("win" if behind > slack else "loss" if ahead < -slack else "draw" if is_draw else None)
+        can_win |= ahead > slack
+    if "win" in each or set(each) == {"loss"}:
+        return each, "win" if "win" in each else "loss"
+    return each, "draw" if "draw" in each and not can_win else None

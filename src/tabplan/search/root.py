@@ -1,6 +1,5 @@
 """What MCTS makes of its root: the action to take, and the part of the graph that is worth showing."""
 
-import heapq
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -35,11 +34,12 @@ class RootEdges(NamedTuple):
         places, mover, bounds = int(node["first_edge"]) + open_choices, int(node["player"]), None
         edges = graph.edges[places]
         if work.backups.is_bellman:
-            margins = np.sqrt(node["spread"] * edges["uncertainty"]) / 2
+            margins = np.sqrt(node["spread"] * edges["uncertainty"] / work.backups.estimate_uncertainty / 2)
         else:
             margins = max(node["high"] - node["low"], 0) / np.sqrt(np.maximum(edges["visits"], 1)) / 2
         if graph.status[0]["is_proving"] and (np.isfinite(edges["ceiling"]).any() or node["lower"][mover] > -np.inf):
-            view, players, discount = for_our_code(graph), range(len(node["value"])), work.backups.discount
+            players, discount = range(len(node["value"])), work.backups.discount
+            view = for_our_code(graph)
             bounds = np.array([[edge_bounds(view, edge, p, discount) for p in players] for edge in places.tolist()])
         return cls(mover, edges["visits"], edges["value"][:, mover], margins, edges["length"], bounds)
 
@@ -69,7 +69,7 @@ def decided(edges: RootEdges, simulations: int) -> RootStatistics:
     found = RootStatistics(choice, values, edges.visits.astype(np.int64), simulations)
     if edges.bounds is None:
         return found
-    proofs, proven = verdicts(edges.bounds[..., 0], edges.bounds[..., 1], edges.mover)
+    proofs, proven = verdicts(edges.bounds.tolist(), edges.mover)
     return found._replace(choice=_with_proofs(edges, scores, proofs), proofs=proofs, proven=proven)
 
 
@@ -93,8 +93,8 @@ def _with_proofs(edges: RootEdges, scores: Floats, proofs: list[str | None]) -> 
     return int(scores.argmax())
 
 
-def branches_below(graph: Graph, root: int, choice: int, binding: Binding) -> list[Branch]:
-    """The likeliest outcomes of one of the root's actions, with their most visited actions, three levels deep."""
+def branches_below(graph: Graph, root: int, choices: list[int], binding: Binding) -> list[list[Branch]]:
+    """The likeliest outcomes of some of the root's actions, with their most visited actions, three levels deep."""
     nodes, edges, outcomes = for_our_code((graph.nodes, graph.edges, graph.outcomes))
     least = max(nodes[root].visits / 25, 1)
 
@@ -107,17 +107,17 @@ def branches_below(graph: Graph, root: int, choice: int, binding: Binding) -> li
     def below(edge: int, share: float, levels: int, above: frozenset[int]) -> list[Branch]:
         """Paths share nodes, so `share` is the part of the edge's visits that came this way."""
         shown, scale = [], share * edges[edge].visits / max(edges[edge].draws, 1)
-        for count, child in heapq.nlargest(3, itertools.islice(children(edge), 500)):
+        for count, child in sorted(itertools.islice(children(edge), 500), reverse=True)[:3]:
             node, branches = nodes[child], []
             onward = min(count * scale / max(node.visits, 1), 1)
-            if levels > 1 and node.first_edge and child not in above:
+            if levels > 1 and node.first_edge and child not in above and count * scale >= least:
+                actions = binding.actions(node.key)
                 for choice, each in enumerate(range(node.first_edge, node.first_edge + node.count)):
                     if (visits := onward * edges[each].visits) >= least:
                         under = below(each, onward, levels - 1, above | {child})
-                        action = binding.actions(node.key)[choice]
-                        branches.append(Branch(action, round(visits), edges[each].value[node.player], under))
+                        branches.append(Branch(actions[choice], round(visits), edges[each].value[node.player], under))
             label = "end" if child == END else binding.label(node.key)
             shown.append(Branch(label, max(round(count * scale), 1), math.nan, branches))
         return shown
 
-    return below(nodes[root].first_edge + choice, 1.0, 3, frozenset({root}))
+    return [below(nodes[root].first_edge + choice, 1.0, 3, frozenset({root})) for choice in choices]

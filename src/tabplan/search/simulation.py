@@ -7,7 +7,7 @@ from ..runtime.marks import inlined
 from ..runtime.primitives import signed
 from ..runtime.rng import as_uniform, even_point, scrambled
 from ..runtime.types import NONE
-from .backups import CERTAIN, DRAWN, REDRAWN, Backups, take_estimate
+from .backups import CERTAIN, DRAWN, REDRAWN, Backups
 from .graph import END, Graph
 from .guidance import Search, roll_out, steps_in_time, value_leaf
 from .planner import simulation_work
@@ -16,7 +16,8 @@ from .selection import Selection
 BY_STATE, BY_STEPS_LEFT, BY_PATH = 0, 1, 2
 """Which paths share a node: all that come to its state, those that do so at the same depth, or none."""
 
-CREDIT_FOR_A_MEETING = 4.0
+# Each step of a rollout that becomes a node costs one credit. So rollouts are kept only where they meet known states.
+FIRST_CREDIT, _CREDIT_FOR_A_SIMULATION, _CREDIT_FOR_A_MEETING = 150.0, 0.25, 4.0
 
 
 class Work(NamedTuple):
@@ -28,10 +29,9 @@ class Work(NamedTuple):
     simulations: int
     sharing: int
     widening: float
-    income: float  # of credit, for each simulation
     is_deterministic: bool
     has_answer: bool  # whether an earlier search tried one of the root's open actions
-    sweeping: float
+    is_swept: bool
 
 
 class _End(NamedTuple):
@@ -111,9 +111,9 @@ def _descend(search: Search, work: Work) -> _End:
         taken = _select(search, work, index, state, depth == 0)
         edge, visit = graph.edges[taken], graph.path[depth]
         visit["node"], visit["edge"], depth = index, taken, depth + 1
-        point = even_point(node["offset"], signed(edge["visits"]))
+        point = even_point(node["offset"], signed(edge["draws"] + 1 if edge["redrawn"] else edge["visits"]))
         if depth == 1:
-            seed = point
+            seed = even_point(node["offset"], signed(edge["visits"]))
             rng.seek(-1 - seed, 0)
         # Where outcomes seldom repeat, new ones are drawn ever more rarely, so that the search can go deeper.
         new = edge["new_outcomes"] * 1.0
@@ -138,18 +138,20 @@ def _descend(search: Search, work: Work) -> _End:
             if has_added and is_new:
                 status["credit"] -= 1
             elif has_added and index != END and edge["visits"] == 1:
-                status["credit"] += CREDIT_FOR_A_MEETING
+                status["credit"] += _CREDIT_FOR_A_MEETING
             has_added = has_added or is_new
         visit["child"], child = index, graph.nodes[index]
         meetings += index != END and child["parents"] > 1
         is_over = index == END or count < 0 or search.clock.is_up()
         if is_over or depth >= min(steps_in_time(search, work.horizon), len(graph.path)):
             return _End(depth, index, state, mover, count, seed, meetings)
-        if child["length"] == 0 and child["visits"] == 0 and status["credit"] < 1:
+        if child["length"] == NONE and child["visits"] == 0 and status["credit"] < 1:
             return _End(depth, index, state, mover, count, seed, meetings)
         # In a part that is known well, a path ends by the discount, so that states are tried as much as they matter.
         ending = (
-            (1 - search.discount) * (1 - child["novelty"]) if child["length"] and work.selection.novelty_weight else 0.0
+            (1 - search.discount) * (1 - child["novelty"])
+            if child["length"] != NONE and work.selection.novelty_weight
+            else 0.0
         )
         if ending and rng.random() < ending:
             return _End(depth, index, state, mover, count, seed, meetings)
@@ -159,19 +161,19 @@ def _descend(search: Search, work: Work) -> _End:
 def _evaluate(search: Search, work: Work, end: _End) -> bool:
     """Put the returns from the end of a path into `search.returns`. Say whether there was time to find them."""
     node, returns = work.graph.nodes[end.node], search.returns[0]["value"]
-    is_valued = end.node != END and node["length"] > 0 and work.backups.is_bellman and node["first_edge"] != 0
+    is_valued = end.node != END and node["length"] != NONE and work.backups.is_bellman and node["first_edge"] != 0
     if end.count == 0 or is_valued:
         for player in range(len(returns)):
             returns[player] = node["value"][player]
         return True
     if search.guidance.has_values():
-        length, is_whole = 1.0, value_leaf(search, end.state, end.player)
+        length, is_whole = 0.0, value_leaf(search, end.state, end.player)
     else:
         search.rng.seek(end.seed, 2 * end.depth)  # each step takes two draws
         steps = steps_in_time(search, work.horizon) - end.depth
         length, is_whole = roll_out(search, end.state, end.player, end.count, steps)
-    if end.node != END and (is_whole or node["length"] == 0):
-        take_estimate(node, returns, length)
+    if end.node != END and (is_whole or node["length"] == NONE):
+        work.backups.take_estimate(node, returns, length)
     return is_whole
 
 
@@ -183,22 +185,22 @@ def _take_back(graph: Graph, end: _End) -> None:
         node["visits"] -= 1
         edge["visits"] -= 1
         node["untaken"] += edge["visits"] == 0
-    if graph.nodes[end.node]["parents"] == 0 and graph.nodes[end.node]["visits"] == 0:
-        graph.nodes[end.node]["length"] = 0.0
+    if end.node != END and graph.nodes[end.node]["parents"] == 0 and graph.nodes[end.node]["visits"] == 0:
+        graph.nodes[end.node]["length"], graph.nodes[end.node]["uncertainty"] = NONE, 0.0
 
 
 @kernel_with(simulation_work)
 def simulate(search: Search, work: Work, done: int, until: int) -> int:
     graph, backups = work.graph, work.backups
     while done < until and not search.clock.is_up():
-        graph.status[0]["credit"] += work.income
+        graph.status[0]["credit"] += _CREDIT_FOR_A_SIMULATION
         countdown = search.clock.steps[0]
         end = _descend(search, work)
         if not _evaluate(search, work, end) and (done or work.has_answer):
             _take_back(graph, end)
             break
         backups.along_path(graph, end.depth, search.returns[0]["value"], search.players.is_zero_sum())
-        backups.sweep(graph, work.sweeping * end.meetings)
+        backups.sweep(graph, end.meetings if work.is_swept else 0)
         if search.clock.steps[0] == countdown and work.is_deterministic:  # it may have made no step
             search.clock.tick()
         done += 1

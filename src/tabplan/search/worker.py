@@ -56,13 +56,14 @@ class Worker:
 
     def __init__(self, problem: Any, planner: Planner, binding: Binding, rng: Rng) -> None:
         self.binding, self.rng, self._planner = binding, rng, planner
-        self.searcher = planner.searcher(binding)
+        self.searcher, self._is_used = planner.searcher(binding), False
         self._guides = Guides(binding, oriented(problem, 1.0), planner.advice())
         self._returns = sparse_zeros(1, [("value", float, (binding.players.number(),))])
 
     def enter(self, state: Label, player: int) -> int:
         """The number of the state to search from. What was learned before is kept, if that is possible."""
-        if (root := self.binding.enter(state)) != NONE and (root := self.searcher.carry_over(root, player)) != NONE:
+        root, was_used, self._is_used = self.binding.enter(state), self._is_used, True
+        if not was_used or (root != NONE and (root := self.searcher.carry_over(root, player)) != NONE):
             return root
         self.forget()
         return self.binding.enter(state)

@@ -10,7 +10,7 @@ from ..runtime.compiler.copies import around_users_code, with_checked_callees
 from ..runtime.compiler.intrinsics import fetch, store
 from ..runtime.kernels import kernel_with
 from ..runtime.marks import is_compiled, part
-from ..runtime.memory import sparse_zeros
+from ..runtime.memory import reused_zeros, sparse_zeros
 from ..runtime.primitives import signed, word
 from ..runtime.rng import Rng, has_drawn, reseed_generator, steer_generator
 from ..runtime.types import NONE, Indices
@@ -30,8 +30,8 @@ class Pool(NamedTuple):
 
     @classmethod
     def empty(cls, capacity: int, width: int) -> "Pool":
-        slots = np.zeros(2 << capacity.bit_length(), np.int32)
-        return cls(np.zeros((capacity + 1) * width, np.int64), width, slots, sparse_zeros(1, np.int64))
+        slots = reused_zeros(2 << capacity.bit_length(), np.int32)
+        return cls(reused_zeros((capacity + 1) * width, np.int64), width, slots, sparse_zeros(1, np.int64))
 
     def keep(self, state: int, add: bool) -> int:
         words, width, mixed = self.words, self.width, word(0)

@@ -15,7 +15,7 @@ from ..runtime.compiler import compile_errors
 from ..runtime.errors import InputError
 from ..runtime.faults import CompileError
 from ..runtime.kernels import index_checked
-from ..runtime.memory import sparse_zeros
+from ..runtime.memory import hand_back, sparse_zeros
 from ..runtime.rng import open_generator
 from ..runtime.trees import leaves, rebuilt
 from ..runtime.types import NONE, Indices, Label, python_scalar
@@ -149,6 +149,12 @@ class CompiledBinding(Binding):
             if len(states):
                 keep_each(pool, words)
         return np.arange(1, len(states) + 1)
+
+    def release(self) -> None:
+        if self.compiled:
+            pool, kept, self.compiled = self.compiled.pool, self.kept, None
+            hand_back(pool.words, (kept + 1) * pool.width)
+            hand_back(pool.slots, len(pool.slots))
 
     @contextlib.contextmanager
     def searching(self, root: int) -> Iterator[None]:

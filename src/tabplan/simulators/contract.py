@@ -73,6 +73,9 @@ class Binding(ABC):
         """Let go of all but these, which are distinct, and give their new numbers."""
         return states
 
+    def release(self) -> None:  # noqa: B027
+        """After the last search, let another binding have its memory."""
+
 
 class Sampled:
     """The methods of a simulator that cannot list its outcomes. A NamedTuple cannot inherit, so it copies these."""

@@ -29,7 +29,7 @@ def _latest(players: int) -> np.dtype[Any]:
 
 @part
 class Players(NamedTuple):
-    """What the latest step of a game said, beyond the mover's reward. Their number is a constant of the machine code."""
+    """What the latest step of a game said, beyond the mover's reward. Their number is a compiled constant."""
 
     latest: Records  # (1,)
 
