@@ -1,7 +1,8 @@
-"""The planners through `tp.decide`, on one thread."""
+"""The planners through `tp.decide`: their speed, their deadlines, and their play in games."""
 
 import time
 
+import numba
 import numpy as np
 import pyspiel
 from timing import baseline_rate, best_of, header, row
@@ -9,27 +10,63 @@ from timing import baseline_rate, best_of, header, row
 import tabplan as tp
 
 
-def open_spiel(name, simulations, seed=0, solve=False):
+def open_spiel(name, simulations, seed=0):
     game = pyspiel.load_game(name.replace("-", "_"))
-    return game, pyspiel.MCTSBot(
-        game, pyspiel.RandomRolloutEvaluator(1, seed), 2.0, simulations, 10_000, solve, seed, False
-    )
+    rollouts = pyspiel.RandomRolloutEvaluator(1, seed)
+    return game, pyspiel.MCTSBot(game, rollouts, 2.0, simulations, 10_000, True, seed, False)
 
 
-def match(name, simulations, games, solve):
-    """Our wins, draws and losses, moving first in every other game."""
-    results = []
+def match(name, players_for, games):
+    """The first player's wins, draws and losses, moving first in every other game. Also each player's seconds."""
+    results, seconds = [], [0.0, 0.0]
     for seed in range(games):
-        game, bot = open_spiel(name, simulations, seed, solve)
-        state, us = game.new_initial_state(), seed % 2
+        state, players = pyspiel.load_game(name.replace("-", "_")).new_initial_state(), players_for(seed)
         while not state.is_terminal():
-            moves = "".join(map(str, state.history()))
-            ours = state.current_player() == us
-            state.apply_action(
-                tp.decide(name, state=moves, simulations=simulations, seed=seed).action if ours else bot.step(state)
-            )
-        results.append(state.returns()[us])
-    return "/".join(str(results.count(result)) for result in (1, 0, -1))
+            mover, began = (state.current_player() + seed) % 2, time.perf_counter()
+            action = players[mover](state)
+            seconds[mover] += time.perf_counter() - began
+            state.apply_action(action)
+        results.append(state.returns()[seed % 2])
+    score = "/".join(str(results.count(result)) for result in (1, 0, -1))
+    return f"{score}: {(np.mean(results) + 1) / 2:.0%}", seconds
+
+
+def ours(name, seed, planner=None, **budget):
+    return lambda state: tp.decide(name, planner, state="".join(map(str, state.history())), seed=seed, **budget).action
+
+
+def against_open_spiel(name, simulations):
+    tp.decide(name, simulations=1)
+    ratios = []
+    for count in simulations, 100_000:
+        game, bot = open_spiel(name, count)
+        theirs = best_of(lambda bot=bot, game=game: bot.step(game.new_initial_state()), 9)[0]
+        ratios.append(theirs / best_of(lambda count=count: tp.decide(name, simulations=count), 9)[0])
+    score, (our_seconds, their_seconds) = match(
+        name, lambda seed: [ours(name, seed, simulations=simulations), open_spiel(name, simulations, seed)[1].step], 600
+    )
+    row(name, f"{simulations:,}", score, *ratios, their_seconds / our_seconds)
+
+
+def with_two_threads():
+    drift = numba.njit(lambda place, push, rng: (place + push + rng.normal(0, 0.3), -abs(place), False))
+    one, two = tp.MCTS(), tp.MCTS(threads=2)
+    problems = {"Connect Four": "connect-four", "Dyna maze": tp.load("dyna-maze", slip=0.2)}
+    for title, problem in (problems | {"A compiled step": tp.Simulator(drift, [-1, 0, 1], 0.9, start=3.0)}).items():
+        tp.decide(problem, simulations=1)
+        counts = [[tp.decide(problem, each, seconds=0.05).simulations for each in (one, two)] for _ in range(21)]
+        row(f"Two threads over one, in 50 ms: {title}", np.divide(*np.median(counts, 0)[::-1]))
+    score, _ = match(
+        "connect-four", lambda seed: [ours("connect-four", seed, each, seconds=0.01) for each in (two, one)], 300
+    )
+    row("Two threads against one on Connect Four, at 10 ms a move", score)
+
+
+def overshoot(planner, step_seconds=0.004):
+    """The most that a deadline of 50 ms is overshot by, in steps."""
+    slow = tp.Simulator(lambda s, a, rng: time.sleep(step_seconds) or (s + rng.random(), 0, False), range(4), start=0)
+    tp.decide(slow, planner.replace(horizon=1), simulations=1)
+    return max(tp.decide(slow, planner, seconds=0.05, seed=seed).seconds - 0.05 for seed in range(30)) / step_seconds
 
 
 def two_microseconds():
@@ -48,16 +85,13 @@ def two_microseconds():
 
 
 def main():
-    header("Game", "Ours, simulations a second", "OpenSpiel", "Ratio", "Won/drawn/lost", "Against its solver")
-    for name, simulations in ("connect-four", 1000), ("tic-tac-toe", 100):
-        tp.decide(name, simulations=1)
-        ours = best_of(lambda name=name: tp.decide(name, simulations=100_000))[0]
-        game, bot = open_spiel(name, 100_000)
-        theirs = best_of(lambda bot=bot, game=game: bot.step(game.new_initial_state()))[0]
-        scores = (match(name, simulations, 200, solve) for solve in (False, True))
-        row(name, f"{1e5 / ours:,.0f}", f"{1e5 / theirs:,.0f}", theirs / ours, *scores)
+    header("Game", "Simulations", "Won/drawn/lost", "Speed ratio", "At 100,000", "Over whole games")
+    against_open_spiel("connect-four", 1000)
+    against_open_spiel("tic-tac-toe", 100)
 
     header("Measure", "Result")
+    with_two_threads()
+    row("Overshoot with steps of 4 ms, in steps", max(map(overshoot, [tp.MCTS(), tp.Rollout(), tp.HeuristicSearch()])))
     grid, planner = tp.load("open-grid", size=300), tp.MCTS(horizon=50)
     seconds = best_of(lambda: tp.decide(grid, planner, simulations=10_000), 5)[0]
     row(

@@ -13,6 +13,7 @@ SECTIONS = [
     "dyna_shapes",
     "solvers",
     "shapes",
+    "regret",
     "decisions",
     "experiments",
     "agents",

@@ -75,21 +75,19 @@ class World:
             at_random += values.max() - values.mean()
         return lost / at_random
 
-    def python_step(self, wasted_draws=0):
-        """A simulator that counts its `steps`. With wasted draws, its outcome does not rest on its first."""
+    def python_step(self):
+        """A simulator that counts its `steps`."""
         cuts = [[np.cumsum([each[0] for each in outcomes])[:-1].tolist() for outcomes in row] for row in self.rows]
         results = [[[(to, reward, not self.rows[to]) for _, to, reward in each] for each in row] for row in self.rows]
         self.steps = 0
 
         def step(state, action, rng):
             self.steps += 1
-            for _ in range(wasted_draws):
-                rng.random()
             return results[state][action][bisect(cuts[state][action], rng.random())]
 
         return tp.Simulator(step, [list(range(count)) for count in self.counts].__getitem__, self.gamma)
 
-    def compiled_step(self, never_repeats=False):
+    def compiled_step(self, never_repeats=False, wasted_draws=0):
         """Its states are (number, tag). The tag is 0, or a random number that changes nothing but the state."""
         first, counts, first_outcome, after, reward = (
             self.first,
@@ -102,6 +100,8 @@ class World:
 
         @numba.njit
         def step(state, action, rng):
+            for _ in range(wasted_draws):  # so that the outcome does not rest on the draw that is evenly spread
+                rng.random()
             pair, point = first[state[0]] + action, rng.random()
             outcome = first_outcome[pair]
             while outcome < first_outcome[pair + 1] - 1 and point >= chance[outcome]:

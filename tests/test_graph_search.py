@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import tabplan as tp
 from tabplan.runtime import chunks
+from tabplan.runtime.interpreter import for_our_code
 from tabplan.runtime.rng import as_uniform, even_point, open_generator, steer_generator
 from tabplan.search import controller
 
@@ -76,7 +77,7 @@ def test_endless_rewards_count_for_a_thousand_steps():
 def test_a_steered_generator_is_fair_and_evenly_spread():
     (generator, words), draws = open_generator(), []
     for index in range(4000):
-        steer_generator(words.data, uniform := as_uniform(even_point(123_456_789, index)))
+        steer_generator(for_our_code(words), uniform := as_uniform(even_point(123_456_789, index)))
         draws.append([generator.random(), generator.random(), generator.random(), generator.normal()])
         assert draws[-1][0] == uniform
     assert np.ptp(np.histogram(np.array(draws)[:, 0], 20, (0, 1))[0]) <= 4  # by chance, it would be about 50

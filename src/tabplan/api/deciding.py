@@ -1,5 +1,6 @@
 """`decide` for one state, and a `Controller` for one state after another."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from functools import partial
@@ -25,6 +26,14 @@ from .shown import Shown
 
 class Decision(SearchResult, Shown):
     """The best action that was found in `state`. Those that are `untried` have the value NaN."""
+
+    def __repr__(self) -> str:
+        shown = {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.repr}
+        empty = {name for name in ("standard_errors", "depth", "untried", "proven") if not shown[name]}
+        return f"Decision({', '.join(f'{name}={value!r}' for name, value in shown.items() if name not in empty)})"
+
+    def __str__(self) -> str:
+        return "\n".join([repr(self), *self._about_untried()])
 
     def view(self) -> View:
         actions = list(self.values)

@@ -1,6 +1,7 @@
 """The games of OpenSpiel, as simulators. A state is OpenSpiel's own, and chance moves are made within a step."""
 
 import difflib
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +46,7 @@ class SpielGame:
             state = given.clone()
         else:
             state = self.game.new_initial_state()
-            moves = given.replace(",", " ").split() if isinstance(given, str) else np.ravel(given).tolist()
+            moves = re.findall(r"(?:[^\s,(]|\(.*?\))+", given) if isinstance(given, str) else np.ravel(given).tolist()
             for move in moves:
                 legal = state.legal_actions()
                 names = {state.action_to_string(each): each for each in legal} | {str(each): each for each in legal}

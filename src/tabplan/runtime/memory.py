@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import mmap
 import sys
+import threading
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from .types import Records
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
 _SMALL, _LARGE = 2**19, 2**24
-_MOST_HANDED_BACK = 8
-_handed_back: dict[tuple[int, Any], tuple[Records, int]] = {}
+_MOST_HANDED_BACK = 2**26  # bytes
+_handed_back, _handed_back_lock = list[tuple[Records, int]](), threading.Lock()
 
 
 def sparse_zeros(count: int, dtype: Any = float, filled_in_order: bool = False) -> Records:
@@ -49,17 +50,19 @@ def sparse_copy(array: Records) -> Records:
 
 def reused_zeros(count: int, dtype: Any) -> Records:
     """As `numpy.zeros`, in memory that was handed back if some fits. Fresh pages take ten times as long to clear."""
-    try:
-        array, used = _handed_back.pop((count, np.dtype(dtype)))
-    except KeyError:
-        return np.zeros(count, dtype)
+    with _handed_back_lock:
+        fits = [place for place, (array, _) in enumerate(_handed_back) if (len(array), array.dtype) == (count, dtype)]
+        if not fits:
+            return np.zeros(count, dtype)
+        array, used = _handed_back.pop(fits[0])
     array[:used].view(np.uint8)[:] = 0
     return array
 
 
 def hand_back(array: Records, used: int) -> None:
     """Offer an array to `reused_zeros`. Only its first entries are `used`, and nothing else may refer to it."""
-    if used * array.itemsize <= _LARGE:
-        if len(_handed_back) >= _MOST_HANDED_BACK:
-            _handed_back.clear()
-        _handed_back[len(array), array.dtype] = array, used
+    if used * array.itemsize <= _MOST_HANDED_BACK:
+        with _handed_back_lock:
+            _handed_back.append((array, used))
+            while sum(max(used * array.itemsize, _HUGE_PAGE) for array, used in _handed_back) > _MOST_HANDED_BACK:
+                del _handed_back[0]

@@ -154,6 +154,7 @@ def open_generator() -> tuple[np.random.Generator, Indices]:
 def seed_generator(words: Indices, seed: int) -> None:
     """As `reseed_generator`, from Python."""
     words[:4] = np.random.SeedSequence(seed).generate_state(4, np.uint64)
+    words[4] = 0
 
 
 @inlined

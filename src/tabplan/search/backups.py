@@ -144,7 +144,7 @@ class Backups(NamedTuple):
             edge = graph.edges[each]
             if edge["draws"]:
                 value, tried = edge["value"][mover], tried + 1
-                if value > top or (value == top and edge["length"] < length):
+                if value > top or (value == top and is_preferred(value, edge["length"], length)):
                     best, top, length = each, value, edge["length"]
                 if optimism and value + optimism * edge["novelty"] > hope:
                     hope, node["novelty"] = value + optimism * edge["novelty"], edge["novelty"]
@@ -186,6 +186,12 @@ class Backups(NamedTuple):
             status["sweep_due"] -= 1 + outcomes / 3
             if outcomes:
                 self.of_node(graph, status["sweep_at"])
+
+
+@inlined
+def is_preferred(value: float, length: float, other: float) -> bool:
+    """Between equal values, the least discount would take a gain sooner and a loss later."""
+    return length > other if value < 0 else length < other
 
 
 @inlined

@@ -18,6 +18,7 @@ from ..simulators.python_steps import LATEST, PythonBinding
 from .probe import HISTORY, OBSERVATION, TIME, Probe, Prober, shown_by
 
 _LONGEST_PROBE = 1.0  # seconds, in one call
+_MOST_UNFINISHED = 8
 _probes: dict[tuple[int, str], Probe] = {}  # by environment and labeller, for as long as the environment lives
 
 
@@ -53,6 +54,11 @@ class EnvironmentBinding(PythonBinding):
         self._copier_for = functools.partial(Copier, real, name=environment.name)
         self._copier, self._sufficient = self._copier_for(self.generator), HISTORY
         if (key := (id(real.env), environment.labeller.description)) not in _probes:
+            unfinished = [
+                each for each, probe in list(_probes.items()) if probe.calls
+            ]  # which keep their environments alive
+            for old in unfinished[:-_MOST_UNFINISHED]:
+                _probes.pop(old, None)
             _probes[key] = Probe()
             weakref.finalize(real.env, _probes.pop, key, None)
         self._probe = _probes[key]
@@ -76,9 +82,11 @@ class EnvironmentBinding(PythonBinding):
 
     @contextlib.contextmanager
     def _leaving_the_real_one_alone(self) -> Iterator[None]:
-        before = self._copier.freeze()
+        real: Any = self._environment.stepper
+        before, attributes = self._copier.freeze(), dict(vars(real.env.unwrapped))
         yield
         if self._copier.freeze() != before:
+            vars(real.env.unwrapped).update(attributes)
             self._probe.is_done, self._probe.calls = False, None
             raise InputError(
                 f"stepping a copy of {self._environment.name} changed the real one, which it reaches through a global "

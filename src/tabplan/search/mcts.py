@@ -22,6 +22,7 @@ from .simulation import BY_PATH, BY_STATE, BY_STEPS_LEFT, FIRST_CREDIT, Work, co
 
 _DEEPEST = 10_000
 _EDGES_PER_NODE = 4
+_EXPLORATION = {"graph": (0.5, 0.7), "uct": (1.0, 0.5)}  # for one player, and in games
 _MOST_NODES_A_SECOND = 2e6
 _LEAF_UNCERTAINTY, _LEAF_UNCERTAINTY_IN_GAMES = 70.0, 800.0
 _ALWAYS_KEPT = 2**16  # nodes that a controller may hold, however little each decision adds
@@ -47,7 +48,7 @@ class MCTS(Planner):
     leaf: Any = None
     widening: float = 4.0
     method: str = optional("graph")
-    prior: Any = optional(None)
+    prior: Any = optional(None)  # noqa: RUF009
     threads: int = optional(1)
 
     def __post_init__(self) -> None:
@@ -153,7 +154,7 @@ class _GraphSearcher(Searcher):
     def _selection(self) -> Selection:
         has_prior, exploration = self._planner.prior is not None, self._planner.exploration
         if exploration is None:
-            exploration = 1.0 if has_prior or self._is_bellman == self._is_game else 0.5
+            exploration = 1.0 if has_prior else _EXPLORATION[self._planner.method][self._is_game]
         if has_prior or not self._is_bellman:
             return Selection(float(exploration), 0.0, 0.0, 0.0, has_prior)
         return Selection(float(exploration), 0.0 if self._is_game else 3.0, 0.1, 0.5, has_prior)

@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..runtime.interpreter import for_our_code
 from ..runtime.types import Floats, Indices
 from ..simulators.contract import Binding
+from .backups import is_preferred
 from .graph import END, Graph
 from .planner import Branch, RootStatistics
 from .proofs import edge_bounds, verdicts
@@ -64,17 +65,15 @@ class RootEdges(NamedTuple):
 def decided(edges: RootEdges, simulations: int) -> RootStatistics:
     values = np.where(edges.visits > 0, edges.values, np.nan)
     scores = np.where(edges.visits > 0, edges.values - edges.margins, -np.inf)
-    # With no discount, waiting can be worth as much as finishing, so a tie goes to the action that ends sooner.
-    choice = int(np.where(_ties(scores), edges.lengths, np.inf).argmin())
+    # With no discount, waiting can be worth as much as finishing, so a tie goes by how long the episode lasts.
+    choice, *tied = np.flatnonzero(scores >= scores.max() - _TIE * abs(scores.max())).tolist()
+    for other in tied:
+        choice = other if is_preferred(values[other], edges.lengths[other], edges.lengths[choice]) else choice
     found = RootStatistics(choice, values, edges.visits.astype(np.int64), simulations)
     if edges.bounds is None:
         return found
     proofs, proven = verdicts(edges.bounds.tolist(), edges.mover)
     return found._replace(choice=_with_proofs(edges, scores, proofs), proofs=proofs, proven=proven)
-
-
-def _ties(scores: Floats) -> Any:
-    return scores >= scores.max() - _TIE * abs(scores.max())
 
 
 def _with_proofs(edges: RootEdges, scores: Floats, proofs: list[str | None]) -> int:

@@ -189,10 +189,18 @@ def _take_back(graph: Graph, end: _End) -> None:
         graph.nodes[end.node]["length"], graph.nodes[end.node]["uncertainty"] = NONE, 0.0
 
 
+@inlined
+def _is_solved(search: Search, work: Work) -> bool:
+    """A game that is not declared to be deterministic is searched on, since that may yet show that it is not."""
+    root = work.graph.nodes[work.root]
+    is_sure = search.players.number() > 1 and work.is_deterministic and len(search.open_choices) == root["count"]
+    return bool(is_sure and root["lower"][root["player"]] == root["upper"][root["player"]])
+
+
 @kernel_with(simulation_work)
 def simulate(search: Search, work: Work, done: int, until: int) -> int:
     graph, backups = work.graph, work.backups
-    while done < until and not search.clock.is_up():
+    while done < until and not (search.clock.is_up() or (done and _is_solved(search, work))):
         graph.status[0]["credit"] += _CREDIT_FOR_A_SIMULATION
         countdown = search.clock.steps[0]
         end = _descend(search, work)
