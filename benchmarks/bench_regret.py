@@ -8,10 +8,10 @@ from timing import HERE, header, row
 import tabplan as tp
 
 sys.path.append(str(HERE.parent / "tests"))
-from decision_families import HELD_OUT, SEVEN
+from decision_families import HELD_OUT, OTHERS, SEVEN
 
-WORLDS, UCT = SEVEN | HELD_OUT, tp.MCTS(method="uct")
-DECISIONS, TIMED_DECISIONS, SECONDS = 600, 200, 0.005
+WORLDS, UCT = SEVEN | OTHERS | HELD_OUT, tp.MCTS(method="uct")
+DECISIONS, TIMED_DECISIONS, SECONDS = 600, 300, 0.005
 
 
 def regret(world, problem, planner=None, decisions=DECISIONS, **budget):
@@ -42,10 +42,10 @@ def main():
         for cells in workers.map(by_simulations, WORLDS):
             row(*cells)
 
-    header("World, in 5 ms against UCT in 10", "Table", "Compiled step", "States that never repeat")
+    header("World, in 5 ms, with UCT's after it", "Table", "Compiled step", "States that never repeat")
     for name, make in WORLDS.items():
         world, cells = make(), []
         for problem in world.table(), world.compiled_step(), world.compiled_step(never_repeats=True):
-            both = [(None, SECONDS), (UCT, 2 * SECONDS)]
+            both = [(None, SECONDS), (UCT, SECONDS)]
             cells.append(" / ".join(regret(world, problem, each, TIMED_DECISIONS, seconds=time) for each, time in both))
         row(name, *cells)

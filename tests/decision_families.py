@@ -242,7 +242,45 @@ def selling(days=12):
     return World([(0, offer) for offer in range(14, 24)], rules, 1.0)
 
 
-# The default planner was developed on these, and on mazes, chains and random tasks.
+def fishery(most=40):
+    """Catch some of a stock that grows back by chance, and fastest when it is half full."""
+
+    def rules(stock):
+        for catch in range(0, min(stock, 12) + 1, 2) if stock else []:
+            left = stock - catch
+            births = stats.binom.pmf(range(left + 1), left, 0.5 * (1 - left / most))
+            yield [(chance, min(left + born, most), math.sqrt(catch)) for born, chance in enumerate(births)]
+
+    return World([20], rules, 0.95)
+
+
+def seats(count=12, days=30):
+    """Set a fare each day. The higher it is, the less likely a sale, and unsold seats are worth nothing."""
+
+    def rules(state):
+        left, day = state
+        for fare in [2, 4, 6, 8, 10] if left and day < days else []:
+            sells = math.exp(-fare / (4 + day / 8))
+            yield [(sells, (left - 1, day + 1), fare), (1 - sells, (left, day + 1), 0)]
+
+    return World([(count, 0)], rules, 1.0)
+
+
+def ledge(length=10, height=4):
+    """Walk along a drop, in gusts that blow towards it."""
+
+    def rules(cell):
+        def land(chance, east, north):
+            x, y = min(max(cell[0] + east, 0), length), min(cell[1] + north, height)
+            return (chance, "fallen", -40) if y < 0 else (chance, (x, y), -1)
+
+        moves = [] if cell == "fallen" or cell == (length, 0) else [(1, 0), (-1, 0), (0, 1), (0, -1)]
+        return [[land(0.85, east, north), land(0.15, east, north - 1)] for east, north in moves]
+
+    return World([(0, 0)], rules, 0.98)
+
+
+# The default planner was developed on these two groups, and on mazes and chains.
 SEVEN = {
     "lake": lake,
     "sailing": sailing,
@@ -252,14 +290,13 @@ SEVEN = {
     "rare gain": lambda: bet(0.05, 40, 0),
     "rare loss": lambda: bet(0.05, -40, 2),
 }
+OTHERS = {"queues": queues, "dice": dice, "selling": selling, "late rare gain": lambda: bet(0.01, 250, 0, delay=3)}
 
-# These were written once its settings were fixed.
+# No setting was chosen with these in view.
 HELD_OUT = {
     "machine": machine,
-    "queues": queues,
-    "dice": dice,
-    "selling": selling,
     "lake, no discount": lambda: lake("SFFFFH FFHFFF FFFFHF HFFFFF FFHFFH FFFFFG", 1.0, 0.7),
-    "wide tangle": lambda: tangle(3000, 6, 8, 0.0, 0.9),
-    "late rare gain": lambda: bet(0.01, 250, 0, delay=3),
+    "fishery": fishery,
+    "seats": seats,
+    "ledge": ledge,
 }

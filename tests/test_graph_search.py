@@ -7,7 +7,7 @@ import types
 
 import numpy as np
 import pytest
-from decision_families import HELD_OUT, SEVEN
+from decision_families import OTHERS, SEVEN
 from helpers import ANSWERS, case, from_dict, random_outcomes
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,9 +30,9 @@ def test_regret_through_a_plain_step(name):
     assert regret <= MOST_REGRET.get(name, 0.03)
 
 
-@pytest.mark.parametrize("name", ["inventory", "gambler", "machine", "selling"])
+@pytest.mark.parametrize("name", ["inventory", "gambler", "queues", "selling"])
 def test_values_tend_to_the_optimal_ones(name):
-    world = (SEVEN | HELD_OUT)[name]()
+    world = (SEVEN | OTHERS)[name]()
     table, (state,) = world.table(), world.states(1)
     errors = [
         abs(max(tp.decide(table, state=state, simulations=count).values.values()) - world.values(state).max())

@@ -49,7 +49,9 @@ class Backups(NamedTuple):
         for level in range(depth - 1, -1, -1):
             visit = graph.path[level]
             node, edge = graph.nodes[visit["node"]], graph.edges[visit["edge"]]
-            if visit["kind"] != REDRAWN:
+            if visit["kind"] == REDRAWN:  # an outcome that has been looked into more counts for more
+                graph.outcomes[graph.find_outcome(visit["edge"], visit["child"])]["count"] += 1
+            else:
                 self._record(graph, visit, returns)
             mover, later = signed(node["player"]), graph.nodes[visit["child"]]["value"]
             for player in range(len(returns)):
@@ -83,10 +85,12 @@ class Backups(NamedTuple):
             visit["kind"], visit["child"], outcome = DRAWN, END, graph.find_outcome(index, END)
         varies = edge["draws"] > 0 and outcome != edge["first_outcome"]
         if outcome:
+            status["repeats"] += visit["child"] != END
+            graph.outcomes[outcome]["draws"] += 1
             graph.outcomes[outcome]["count"] += 1
         elif status["outcomes"] < len(graph.outcomes):
             edge["new_outcomes"] += visit["child"] != END and graph.nodes[visit["child"]]["parents"] == 0
-            graph.add_outcome(index, visit["child"], 1.0)
+            graph.add_outcome(index, visit["child"], 1.0, 1.0)
         edge["draws"] += 1
         for player in range(len(returns)):
             if visit["child"] == END:
@@ -106,7 +110,7 @@ class Backups(NamedTuple):
         """The expected backup."""
         edge, gamma = graph.edges[index], self.discount
         values, draws, outcome = edge["value"], edge["draws"], signed(edge["first_outcome"])
-        uncertainty = novelty = length = 0.0
+        uncertainty, novelty, length, total = 0.0, 0.0, 0.0, draws  # endings that there was no room for are in it too
         for player in range(len(values)):
             values[player] = 0.0
         while outcome:
@@ -116,14 +120,17 @@ class Backups(NamedTuple):
             uncertainty += count * count * child["uncertainty"]
             novelty += count * child["novelty"]
             length += count * child["length"]
+            total += count - graph.outcomes[outcome]["draws"]
             outcome = signed(graph.outcomes[outcome]["next"])
         # With no discount, a loop's value could grow for ever, so what goes past the horizon is scaled back to it.
-        length *= gamma / draws
+        length *= gamma / total
         weight = gamma if length <= self.horizon - 1 else gamma * (self.horizon - 1) / length
         for player in range(len(values)):
-            values[player] = edge["reward"][player] + weight * (values[player] / draws)
-        edge["length"], edge["novelty"] = 1 + min(length, self.horizon - 1), (1 + gamma * novelty) / (1 + draws)
-        edge["uncertainty"] = (gamma * gamma * uncertainty / draws + _DRAW_UNCERTAINTY * edge["has_varied"]) / draws
+            values[player] = edge["reward"][player] + weight * (values[player] / total)
+        edge["length"], edge["novelty"] = 1 + min(length, self.horizon - 1), (1 + gamma * novelty) / (1 + total)
+        edge["uncertainty"] = (
+            gamma * gamma * uncertainty / (total * total) + _DRAW_UNCERTAINTY * edge["has_varied"] / draws
+        )
 
     def of_edges(self, graph: Graph, index: int) -> int:
         """Of all the tried edges of a node. Return how many outcomes that took."""
@@ -138,7 +145,7 @@ class Backups(NamedTuple):
         """For one with a tried edge. Its estimate counts as one more, while any is untried."""
         node = graph.nodes[index]
         first, mover, values = signed(node["first_edge"]), signed(node["player"]), node["value"]
-        optimism = self.novelty_weight * return_range(graph, node)
+        optimism = self.novelty_weight * return_range(graph, node) if self.novelty_weight else 0.0
         best, top, length, hope, tried = first, -np.inf, 0.0, -np.inf, 0
         for each in range(first, first + node["count"]):
             edge = graph.edges[each]

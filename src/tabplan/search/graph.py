@@ -71,11 +71,19 @@ def _records(players: int) -> tuple[np.dtype[Any], ...]:
     return node, edge, visit
 
 
-_OUTCOME = _record(key=INDEX, context=INDEX, chain=INDEX, next=INDEX, count=float)  # the child, and the edge
+_OUTCOME = _record(
+    key=INDEX,  # the child
+    context=INDEX,  # the edge
+    chain=INDEX,
+    next=INDEX,  # of the same edge
+    draws=float,
+    count=float,  # with the times that it was drawn again
+)
 _STATUS = _record(
     nodes=np.int64,  # in use, as are the next two
     edges=np.int64,
     outcomes=np.int64,
+    repeats=np.int64,  # the draws that led to a state which their edge had led to before
     widest=float,  # the largest range of returns at any node
     credit=float,  # how many more steps of rollouts may become nodes
     sweep_at=np.int64,  # the node that the sweep has come to
@@ -134,13 +142,12 @@ class Graph(NamedTuple):
     def has_room(self) -> bool:
         return bool(self.status[0]["nodes"] < len(self.nodes))
 
-    def add_node(self, state: int, context: int, player: int, count: int, offset: int) -> int:
+    def add_node(self, state: int, context: int, player: int, count: int) -> int:
         index = signed(self.status[0]["nodes"])
         self.status[0]["nodes"] += 1
         node = self.nodes[index]
         node["key"], node["context"], node["player"] = state, context, player
-        node["count"], node["offset"] = count, offset
-        node["length"] = NONE
+        node["count"], node["length"] = count, NONE
         self.clear_node(index)
         self.enter_node(index)
         return index
@@ -176,11 +183,11 @@ class Graph(NamedTuple):
             return first
         return _find(self.outcome_buckets, self.outcomes, child, edge)
 
-    def add_outcome(self, index: int, child: int, count: float) -> None:
+    def add_outcome(self, index: int, child: int, draws: float, count: float) -> None:
         added, edge = signed(self.status[0]["outcomes"]), self.edges[index]
         self.status[0]["outcomes"] += 1
         outcome, first = self.outcomes[added], self.outcomes[edge["first_outcome"]]
-        outcome["key"], outcome["context"], outcome["count"] = child, index, count
+        outcome["key"], outcome["context"], outcome["draws"], outcome["count"] = child, index, draws, count
         if edge["first_outcome"]:
             outcome["next"], first["next"] = first["next"], added
             _enter(self.outcome_buckets, self.outcomes, added)
@@ -189,11 +196,15 @@ class Graph(NamedTuple):
         edge["outcomes"] += 1
         self.nodes[child]["parents"] += 1
 
+    def states_repeat(self) -> bool:
+        """That paths meet does not show it, since actions that share their random numbers can lead to one state."""
+        return bool(20 * self.status[0]["repeats"] > self.status[0]["nodes"])
+
     def redraw(self, index: int) -> int:
         """The child of an outcome that was drawn before. Each takes its turn, as often as it was drawn."""
         edge = self.edges[index]
         if edge["redraws_left"] == 0:
             edge["redrawn"] = signed(self.outcomes[edge["redrawn"]]["next"]) or signed(edge["first_outcome"])
-            edge["redraws_left"] = signed(self.outcomes[edge["redrawn"]]["count"])
+            edge["redraws_left"] = signed(self.outcomes[edge["redrawn"]]["draws"])
         edge["redraws_left"] -= 1
         return signed(self.outcomes[edge["redrawn"]]["key"])

@@ -22,9 +22,9 @@ from .simulation import BY_PATH, BY_STATE, BY_STEPS_LEFT, FIRST_CREDIT, Work, co
 
 _DEEPEST = 10_000
 _EDGES_PER_NODE = 4
-_EXPLORATION = {"graph": (0.5, 0.7), "uct": (1.0, 0.5)}  # for one player, and in games
+_EXPLORATION = {"graph": (0.4, 0.7), "uct": (1.0, 0.5)}  # for one player, and in games
 _MOST_NODES_A_SECOND = 2e6
-_LEAF_UNCERTAINTY, _LEAF_UNCERTAINTY_IN_GAMES = 70.0, 800.0
+_LEAF_UNCERTAINTY, _LEAF_UNCERTAINTY_IN_GAMES = 50.0, 800.0
 _ALWAYS_KEPT = 2**16  # nodes that a controller may hold, however little each decision adds
 
 
@@ -133,8 +133,9 @@ class _GraphSearcher(Searcher):
         if not self._root:
             player = max(root.player, 0)
             context = context_of(self._sharing, binding.players.number(), player, horizon, 0)
-            self._root = for_our_code(graph).add_node(root.state, context, player, root.count, root.offset)
-        first = int(graph.nodes[self._root]["first_edge"])
+            self._root = for_our_code(graph).add_node(root.state, context, player, root.count)
+        if not (first := int(graph.nodes[self._root]["first_edge"])):
+            graph.nodes["offset"][self._root] = root.offset
         selection = self._selection()
         uncertainty = _LEAF_UNCERTAINTY_IN_GAMES if self._is_game else _LEAF_UNCERTAINTY
         return Work(

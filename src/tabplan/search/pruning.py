@@ -43,7 +43,7 @@ def _move(old: Graph, new: Graph, moved: Indices, root: int, most: int, is_tree:
                     if is_tree:
                         new.nodes[moved[child]]["context"] = added
                     status["nodes"] += 1
-                new.add_outcome(added, moved[child], old.outcomes[outcome]["count"])
+                new.add_outcome(added, moved[child], old.outcomes[outcome]["draws"], old.outcomes[outcome]["count"])
                 outcome = signed(old.outcomes[outcome]["next"])
 
 
@@ -56,7 +56,7 @@ def _enter_all(graph: Graph) -> None:
 def prune(old: Graph, new: Graph, root: int, most: int, is_tree: bool, binding: Binding) -> None:
     """Fill the empty graph `new` with at most so many nodes, of which `root` is the first."""
     _move(old, new, np.zeros(old.status[0]["nodes"], np.int64), root, most, is_tree)
-    for name in "widest", "credit", "is_proving":
+    for name in "repeats", "widest", "credit", "is_proving":
         new.status[name] = old.status[name]
     states = new.nodes["key"][1 : new.status[0]["nodes"]]
     distinct, places = np.unique(states, return_inverse=True)

@@ -27,6 +27,7 @@ class RootEdges(NamedTuple):
     values: Floats
     margins: Floats  # what a value is marked down by, so that a few high returns cannot win by chance
     lengths: Floats
+    has_seen_rewards: bool
     bounds: Floats | None  # (actions, players, 2) where there are proofs
 
     @classmethod
@@ -42,7 +43,9 @@ class RootEdges(NamedTuple):
             players, discount = range(len(node["value"])), work.backups.discount
             view = for_our_code(graph)
             bounds = np.array([[edge_bounds(view, edge, p, discount) for p in players] for edge in places.tolist()])
-        return cls(mover, edges["visits"], edges["value"][:, mover], margins, edges["length"], bounds)
+        values = edges["value"][:, mover]
+        has_seen_rewards = bool(graph.status[0]["widest"] or values.any())
+        return cls(mover, edges["visits"], values, margins, edges["length"], has_seen_rewards, bounds)
 
     @classmethod
     def pooled(cls, each: Sequence["RootEdges"]) -> "RootEdges":
@@ -57,9 +60,10 @@ class RootEdges(NamedTuple):
                 if edges.bounds is not None:
                     is_tightest = (edges.bounds == bounds)[:, edges.mover].all(1) & np.isfinite(bounds).any((1, 2))
                     values[:, is_tightest] = own[is_tightest]
+        has_seen_rewards = any(edges.has_seen_rewards for edges in each)
         margin = np.sqrt(((shares * margins) ** 2).sum(0))
         value = values.max(0) + (shares * (values - values.max(0))).sum(0)
-        return cls(each[0].mover, visits.sum(0), value, margin, (shares * lengths).sum(0), bounds)
+        return cls(each[0].mover, visits.sum(0), value, margin, (shares * lengths).sum(0), has_seen_rewards, bounds)
 
 
 def decided(edges: RootEdges, simulations: int) -> RootStatistics:
@@ -68,7 +72,8 @@ def decided(edges: RootEdges, simulations: int) -> RootStatistics:
     # With no discount, waiting can be worth as much as finishing, so a tie goes by how long the episode lasts.
     choice, *tied = np.flatnonzero(scores >= scores.max() - _TIE * abs(scores.max())).tolist()
     for other in tied:
-        choice = other if is_preferred(values[other], edges.lengths[other], edges.lengths[choice]) else choice
+        value = values[other] if edges.has_seen_rewards else -1  # with none in sight, it is best to stay alive
+        choice = other if is_preferred(value, edges.lengths[other], edges.lengths[choice]) else choice
     found = RootStatistics(choice, values, edges.visits.astype(np.int64), simulations)
     if edges.bounds is None:
         return found

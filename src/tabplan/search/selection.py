@@ -22,9 +22,9 @@ def return_range(graph: Graph, node: Any) -> float:
 class Selection(NamedTuple):
     """An untried action if there is one, and then the one with the highest upper confidence bound.
 
-    The bound is UCB1's, or with a prior that of PUCT, plus a bonus for leading to what is new. A bound cannot allow
-    for a reward that has never been seen, so a share of the tries is spread evenly. That share is larger at the root,
-    where only the final choice counts.
+    The bound is UCB1's, or with a prior that of PUCT. Where states repeat, it has a bonus for leading to new ones.
+    A bound cannot allow for a reward that has never been seen, so a share of the tries is spread evenly. That share
+    is larger at the root, where only the final choice counts.
     """
 
     exploration: float
@@ -46,7 +46,10 @@ class Selection(NamedTuple):
                     return choice
         mover, scale = signed(node["player"]), return_range(graph, node)
         growth = node["visits"] + 1 if self.has_prior else math.log(max(node["visits"], 1.0))
-        reach, optimism = self.exploration * scale * math.sqrt(growth), self.novelty_weight * scale
+        reach, optimism = (
+            self.exploration * scale * math.sqrt(growth),
+            self.novelty_weight * scale * graph.states_repeat(),
+        )
         # An action that is proved no better than another is left out, unless all are.
         is_proving = len(node["value"]) > 1 and graph.status[0]["is_proving"] and count == node["count"]
         is_open = is_proving and node["lower"][mover] < node["upper"][mover]

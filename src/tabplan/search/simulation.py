@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..runtime.kernels import kernel_with
 from ..runtime.marks import inlined
 from ..runtime.primitives import signed
-from ..runtime.rng import as_uniform, even_point, scrambled
+from ..runtime.rng import as_uniform, even_point
 from ..runtime.types import NONE
 from .backups import CERTAIN, DRAWN, REDRAWN, Backups
 from .graph import END, Graph
@@ -52,13 +52,24 @@ def context_of(sharing: int, players: int, player: int, steps_left: int, edge: i
 
 
 @inlined
-def _select(search: Search, work: Work, index: int, state: int, is_root: bool) -> int:
-    """The edge to take. The first one from a node is the base policy's, since it stands in for a rollout."""
+def _seek_rollout(search: Search, seed: int, depth: int) -> None:
+    """Simulations with one seed draw the same at each depth, wherever their rollouts begin. A step takes two draws."""
+    search.rng.seek(seed, 2 * depth)
+
+
+@inlined
+def _select(search: Search, work: Work, index: int, state: int, depth: int, seed: int) -> int:
+    """The edge to take. The first from a node stands in for a step of a rollout, and is chosen and drawn as that is."""
     graph, node = work.graph, work.graph.nodes[index]
-    if node["visits"] == 0 and work.backups.is_bellman and not (is_root or work.selection.has_prior):
+    is_first = depth > 0 and node["visits"] == 0
+    if is_first:
+        _seek_rollout(search, seed, depth)
+    if is_first and work.backups.is_bellman and not work.selection.has_prior:
         choice = search.guidance.choose(state, node["count"], search.rng)
     else:
-        choice = work.selection.choose(graph, index, search.open_choices, is_root, search.rng)
+        choice = work.selection.choose(graph, index, search.open_choices, depth == 0, search.rng)
+    if is_first:
+        node["offset"] = even_point(signed(search.rng.bits() >> 11), -1)
     edge = graph.edges[node["first_edge"] + choice]
     if edge["visits"] == 0:  # this path may come by again before it is backed up
         node["untaken"] -= 1
@@ -71,7 +82,7 @@ def _select(search: Search, work: Work, index: int, state: int, is_root: bool) -
 
 
 @inlined
-def _child(search: Search, work: Work, edge: int, state: int, depth: int, player: int, count: int, point: int) -> int:
+def _child(search: Search, work: Work, edge: int, state: int, depth: int, player: int, count: int) -> int:
     """The node of a state that a step has led to. It is added if it is new, and is END if there is no room."""
     graph = work.graph
     kept, usual = search.simulator.keep(state, graph.has_room()), graph.first_child(edge)
@@ -80,7 +91,7 @@ def _child(search: Search, work: Work, edge: int, state: int, depth: int, player
     context = context_of(work.sharing, search.players.number(), player, work.horizon - depth, edge)
     child = usual if usual != END and graph.nodes[usual]["key"] == kept else graph.find_node(kept, context)
     if child == END and graph.has_room():
-        return graph.add_node(kept, context, player, count, scrambled(point))
+        return graph.add_node(kept, context, player, count)
     if child != END and graph.nodes[child]["count"] != count:
         raise ValueError("one state was given two different numbers of actions")
     return child
@@ -108,7 +119,7 @@ def _descend(search: Search, work: Work) -> _End:
                 search.clock.tick()
             if depth and search.clock.is_up():
                 return _End(depth, index, state, mover, count, seed, meetings)
-        taken = _select(search, work, index, state, depth == 0)
+        taken = _select(search, work, index, state, depth, seed)
         edge, visit = graph.edges[taken], graph.path[depth]
         visit["node"], visit["edge"], depth = index, taken, depth + 1
         point = even_point(node["offset"], signed(edge["draws"] + 1 if edge["redrawn"] else edge["visits"]))
@@ -132,12 +143,12 @@ def _descend(search: Search, work: Work) -> _End:
                 visit["reward"][player] = players.payoff(gain, mover, player)
             is_certain = work.is_deterministic or (players.number() > 1 and not players.latest[0]["has_drawn"])
             mover, known = players.next_after(mover), status["nodes"]
-            index = _child(search, work, taken, state, depth, mover, abs(count), point) if count else END
+            index = _child(search, work, taken, state, depth, mover, abs(count)) if count else END
             is_new = index == known
             visit["kind"] = CERTAIN if is_certain and (count == 0 or index != END) else DRAWN
             if has_added and is_new:
                 status["credit"] -= 1
-            elif has_added and index != END and edge["visits"] == 1:
+            elif has_added and index != END and edge["visits"] == 1 and status["repeats"]:
                 status["credit"] += _CREDIT_FOR_A_MEETING
             has_added = has_added or is_new
         visit["child"], child = index, graph.nodes[index]
@@ -148,12 +159,8 @@ def _descend(search: Search, work: Work) -> _End:
         if child["length"] == NONE and child["visits"] == 0 and status["credit"] < 1:
             return _End(depth, index, state, mover, count, seed, meetings)
         # In a part that is known well, a path ends by the discount, so that states are tried as much as they matter.
-        ending = (
-            (1 - search.discount) * (1 - child["novelty"])
-            if child["length"] != NONE and work.selection.novelty_weight
-            else 0.0
-        )
-        if ending and rng.random() < ending:
+        is_known = child["length"] != NONE and work.selection.novelty_weight and graph.states_repeat()
+        if is_known and rng.random() < (1 - search.discount) * (1 - child["novelty"]):
             return _End(depth, index, state, mover, count, seed, meetings)
 
 
@@ -169,7 +176,7 @@ def _evaluate(search: Search, work: Work, end: _End) -> bool:
     if search.guidance.has_values():
         length, is_whole = 0.0, value_leaf(search, end.state, end.player)
     else:
-        search.rng.seek(end.seed, 2 * end.depth)  # each step takes two draws
+        _seek_rollout(search, end.seed, end.depth)
         steps = steps_in_time(search, work.horizon) - end.depth
         length, is_whole = roll_out(search, end.state, end.player, end.count, steps)
     if end.node != END and (is_whole or node["length"] == NONE):
