@@ -148,6 +148,24 @@ def test_a_step_that_draws_from_elsewhere_gets_no_proof():
     assert {(decision.action, decision.proven) for decision in decisions} == {(0, None)}
 
 
+@given(st.integers(0, 10**6), st.booleans())
+def test_games_with_loops(seed, is_declared):
+    """Any move may lead anywhere, itself included. Value iteration gives the mover's values."""
+    rng = np.random.default_rng(seed)
+    turn, onward, rewards = rng.integers(2, size=7), rng.integers(7, size=(5, 3)), rng.integers(-2, 3, size=(5, 3))
+    values, signs = np.zeros(7), np.where(turn[onward] == turn[:5, None], 1, -1)
+    for _ in range(200):
+        values[:5] = (q := rewards + 0.8 * signs * values[onward]).max(1)
+
+    def step(state, action, rng):
+        return onward[state, action], rewards[state, action], onward[state, action] >= 5
+
+    game = tp.Simulator(step, range(3), 0.8, players=2, turn=lambda state: turn[state], deterministic=is_declared)
+    decision = tp.decide(game, state=0, simulations=600, seed=seed)
+    assert q[0, decision.action] == pytest.approx(values[0], abs=0.01)
+    assert all(RESULTS[np.sign(q[0, action].round(6))] == proof for action, proof in decision.proofs.items())
+
+
 def test_a_larger_win_goes_before_a_quicker_one():
     def step(state, action, rng):
         return (state + 1, 0, False) if action == "wait" else (state, 1 + (state == 2), True)

@@ -1,11 +1,14 @@
 """The default planner: its regret, its values, its memory, its states and its deadlines."""
 
+import collections
 import dataclasses
+import functools
 import itertools
 import time
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from decision_families import OTHERS, SEVEN
 from helpers import ANSWERS, case, from_dict, random_outcomes
@@ -167,6 +170,7 @@ FORMS = {
     "namespace": (lambda c: types.SimpleNamespace(c=c), lambda s: s.c),
     "object in a tuple": (lambda c: (0, Plain(c)), lambda s: s[1]._counts),
     "bytes": (bytearray, list),
+    "series": (pd.Series, list),
 }
 
 
@@ -186,12 +190,49 @@ def test_states_are_the_same_if_their_contents_are(form):
         assert tp.decide(counting(*FORMS[form]), planner, simulations=300).values == as_tuples.values
 
 
+@pytest.mark.parametrize(
+    "pair",
+    [
+        [collections.namedtuple(name, "n")(1) for name in ("Lost", "Won")],
+        [collections.OrderedDict.fromkeys(order) for order in ("ab", "ba")],
+        [np.zeros((1, 2)), np.zeros((2, 1))],
+    ],
+)
+def test_states_that_only_look_alike_stay_apart(pair):
+    fork = tp.Simulator(lambda s, a, rng: (pair[a], s is pair[1], any(s is end for end in pair)), [0, 1], 1)
+    assert tp.decide(fork, state="start", simulations=50).values == {0: 0, 1: 1}
+
+
+def test_a_cache_in_a_state_is_no_change_but_a_private_field_may_be():
+    @dataclasses.dataclass
+    class Board:
+        _place: int
+
+        @functools.cached_property
+        def score(self):
+            return self._place
+
+    def in_place(board, push, rng):
+        board._place += push
+        return board, 0, False
+
+    walk = tp.Simulator(lambda s, a, rng: (Board(s._place + a), s.score, s._place >= 3), [0, 1], 0.5)
+    assert tp.decide(walk, state=Board(0), simulations=200).action == 1
+    with pytest.raises(tp.InputError, match="changed the _place of its state in place"):
+        tp.decide(tp.Simulator(in_place, [1], 0.5), state=Board(0), simulations=5)
+
+
 def test_a_key_says_what_makes_states_the_same():
     serial = itertools.count()
     tagged = counting(lambda counts: (*counts, next(serial)), lambda state: state[:2], key=lambda state: state[:2])
     assert tp.decide(tagged, simulations=300).values == tp.decide(counting(tuple, list), simulations=300).values
     with pytest.raises(tp.InputError, match="key failed.*ZeroDivisionError"):
         tp.decide(counting(tuple, list, key=lambda state: 1 / 0))
+
+
+def test_an_agent_learns_by_the_key_too():
+    tagged = counting(lambda counts: (*counts, object()), lambda state: state[:2], key=lambda state: state[:2])
+    assert len(tp.learn(tagged, steps=2000).policy) == 10
 
 
 def test_a_key_may_join_mirror_images():

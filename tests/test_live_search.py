@@ -13,6 +13,7 @@ from gymnasium.utils import EzPickle
 import tabplan as tp
 
 PLANNERS = [tp.MCTS(), tp.MCTS(method="uct"), tp.Rollout(), tp.HeuristicSearch(samples=2)]
+COUNTS = None
 
 
 class Corridor(gym.Env):
@@ -94,6 +95,36 @@ def test_state_that_no_copy_can_own_is_refused():
     env.lock = threading.Lock()
     with pytest.raises(tp.InputError, match="cannot be copied.*__getstate__"):
         tp.decide(env, state=near_the_right_end(env))
+
+
+@pytest.mark.parametrize("place", ["class", "closure", "global"])
+def test_state_outside_the_environment_is_refused_and_left_as_it_was(place, monkeypatch):
+    own = [0]
+    monkeypatch.setitem(globals(), "COUNTS", [0])
+
+    class Leaky(Corridor):
+        counts = [0]  # noqa: RUF012
+
+        def step(self, action):
+            counts = {"class": self.counts, "closure": own, "global": COUNTS}[place]
+            counts[0] = (counts[0] + action) % 7
+            return counts[0], 0.0, False, False, {}
+
+    with pytest.raises(tp.InputError, match="through a global or its class"):
+        tp.decide(Leaky(), state=0, simulations=20)
+    assert Leaky.counts == own == COUNTS == [0]
+
+
+def test_a_log_outside_the_environment_is_no_state():
+    log = []
+
+    class Logged(Corridor):
+        def step(self, action):
+            log.append(action)
+            return super().step(action)
+
+    env = Logged()
+    assert tp.decide(env, state=near_the_right_end(env), gamma=0.5, simulations=100).action == 1
 
 
 class Season(gym.Env):
@@ -233,6 +264,20 @@ def test_a_search_after_rendering_changes_nothing(name, monkeypatch):
     action = tp.decide(tp.load(env, stepped=True), tp.MCTS(horizon=10), state=observation, simulations=20).action
     assert np.array_equal(env.render(), picture)
     assert np.array_equal(env.step(action)[0], twin.step(action)[0])
+
+
+def test_observations_that_are_pictures(monkeypatch):
+    pytest.importorskip("pygame")
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    lake = gym.make("FrozenLake-v1", desc=["SG", "FH"], is_slippery=False, render_mode="rgb_array")
+    env = gym.wrappers.AddRenderObservation(lake)
+    assert tp.decide(env, tp.MCTS(horizon=2), state=env.reset(seed=0)[0], simulations=20).action == 2
+
+
+def test_moving_obstacles_are_no_secret():
+    wrappers = pytest.importorskip("minigrid.wrappers")
+    env = wrappers.FullyObsWrapper(gym.make("MiniGrid-Dynamic-Obstacles-5x5-v0"))
+    assert tp.decide(env, tp.MCTS(horizon=5), state=env.reset(seed=0)[0], simulations=10).untried == []
 
 
 def test_it_balances_a_pole():

@@ -5,7 +5,7 @@ import enum
 import functools
 import pickle
 import types
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,11 +23,14 @@ def as_key(state: Any, outer: tuple[int, ...] = ()) -> Any:
 
     An object that defines its own hash keeps it. A `TypeError` says that there is no telling its contents.
     """
-    kind = type(state)
+    kind: Any = type(state)
     if kind in _ATOMS:
         return state
     if isinstance(state, tuple | list | deque):
-        return tuple(state if _ATOMS.issuperset(map(type, state)) else (as_key(item, outer) for item in state))
+        items = tuple(state if _ATOMS.issuperset(map(type, state)) else (as_key(item, outer) for item in state))
+        return items if kind is tuple or kind is list else (kind, items)  # two named tuples may differ by class alone
+    if isinstance(state, OrderedDict):
+        return as_key(list(state.items()), outer)
     if isinstance(state, np.ndarray):
         return state.shape, as_key(state.tolist(), outer) if state.dtype.hasobject else state.tobytes()
     if isinstance(state, Mapping):
@@ -36,6 +39,8 @@ def as_key(state: Any, outer: tuple[int, ...] = ()) -> Any:
         return frozenset(as_key(item, outer) for item in state)
     if (kind.__hash__ not in (None, object.__hash__) and is_hashable(state)) or isinstance(state, _ONE_OF_A_KIND):
         return state
+    if "__array__" in vars(kind) or kind.__module__.startswith("pandas"):  # its attributes are caches and settings
+        return as_key(np.asarray(state), outer)
     if id(state) in outer:
         return outer.index(id(state))
     if fields := _fields(state):
@@ -57,7 +62,7 @@ def is_same_state(state: Any, other: Any) -> bool:
 
 
 def _fields(state: Any) -> dict[str, Any]:
-    slots = {name: getattr(state, name, None) for name in _slot_names(type(state))}
+    slots = {name: getattr(state, name, None) for name in _slot_names(state.__class__)}
     return {**getattr(state, "__dict__", {}), **slots}
 
 

@@ -21,7 +21,7 @@ from ..runtime.types import NONE
 
 _LINES = [0o7, 0o70, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124]
 _HAS_LINE = np.array([any(marks & line == line for line in _LINES) for marks in range(512)])
-_COMPLETING = sum(_HAS_LINE[np.arange(512) | 1 << cell].astype(np.int64) << cell for cell in range(9))
+_COMPLETING = _HAS_LINE[np.arange(512)[:, None] | 1 << np.arange(9)] @ (1 << np.arange(9))
 _BIT_COUNT = np.array([number.bit_count() for number in range(512)])
 _NTH_BIT = np.argsort(~np.arange(512)[:, None] >> np.arange(9) & 1, kind="stable").astype(np.uint8).ravel()
 _MARKS = str.maketrans("012", ".XO")

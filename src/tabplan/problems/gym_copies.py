@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs import toy_text
 from gymnasium.utils import EzPickle
+from gymnasium.wrappers import AddRenderObservation
 
 from ..runtime.errors import InputError, cause
 from ..runtime.marks import is_ours, names_in
@@ -37,6 +38,7 @@ class Copier:
         self._shared: dict[int, Any] = {id(thing): thing for thing in stepper.constants() if thing is not None}
         self._spaces: dict[int, tuple[Any, Any]] = {}
         self._layers = {id(layer) for layer in layers_of(stepper.env)}
+        self._observes_pictures = any(isinstance(layer, AddRenderObservation) for layer in layers_of(stepper.env))
         self._functions: dict[Any, list[str] | None] = {}
 
     def freeze(self, stepper: GymStepper | None = None) -> bytes:
@@ -52,21 +54,32 @@ class Copier:
         return buffer.getvalue()
 
     def thaw(self, frozen: bytes, hide: bool = True) -> GymStepper:
-        """With `hide`, a copy of Blackjack deals its hole card anew."""
+        """With `hide`, the secrets that we know of are drawn anew."""
         if id(self._python_generator) in self._shared:
             self._python_generator.seed(self._generator.random())
         unpickler = pickle.Unpickler(io.BytesIO(frozen))
         unpickler.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
         stepper: GymStepper = unpickler.load()
         self.take_over(stepper)
-        if hide and isinstance(base := stepper.env.unwrapped, toy_text.BlackjackEnv) and stepper.has_begun():
+        if hide and stepper.has_begun():
             with contextlib.suppress(AttributeError):  # it was never reset
-                base.dealer[1] = toy_text.blackjack.draw_card(self._generator)
+                self._redraw_secrets(stepper.env.unwrapped)
         return stepper
 
+    def _redraw_secrets(self, base: Any) -> None:
+        """Blackjack's hole card, and the order in which MiniGrid's obstacles move."""
+        if isinstance(base, toy_text.BlackjackEnv):
+            base.dealer[1] = toy_text.blackjack.draw_card(self._generator)
+        elif type(base).__name__ == "DynamicObstaclesEnv":
+            base.obstacles.sort(key=lambda obstacle: tuple(obstacle.cur_pos))
+            self._generator.shuffle(base.obstacles)
+
     def take_over(self, copy: GymStepper) -> None:
-        """Have it draw from our generator, which a seeded reset undoes, and show nothing."""
-        copy.env.unwrapped.np_random, copy.env.unwrapped.render_mode = self._generator, None
+        """Have it draw from our generator, which a seeded reset undoes, and render only for its observations."""
+        base = copy.env.unwrapped
+        base.np_random = self._generator
+        if not self._observes_pictures:
+            base.render_mode = None
 
     def reference(self, thing: Any) -> int | None:
         """The number of what stands for `thing` in every copy, or None if each gets its own."""
@@ -77,7 +90,7 @@ class Copier:
             thing = self._stand_ins.get(kind, self._python_generator)
         elif isinstance(thing, spaces.Space):
             thing = self._own_space(thing)
-        elif _is_for_drawing(kind):
+        elif _is_for_drawing(type(thing[0]) if kind is list and thing else kind):
             thing = None
         elif not (isinstance(thing, types.ModuleType | type | types.CodeType) or self._is_self_contained(thing)):
             return None

@@ -11,11 +11,14 @@ from ..mdp.sampling import draw
 from ..mdp.simulator import Simulator
 from ..runtime.errors import InputError
 
+_LONG_GAME = 200  # moves. One that can last so long without chance tends to have a rule against going round in circles
+
 
 @dataclass(frozen=True)
 class SpielGame:
     game: Any
     is_zero_sum: bool  # and for two
+    has_history: bool  # that may matter, as where a position must not be repeated
 
     def start(self, rng: np.random.Generator) -> Any:
         return _past_chance(self.game.new_initial_state(), rng)
@@ -32,10 +35,12 @@ class SpielGame:
         return state.legal_actions()  # type: ignore[no-any-return]
 
     def turn(self, state: Any) -> int:
-        return max(state.current_player(), 0)  # type: ignore[no-any-return]
+        return max(int(state.current_player()), 0)
 
     def key(self, state: Any) -> Any:
         """Its text may leave out whose move it is, how long the game has run, and what a rule such as ko forbids."""
+        if self.has_history:
+            return tuple(state.history())
         return str(state), state.current_player(), state.move_number(), tuple(state.legal_actions())
 
     def state_of(self, given: Any) -> Any:
@@ -98,7 +103,9 @@ def make(name: str, options: dict[str, Any]) -> Simulator:
         if is_unfit:
             raise InputError(f"spiel:{name} cannot be searched: {reason}. Sequential games of perfect information can.")
     players = game.num_players()
-    rules = SpielGame(game, players == 2 and kind.utility == types.Utility.ZERO_SUM)
+    is_deterministic = kind.chance_mode == types.ChanceMode.DETERMINISTIC
+    has_history = is_deterministic and (short == "go" or game.max_game_length() >= _LONG_GAME)
+    rules = SpielGame(game, players == 2 and kind.utility == types.Utility.ZERO_SUM, has_history)
     return Simulator(
         rules.step,
         rules.actions,
@@ -108,7 +115,7 @@ def make(name: str, options: dict[str, Any]) -> Simulator:
         players=players,
         turn=rules.turn if players > 1 else None,
         key=rules.key,
-        deterministic=kind.chance_mode == types.ChanceMode.DETERMINISTIC,
+        deterministic=is_deterministic,
         name=f"spiel:{name}",
     )
 

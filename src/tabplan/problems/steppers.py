@@ -11,6 +11,7 @@ from ..mdp.environment import Environment
 from ..mdp.functions import ImplicitMDP
 from ..mdp.hashing import is_hashed_by_identity, stable_text
 from ..mdp.limits import check_ending
+from ..mdp.observations import FunctionLabeller, Labeller
 from ..mdp.problem import MDP
 from ..mdp.sampling import sampling, sampling_table
 from ..mdp.simulator import Simulator, step_failure
@@ -96,7 +97,8 @@ def stepped(problem: Simulator | ImplicitMDP | MDP | Environment) -> Environment
     if problem.players > 1:
         raise InputError(f"{problem.name} has {problem.players} players, and a policy is learned for one. Use decide.")
     about |= {"name": problem.name, "minimize": problem.minimize, "max_episode_steps": problem.max_episode_steps}
-    return Environment(space=Space.unexplored(problem.actions), stepper=SimulatorStepper(problem), **about)
+    space = Space.unexplored(problem.actions, FunctionLabeller(problem.key) if problem.key else Labeller())
+    return Environment(space=space, stepper=SimulatorStepper(problem), **about)
 
 
 def simulator_in(problem: Any) -> Simulator | None:

@@ -64,7 +64,7 @@ def in_slices(work: Callable[[int, int], T], count: int, cost: int, threads: int
     return side_by_side([functools.partial(work, *edges[index : index + 2]) for index in range(slices)])
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]], stop: Callable[[], object] = lambda: None) -> list[T]:
+def side_by_side(jobs: Sequence[Callable[[], T]], stop: Callable[[], None] = lambda: None) -> list[T]:
     """The results of the jobs, of which this thread does the first. If one fails, `stop` tells the rest to end."""
     others = [_pool(os.getpid()).submit(contextvars.copy_context().run, job) for job in jobs[1:]]
     try:

@@ -146,32 +146,34 @@ class Backups(NamedTuple):
         node = graph.nodes[index]
         first, mover, values = signed(node["first_edge"]), signed(node["player"]), node["value"]
         optimism = self.novelty_weight * return_range(graph, node) if self.novelty_weight else 0.0
-        best, top, length, hope, tried = first, -np.inf, 0.0, -np.inf, 0
+        best, top, length, highest_bound, tried = first, -np.inf, 0.0, -np.inf, 0
         for each in range(first, first + node["count"]):
             edge = graph.edges[each]
             if edge["draws"]:
                 value, tried = edge["value"][mover], tried + 1
                 if value > top or (value == top and is_preferred(value, edge["length"], length)):
                     best, top, length = each, value, edge["length"]
-                if optimism and value + optimism * edge["novelty"] > hope:
-                    hope, node["novelty"] = value + optimism * edge["novelty"], edge["novelty"]
+                if optimism and value + optimism * edge["novelty"] > highest_bound:
+                    highest_bound, node["novelty"] = value + optimism * edge["novelty"], edge["novelty"]
         is_proving = len(values) > 1 and graph.status[0]["is_proving"]
         floor = min(node["lower"][mover], top) if is_proving else -np.inf
         has_estimate = tried < node["count"] and (floor == -np.inf or node["estimate"][mover] > top)
-        leader, doubt = graph.edges[best]["value"], graph.edges[best]["uncertainty"]
+        leader, leaders_uncertainty = graph.edges[best]["value"], graph.edges[best]["uncertainty"]
         if has_estimate and node["estimate"][mover] > top:
-            leader, doubt, length = node["estimate"], self.estimate_uncertainty, node["estimate_length"]
+            leader, leaders_uncertainty, length = node["estimate"], self.estimate_uncertainty, node["estimate_length"]
         # Differences from the leader are averaged, so that equal values give exactly that value.
-        top, noise, rough = leader[mover], node["spread"], self.estimate_uncertainty
-        total = _weight(top - node["estimate"][mover], noise * (doubt + rough)) if has_estimate else 0.0
-        uncertainty = total * total * rough
+        top, noise, of_estimate = leader[mover], node["spread"], self.estimate_uncertainty
+        total = (
+            _weight(top - node["estimate"][mover], noise * (leaders_uncertainty + of_estimate)) if has_estimate else 0.0
+        )
+        uncertainty = total * total * of_estimate
         for player in range(len(values)):
             values[player] = total * (node["estimate"][player] - leader[player])
         for each in range(first, first + node["count"]):
             edge = graph.edges[each]
             value = edge["value"][mover]
             if edge["draws"] and not (is_proving and value < top and (value < floor or edge["ceiling"] < top)):
-                weight = edge["visits"] * _weight(top - value, noise * (doubt + edge["uncertainty"]))
+                weight = edge["visits"] * _weight(top - value, noise * (leaders_uncertainty + edge["uncertainty"]))
                 total, uncertainty = total + weight, uncertainty + weight * weight * edge["uncertainty"]
                 for player in range(len(values)):
                     values[player] += weight * (edge["value"][player] - leader[player])
@@ -181,7 +183,7 @@ class Backups(NamedTuple):
         if tried < node["count"]:
             node["novelty"] = 1.0
         if has_estimate:
-            node["uncertainty"] = max(node["uncertainty"], rough / (1 + tried))
+            node["uncertainty"] = max(node["uncertainty"], of_estimate / (1 + tried))
 
     def sweep(self, graph: Graph, work: float) -> None:
         """Back up nodes in turn, from the newest. A path updates only itself, and not the others that join it."""

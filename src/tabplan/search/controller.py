@@ -163,10 +163,14 @@ class OnlinePlanner:
         if len(workers) > 1 and self._seconds < math.inf:
             code.load(workers[0].search, workers[0].work, 0, 0)
         if code.is_compiled and len(workers) > 1:
-            done = side_by_side([worker.run for worker in workers], lambda: [each.timer.stop() for each in workers])
+            done = side_by_side([worker.run for worker in workers], self._stop)
         else:
             done = [worker.run() for worker in workers]
         return [(worker.searcher, worker.work, count) for worker, count in zip(workers, done)]
+
+    def _stop(self) -> None:
+        for worker in self._workers:
+            worker.timer.stop()
 
     def _result(
         self, root: int, open_choices: Indices, found: RootStatistics, draw: bool, began: float
@@ -180,7 +184,7 @@ class OnlinePlanner:
         below = map(self._oriented, first.searcher.below([choices[k] for k in top])) if draw else ()
         branches = [Branch(actions[k], visits[k], values[k], under) for k, under in zip(top, below)]
         horizon = self.planner.steps(binding.discount)
-        in_time = int(steps_in_time(first.search, horizon))
+        in_time = int(steps_in_time(first.search, horizon)) if first.search.returns["has_been_cut"][0] else horizon
         return SearchResult(
             state=(state := binding.label(root)),
             action=actions[found.choice],

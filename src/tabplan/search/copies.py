@@ -67,17 +67,23 @@ class EnvironmentBinding(PythonBinding):
         """Go on with the probe, for as long as there is time."""
         probe, until = self._probe, min(until + current_workload().waited, time.perf_counter() + _LONGEST_PROBE)
         if not probe.is_done:
-            probe.calls = probe.calls or Prober(self._environment, self._copier_for, probe).calls()
             with self._leaving_the_real_one_alone():
-                for _ in probe.calls:
-                    if time.perf_counter() >= until:
-                        break
+                if probe.calls is None:
+                    prober = Prober(self._environment, self._copier_for, probe)
+                    if name := prober.state_outside(until):
+                        raise self._shares_its_state(name)
+                    if time.perf_counter() >= until:  # so that was cut short, and is to be done again
+                        return
+                    probe.calls = prober.calls()
+                while time.perf_counter() < until and not probe.is_done:
+                    next(probe.calls, None)
             probe.calls = None if probe.is_done else probe.calls
         if probe.differs[HISTORY] and not self._resample:
             raise InputError(
                 f"{self._environment.name} hides something that is drawn at random: two copies that had shown the same "
                 "went on differently. A search on plain copies would see it. Pass resample=, a function of (copy, rng) "
-                "that draws anew, in the copy, what the observation does not show."
+                "that draws anew, in the copy, what the observation does not show. If you know that nothing is hidden, "
+                "it may do nothing."
             )
 
     @contextlib.contextmanager
@@ -88,10 +94,13 @@ class EnvironmentBinding(PythonBinding):
         if self._copier.freeze() != before:
             vars(real.env.unwrapped).update(attributes)
             self._probe.is_done, self._probe.calls = False, None
-            raise InputError(
-                f"stepping a copy of {self._environment.name} changed the real one, which it reaches through a global "
-                "or its class. Keep all of its state in its own attributes, or give a tp.Simulator."
-            )
+            raise self._shares_its_state("itself")
+
+    def _shares_its_state(self, what: str) -> InputError:
+        return InputError(
+            f"a copy of {self._environment.name} would change the real one, since it reaches {what} through a global "
+            "or its class. Keep all of its state in its own attributes, or give a tp.Simulator."
+        )
 
     def prepare(self, seed: int, mask: Any, until: float) -> None:
         """Before each decision, with the mask that the caller gave."""

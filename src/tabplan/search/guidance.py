@@ -91,7 +91,7 @@ class Search(NamedTuple):
     rng: Rng
     clock: Clock
     open_choices: Indices  # the root's actions that may be taken. Planners count the root's actions along these
-    returns: Records  # (1,) its `value` has each player's, from the latest rollout or leaf
+    returns: Records  # (1,) each player's `value` by the latest rollout or leaf, and whether any rollout `has_been_cut`
 
 
 @inlined
@@ -120,6 +120,7 @@ def roll_out(search: Search, state: int, mover: int, count: int, steps: int) -> 
             for player in range(len(returns)):
                 returns[player] += weight * players.payoff(gain, mover, player)
         mover, length, weight, steps = players.next_after(mover), length + weight, weight * search.discount, steps - 1
+    search.returns[0]["has_been_cut"] |= count > 0
     return length, True
 
 

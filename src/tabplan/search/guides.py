@@ -170,5 +170,5 @@ def _chances(given: Any, state: Any, legal: list[Any], every: Sequence[Any]) -> 
             f"the prior of state {state!r:.200} is {given!r:.200}. It must give a weight of 0 or more to each of the "
             f"actions {legal!r:.200}: in that order, by their numbers, or in a dict."
         )
-    shares = weights / weights.sum() if weights.any() else np.full(len(legal), 1 / len(legal))
+    shares: Floats = weights / weights.sum() if weights.any() else np.full(len(legal), 1 / len(legal))
     return (1 - _EVEN_PRIOR) * shares + _EVEN_PRIOR / len(legal)

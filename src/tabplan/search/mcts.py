@@ -125,7 +125,7 @@ class _GraphSearcher(Searcher):
         is_swept = self._is_bellman and not (self._is_game and binding.is_deterministic)
         if (graph := self._graph) is None:
             expected = min(simulations, seconds * _MOST_NODES_A_SECOND, self._max_nodes)
-            graph = self._empty(int(max(2 * expected, _ALWAYS_KEPT // 4)), root.count)
+            graph = self._empty(int(max(2 * expected, _ALWAYS_KEPT // 4)), root.actions)
             keeps_rollouts = is_swept and planner.leaf is None and binding.states_may_repeat
             graph.status["credit"] = FIRST_CREDIT if keeps_rollouts else -math.inf
             graph.status["is_proving"] = self._is_bellman and self._is_game
@@ -133,7 +133,7 @@ class _GraphSearcher(Searcher):
         if not self._root:
             player = max(root.player, 0)
             context = context_of(self._sharing, binding.players.number(), player, horizon, 0)
-            self._root = for_our_code(graph).add_node(root.state, context, player, root.count)
+            self._root = for_our_code(graph).add_node(root.state, context, player, root.actions)
         if not (first := int(graph.nodes[self._root]["first_edge"])):
             graph.nodes["offset"][self._root] = root.offset
         selection = self._selection()

@@ -59,7 +59,7 @@ class RootStatistics(NamedTuple):
 class Root(NamedTuple):
     state: int
     player: int  # or NONE where either of two may be taken for the mover
-    count: int  # of all its actions
+    actions: int  # how many it has, open or not
     open_choices: Indices
     offset: int  # a random number of 53 bits
 

@@ -4,14 +4,17 @@ Copies are reset with a few seeds, and walk at random. Where two show the same o
 actions and the same random numbers. If they then differ, the observation has left something out.
 """
 
+import contextlib
 import itertools
 import random
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..mdp.environment import Environment
+from ..problems.outside_state import OutsideState
 from ..runtime.rng import open_generator, seed_generator
 
 HISTORY, TIME, OBSERVATION = 0, 1, 2
@@ -20,7 +23,7 @@ HISTORY, TIME, OBSERVATION = 0, 1, 2
 _WALKS, _WALK_STEPS, _RESETS = 12, 16, 48
 _STEPS_COMPARED = (400, 200, 400)  # for each of the three
 _LONG_COMPARISON, _SHORT_COMPARISON = 150, 20
-_REPEATS = 4
+_REPEATS, _OUTSIDE_STEPS = 4, 4
 
 
 def shown_by(environment: Environment, observation: Any, mask: Any) -> tuple[Any, bytes | None]:
@@ -60,6 +63,32 @@ class Prober:
         self._first: dict[Any, bytes] = {}
         self._steps_left, self._comparisons = list(_STEPS_COMPARED), [0, 0, 0]
 
+    def state_outside(self, until: float) -> str | None:
+        """The name of something outside the environment that its steps change, and that changes what they do.
+
+        That sets state apart from a log or a counter. Whatever was changed is put back.
+        """
+        from ..problems.gym_stepper import layers_of
+
+        real: Any = self._environment.stepper
+        outside, runs, names = OutsideState(layers_of(real.env)), list[Any](), list[str]()
+        with contextlib.suppress(Exception):
+            for restores in False, True, True:
+                copy, seen = self._copy(self._start, 0), list[Any]()
+                runs.append(seen)
+                for action in itertools.islice(itertools.cycle(self._environment.actions), _OUTSIDE_STEPS):
+                    if time.perf_counter() >= until or (seen and seen[-1][0]):
+                        break
+                    observation, reward, terminated, truncated, mask = copy.step(action)
+                    seen.append((terminated or truncated, reward, shown_by(self._environment, observation, mask)))
+                if not (names := names or outside.changed()):
+                    break
+                if restores:
+                    outside.restore()
+        outside.restore()
+        is_state = len(runs) == 3 and runs[0] == runs[2] != runs[1] and time.perf_counter() < until
+        return names[0].replace("cell_contents", "a variable") if is_state else None
+
     def calls(self) -> Iterator[None]:
         """Whatever fails here fails again in the search, which says where. But that may never need a reset."""
         try:
@@ -71,19 +100,20 @@ class Prober:
 
     def _walk(self, seed: int, steps: int) -> Iterator[None]:
         """Walks take the same actions in threes, so that some have their whole history in common."""
-        copy, choices, history = self._copy(self._start, seed, hide=False), random.Random(seed // 3), None
+        copy, choices = self._copy(self._start, seed, hide=False), random.Random(seed // 3)
+        history: Any = None
         observation, mask = copy.reset(seed)
         self._copier.take_over(copy)
-        for time in itertools.count():
+        for now in itertools.count():
             yield
             shown = shown_by(self._environment, observation, mask)
             history = history, shown
             if mask is not None and copy.mask(observation, {}) is None:
                 self._found.masks[shown[0]] = mask
-            yield from self._meet(copy, observation, mask, [history, (shown, time), shown])
-            if time == steps:
+            yield from self._meet(copy, observation, mask, [history, (shown, now), shown])
+            if now == steps:
                 return
-            seed_generator(self._generator_state, 1000 * seed + time)
+            seed_generator(self._generator_state, 1000 * seed + now)
             history = history, (action := self._action(observation, mask, choices))
             observation, _, terminated, truncated, mask = copy.step(action)
             if terminated or truncated:

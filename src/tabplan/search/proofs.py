@@ -35,19 +35,22 @@ def prove(graph: Graph, index: int, taken: int, discount: float, is_zero_sum: bo
     is_news = least > lower[mover] or most < graph.edges[taken]["ceiling"]
     if not (graph.status[0]["is_proving"] and (is_news or (not is_zero_sum and most < np.inf))):
         return False
-    upper[mover] = -np.inf
+    # Each bound is written only once it is whole, since an edge may lead back to this node and read it.
+    floor, ceiling = lower[mover], -np.inf
     for edge in range(first, first + node["count"]):
         least, graph.edges[edge]["ceiling"] = edge_bounds(graph, edge, mover, discount)
-        lower[mover], upper[mover] = max(lower[mover], least), max(upper[mover], graph.edges[edge]["ceiling"])
+        floor, ceiling = max(floor, least), max(ceiling, graph.edges[edge]["ceiling"])
+    lower[mover], upper[mover] = floor, ceiling
     for player in range(len(lower)):
         if player != mover and is_zero_sum:
-            lower[player], upper[player] = -upper[mover], -lower[mover]
+            lower[player], upper[player] = -ceiling, -floor
         elif player != mover:  # the mover may take any action that is not proved worse than another
-            lower[player], upper[player] = np.inf, -np.inf
+            worst, best = np.inf, -np.inf
             for edge in range(first, first + node["count"]):
-                if graph.edges[edge]["ceiling"] >= lower[mover]:
+                if graph.edges[edge]["ceiling"] >= floor:
                     least, most = edge_bounds(graph, edge, player, discount)
-                    lower[player], upper[player] = min(lower[player], least), max(upper[player], most)
+                    worst, best = min(worst, least), max(best, most)
+            lower[player], upper[player] = worst, best
     return True
 
 

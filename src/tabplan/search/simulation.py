@@ -1,6 +1,6 @@
 """The loop of MCTS: select a path through the graph, expand it, value its end, and back up."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..runtime.kernels import kernel_with
 from ..runtime.marks import inlined
@@ -41,7 +41,7 @@ class _End(NamedTuple):
     node: int  # END also where there was no room for it
     state: int
     player: int
-    count: int  # as a step gives it
+    actions: int  # their number, as a step gives it
     seed: int  # of the random numbers that were used
     meetings: int  # how many of its nodes other paths lead to
 
@@ -78,7 +78,7 @@ def _select(search: Search, work: Work, index: int, state: int, depth: int, seed
             edge["value"][player] = node["value"][player]
     node["visits"] += 1
     edge["visits"] += 1
-    return signed(node["first_edge"]) + choice
+    return signed(node["first_edge"] + choice)
 
 
 @inlined
@@ -98,70 +98,84 @@ def _child(search: Search, work: Work, edge: int, state: int, depth: int, player
 
 
 @inlined
+def _expand(search: Search, work: Work, index: int, state: int) -> bool:
+    """Give a node its edges, if it has none and there is room. Say whether it has them."""
+    graph, node = work.graph, work.graph.nodes[index]
+    if node["first_edge"] == 0 and graph.expand(index) and work.selection.has_prior:
+        for choice in range(node["count"]):
+            graph.edges[node["first_edge"] + choice]["prior"] = search.prior.of(state, choice)
+        search.clock.tick()
+    return bool(node["first_edge"] != 0)
+
+
+@inlined
+def _follow(search: Search, work: Work, visit: Any, state: int, depth: int) -> tuple[int, int, int]:
+    """Take the edge of a visit, and fill in the rest. Give the next state, its player and its number of actions."""
+    graph, players, taken = work.graph, search.players, signed(visit["edge"])
+    node, edge = graph.nodes[visit["node"]], graph.edges[taken]
+    # Where outcomes seldom repeat, new ones are drawn ever more rarely, so that the search can go deeper.
+    new = edge["new_outcomes"] * 1.0
+    is_wide = 2 * new > edge["draws"] and new * new > work.widening * work.widening * edge["visits"]
+    if is_wide or (work.is_deterministic and edge["is_certain"]):
+        visit["child"], visit["kind"] = graph.redraw(taken), REDRAWN if is_wide else CERTAIN
+        for player in range(players.number()):
+            visit["reward"][player] = edge["reward"][player]
+        child = graph.nodes[visit["child"]]
+        return signed(child["key"]), signed(child["player"]), signed(child["count"])
+    point = even_point(node["offset"], signed(edge["draws"] + 1 if edge["redrawn"] else edge["visits"]))
+    state, gain, count = search.simulator.step(state, taken - node["first_edge"], as_uniform(point))
+    search.clock.tick()
+    for player in range(players.number()):
+        visit["reward"][player] = players.payoff(gain, node["player"], player)
+    is_certain = work.is_deterministic or (players.number() > 1 and not players.latest[0]["has_drawn"])
+    mover = players.next_after(signed(node["player"]))
+    visit["child"] = _child(search, work, taken, state, depth, mover, abs(count)) if count else END
+    visit["kind"] = CERTAIN if is_certain and (count == 0 or visit["child"] != END) else DRAWN
+    return state, mover, count
+
+
+@inlined
+def _goes_on(search: Search, work: Work, index: int, depth: int) -> bool:
+    """Whether a path goes on through a node that it has come to."""
+    graph, node = work.graph, work.graph.nodes[index]
+    if search.clock.is_up() or depth >= min(steps_in_time(search, work.horizon), len(graph.path)):
+        return False
+    if node["length"] == NONE:
+        return bool(node["visits"] > 0 or graph.status[0]["credit"] >= 1)
+    # In a part that is known well, a path ends by the discount, so that states are tried as much as they matter.
+    may_end = work.selection.novelty_weight and graph.states_repeat()
+    return not (may_end and search.rng.random() < (1 - search.discount) * (1 - node["novelty"]))
+
+
+@inlined
 def _descend(search: Search, work: Work) -> _End:
     """Follow the graph from the root. The steps of a rollout are kept in it for as long as that pays.
 
     The n-th tries of a node's actions meet the same random numbers, as do the n-th simulations of the root's, so that
     differences between actions are less noisy than their values. Over n, the numbers are evenly spread.
     """
-    graph, rng, players, status = work.graph, search.rng, search.players, work.graph.status[0]
-    index, depth, seed, meetings, has_added = work.root, 0, 0, 0, False
-    state, count = signed(graph.nodes[index]["key"]), signed(graph.nodes[index]["count"])
-    while True:
-        node = graph.nodes[index]
-        mover = signed(node["player"])
-        if node["first_edge"] == 0:
-            if not graph.expand(index):
-                return _End(depth, index, state, mover, count, seed, meetings)
-            for choice in range(count if work.selection.has_prior else 0):
-                graph.edges[node["first_edge"] + choice]["prior"] = search.prior.of(state, choice)
-            if work.selection.has_prior:
-                search.clock.tick()
-            if depth and search.clock.is_up():
-                return _End(depth, index, state, mover, count, seed, meetings)
-        taken = _select(search, work, index, state, depth, seed)
-        edge, visit = graph.edges[taken], graph.path[depth]
-        visit["node"], visit["edge"], depth = index, taken, depth + 1
-        point = even_point(node["offset"], signed(edge["draws"] + 1 if edge["redrawn"] else edge["visits"]))
+    graph, status, root = work.graph, work.graph.status[0], work.graph.nodes[work.root]
+    index, state, mover, count = work.root, signed(root["key"]), signed(root["player"]), signed(root["count"])
+    depth, seed, meetings, first_new = 0, 0, 0, signed(status["nodes"])
+    while _expand(search, work, index, state) and not (depth and search.clock.is_up()):
+        visit, known = graph.path[depth], signed(status["nodes"])
+        visit["node"], visit["edge"] = index, _select(search, work, index, state, depth, seed)
+        visits, depth = signed(graph.edges[visit["edge"]]["visits"]), depth + 1
         if depth == 1:
-            seed = even_point(node["offset"], signed(edge["visits"]))
-            rng.seek(-1 - seed, 0)
-        # Where outcomes seldom repeat, new ones are drawn ever more rarely, so that the search can go deeper.
-        new = edge["new_outcomes"] * 1.0
-        is_wide = 2 * new > edge["draws"] and new * new > work.widening * work.widening * edge["visits"]
-        is_new = False
-        if is_wide or (work.is_deterministic and edge["is_certain"]):
-            index, visit["kind"] = graph.redraw(taken), REDRAWN if is_wide else CERTAIN
-            child = graph.nodes[index]
-            state, count, mover = signed(child["key"]), signed(child["count"]), signed(child["player"])
-            for player in range(players.number()):
-                visit["reward"][player] = edge["reward"][player]
-        else:
-            state, gain, count = search.simulator.step(state, taken - node["first_edge"], as_uniform(point))
-            search.clock.tick()
-            for player in range(players.number()):
-                visit["reward"][player] = players.payoff(gain, mover, player)
-            is_certain = work.is_deterministic or (players.number() > 1 and not players.latest[0]["has_drawn"])
-            mover, known = players.next_after(mover), status["nodes"]
-            index = _child(search, work, taken, state, depth, mover, abs(count)) if count else END
-            is_new = index == known
-            visit["kind"] = CERTAIN if is_certain and (count == 0 or index != END) else DRAWN
-            if has_added and is_new:
-                status["credit"] -= 1
-            elif has_added and index != END and edge["visits"] == 1 and status["repeats"]:
-                status["credit"] += _CREDIT_FOR_A_MEETING
-            has_added = has_added or is_new
-        visit["child"], child = index, graph.nodes[index]
-        meetings += index != END and child["parents"] > 1
-        is_over = index == END or count < 0 or search.clock.is_up()
-        if is_over or depth >= min(steps_in_time(search, work.horizon), len(graph.path)):
-            return _End(depth, index, state, mover, count, seed, meetings)
-        if child["length"] == NONE and child["visits"] == 0 and status["credit"] < 1:
-            return _End(depth, index, state, mover, count, seed, meetings)
-        # In a part that is known well, a path ends by the discount, so that states are tried as much as they matter.
-        is_known = child["length"] != NONE and work.selection.novelty_weight and graph.states_repeat()
-        if is_known and rng.random() < (1 - search.discount) * (1 - child["novelty"]):
-            return _End(depth, index, state, mover, count, seed, meetings)
+            seed = even_point(root["offset"], visits)
+            search.rng.seek(-1 - seed, 0)
+        state, mover, count = _follow(search, work, visit, state, depth)
+        index = signed(visit["child"])
+        if index == END:
+            break
+        if known > first_new and index == known:
+            status["credit"] -= 1
+        elif known > first_new and visits == 1 and status["repeats"]:
+            status["credit"] += _CREDIT_FOR_A_MEETING
+        meetings += graph.nodes[index]["parents"] > 1
+        if count < 0 or not _goes_on(search, work, index, depth):
+            break
+    return _End(depth, index, state, mover, count, seed, meetings)
 
 
 @inlined
@@ -169,7 +183,7 @@ def _evaluate(search: Search, work: Work, end: _End) -> bool:
     """Put the returns from the end of a path into `search.returns`. Say whether there was time to find them."""
     node, returns = work.graph.nodes[end.node], search.returns[0]["value"]
     is_valued = end.node != END and node["length"] != NONE and work.backups.is_bellman and node["first_edge"] != 0
-    if end.count == 0 or is_valued:
+    if end.actions == 0 or is_valued:
         for player in range(len(returns)):
             returns[player] = node["value"][player]
         return True
@@ -178,7 +192,7 @@ def _evaluate(search: Search, work: Work, end: _End) -> bool:
     else:
         _seek_rollout(search, end.seed, end.depth)
         steps = steps_in_time(search, work.horizon) - end.depth
-        length, is_whole = roll_out(search, end.state, end.player, end.count, steps)
+        length, is_whole = roll_out(search, end.state, end.player, end.actions, steps)
     if end.node != END and (is_whole or node["length"] == NONE):
         work.backups.take_estimate(node, returns, length)
     return is_whole

@@ -58,7 +58,7 @@ class Worker:
         self.binding, self.rng, self._planner = binding, rng, planner
         self.searcher, self._is_used = planner.searcher(binding), False
         self._guides = Guides(binding, oriented(problem, 1.0), planner.advice())
-        self._returns = sparse_zeros(1, [("value", float, (binding.players.number(),))])
+        self._returns = sparse_zeros(1, [("value", float, (binding.players.number(),)), ("has_been_cut", "i8")])
 
     def enter(self, state: Label, player: int) -> int:
         """The number of the state to search from. What was learned before is kept, if that is possible."""
@@ -76,7 +76,7 @@ class Worker:
         self, state: int, player: int, open_choices: Indices, simulations: int, deadline: float, seconds: float
     ) -> None:
         binding, guidance = self.binding, self._guides.guidance()
-        self._state, self._simulations = state, simulations
+        self._state, self._simulations, self._returns["has_been_cut"] = state, simulations, False
         self.timer = Timer(deadline, binding.calls_python or self._guides.calls_python(guidance))
         self.search = self._search(guidance, self.timer, open_choices)
         root = Root(int(state), player, len(binding.actions(state)), open_choices, self.rng.bits() >> 11)

@@ -91,20 +91,14 @@ class Sampled:
         return 1.0, after, reward, choices
 
 
-class Numbered:
-    """The methods of a simulator whose states are their own numbers."""
-
-    def keep(self, state: int, add: bool) -> int:
-        return state
-
-
 @part
 class TableSimulator(NamedTuple):
     table: Table
     rewards: Floats  # (outcomes,)
     width: int  # the `even_width` of its space. Knowing it takes two look-ups out of every step of a rollout
 
-    keep = Numbered.keep  # type: ignore[misc]
+    def keep(self, state: int, add: bool) -> int:
+        return state
 
     def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
         table = self.table
@@ -155,7 +149,7 @@ class GameSimulator(NamedTuple):
     rules: Any
     deterministic: bool = True
 
-    keep, branches, branch = Numbered.keep, Sampled.branches, Sampled.branch  # type: ignore[misc]
+    keep, branches, branch = TableSimulator.keep, Sampled.branches, Sampled.branch  # type: ignore[misc]
 
     def step(self, state: int, choice: int, uniform: float) -> tuple[int, float, int]:
         return advance(self.rules, state, choice)

@@ -27,6 +27,7 @@ LATEST = 0
 """The number of the state that the latest step led to."""
 
 
+_CONTAINERS = (tuple, list, dict, set, bytearray, np.ndarray)
 _CHECKED_FOR_CHANGE = 16  # of the kept states, after each search
 
 
@@ -147,13 +148,15 @@ class PythonBinding(Binding):
         """A state that is changed in place makes nonsense of the search, and is the cause of any error in it."""
         state = self._states[root]
         fields = vars(state) if "__dict__" in dir(state) else {}
-        before = {name: repr(value) for name, value in fields.items() if not name.startswith("_")}
+        before = {name: repr(value) for name, value in fields.items() if value is not None}
         try:
             yield
         finally:
-            changed = [f"the {name} of " for name in before if repr(fields.get(name)) != before[name]]
+            # An object may fill a cache of its own, so a private field counts only if the object itself came back.
+            watched = [name for name in before if self._states[LATEST] is state or not name.startswith("_")]
+            changed = [f"the {name} of " for name in watched if repr(fields.get(name)) != before[name]]
             some = [root, *range(1, len(self._states), len(self._states) // _CHECKED_FOR_CHANGE + 1)]
-            if changed or any(not is_hashable(self._states[each]) and self._has_changed(each) for each in some):
+            if changed or any(isinstance(self._states[each], _CONTAINERS) and self._has_changed(each) for each in some):
                 raise InputError(
                     f"the step changed {''.join(changed[:1])}its state in place. It must return a new one."
                 )
