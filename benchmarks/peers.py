@@ -1,4 +1,4 @@
-"""QuantEcon and Storm, each in every mode that finishes, at the loosest setting that gives an error of 1e-6."""
+"""QuantEcon, Storm and SciPy, each in every mode that finishes, at the loosest setting that gives an error of 1e-6."""
 
 import functools
 import multiprocessing
@@ -7,7 +7,8 @@ import numpy as np
 import quantecon
 import stormpy
 from scipy import sparse
-from stormpy.environments import MinMaxMethod
+from scipy.sparse.linalg import bicgstab
+from stormpy.environments import LraMethod, MinMaxMethod
 from timing import best_of
 
 PATIENCE = 8  # seconds for one mode, with its search for a setting
@@ -58,10 +59,48 @@ def storm_solver(model, mode, precision):
     )
 
 
+def scipy_model(P, R, gamma):
+    return sparse.csr_array(P.reshape(R.size, -1)), R, gamma
+
+
+def scipy_solver(model, mode, precision):
+    """Policy iteration that leaves a thousandth of each residual to BiCGSTAB, which is madupite's method."""
+    P, R, gamma = model
+    rows, identity, enough = (
+        np.arange(0, R.size, R.shape[1]),
+        sparse.eye_array(len(R), format="csr"),
+        precision * (1 - gamma),
+    )
+
+    def solve():
+        values = np.zeros(len(R))
+        while True:
+            q = R + gamma * (P @ values).reshape(R.shape)
+            if (residual := np.abs(q.max(axis=1) - values).max()) <= enough:
+                return values
+            chosen, leaves = rows + q.argmax(axis=1), max(residual / 1000, enough / 2)
+            values, _ = bicgstab(identity - gamma * P[chosen], R.flat[chosen], values, rtol=0, atol=leaves)
+
+    return solve
+
+
 PEERS = {
     "QuantEcon": (quantecon_model, quantecon_solver, ["mpi k=10", "mpi k=30", "mpi k=100", "pi"]),
+    "SciPy": (scipy_model, scipy_solver, ["BiCGSTAB"]),
     "Storm": (storm_model, storm_solver, ["topological", "value_iteration", "policy_iteration"]),
 }
+
+
+def storm_gain_solver(model, mode, precision):
+    """The least long-run average of the costs in a model that was built with no discount."""
+    environment, question = stormpy.Environment(), stormpy.parse_property("Rmin=? [LRA]")
+    settings = environment.solver().long_run_average()
+    settings.nondet_lra_method, settings.relative_termination_criterion = getattr(LraMethod, mode.upper()), False
+    settings.precision = stormpy.Rational(precision)
+    return lambda: -np.array(stormpy.model_checking(model[0], question, environment=environment).get_value_vector())
+
+
+ON_AVERAGE = {"Storm": (storm_model, storm_gain_solver, ["value_iteration", "linear_programming"])}
 
 
 def _time_mode(solver, truth, results):
@@ -73,12 +112,11 @@ def _time_mode(solver, truth, results):
             return
 
 
-def timings(arrays, truth, names=PEERS):
+def timings(arrays, truth, peers=PEERS):
     """(seconds to solve, seconds to build, mode) for each mode that was right in time."""
     found = []
-    for name in names:
-        build, solver, modes = PEERS[name]
-        if name == "QuantEcon" and arrays[2] == 1:
+    for name, (build, solver, modes) in peers.items():
+        if name != "Storm" and arrays[2] == 1:
             continue
         building, model = best_of(functools.partial(build, *arrays), 1 if name == "Storm" else 3)
         for mode in modes:

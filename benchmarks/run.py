@@ -13,6 +13,8 @@ SECTIONS = [
     "dyna_shapes",
     "solvers",
     "shapes",
+    "operations",
+    "events",
     "regret",
     "decisions",
     "experiments",

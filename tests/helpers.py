@@ -16,6 +16,7 @@ import tabplan as tp
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
 ANSWERS = {row["file"][:-4]: row for row in csv.DictReader((CASES / "answers.csv").open())}
+METHODS = ["auto", "value-iteration", "policy-iteration", "modified-policy-iteration", "prioritized-sweeping"]
 HEADER = "state,action,next_state,probability,reward,terminated"
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals or modes")

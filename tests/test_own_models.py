@@ -7,13 +7,12 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import from_dict, random_outcomes
+from helpers import METHODS, from_dict, random_outcomes
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
 import tabplan as tp
-from tabplan.solvers.methods import METHODS
 
 TWO = np.array([[[0.9, 0.1], [0.2, 0.8]], [[0.5, 0.5], [0.0, 1.0]]])
 

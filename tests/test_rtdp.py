@@ -52,7 +52,7 @@ def test_racetracks(name, moves, method):
 
 def test_rtdp_needs_half_the_updates_of_value_iteration():
     track = tp.load(outside_data("racetrack/small-b.racetrack"))
-    half = tp.solve(track, "value-iteration").updates // 2
+    half = tp.solve(track, "value-iteration", in_place=True).updates // 2
     policies = [tp.solve(track, "rtdp", max_updates=half, seed=seed).policy for seed in range(10)]
     assert np.median([tp.evaluate(track, policy).start_value for policy in policies]) >= -13.266056 * 1.01
 

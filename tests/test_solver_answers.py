@@ -5,11 +5,10 @@ import math
 
 import numpy as np
 import pytest
-from helpers import ANSWERS, CASES, from_dict, outside_data
+from helpers import ANSWERS, CASES, METHODS, from_dict, outside_data
 from scipy import sparse
 
 import tabplan as tp
-from tabplan.solvers.methods import METHODS
 
 
 @pytest.mark.parametrize("method", METHODS)

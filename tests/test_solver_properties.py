@@ -5,11 +5,11 @@ from fractions import Fraction
 
 import pytest
 from exact_twin import UNDEFINED, optimal_values, policy_values
+from helpers import METHODS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tabplan as tp
-from tabplan.solvers.methods import METHODS
 
 
 @st.composite

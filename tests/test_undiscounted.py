@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 from exact_twin import average_rewards, optimal_values, policy_values
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
-from helpers import from_dict
+from helpers import METHODS, from_dict
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 from test_solver_properties import build, models
 
 import tabplan as tp
-from tabplan.solvers.methods import METHODS
 
 
 def lake(size, frozen, seed, **options):

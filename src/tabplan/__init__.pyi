@@ -58,6 +58,7 @@ from .runtime.types import NONE as NONE
 from .search.lookahead import HeuristicSearch as HeuristicSearch
 from .search.mcts import MCTS as MCTS
 from .search.rollout import Rollout as Rollout
+from .solvers.history import Iterate as Iterate
 from .solvers.totals import UndefinedValueError as UndefinedValueError
 
 __version__: str

@@ -20,7 +20,7 @@ from ..runtime.errors import InputError, check_count, counted
 from ..runtime.settings import given
 from ..runtime.types import Flags, Floats, Indices
 from ..solvers.simulation import Trial, check_episodes
-from .policies import given_policy
+from .policies import given_policy, state_headers
 from .shown import Shown
 
 MAX_ROWS = 20_000_000
@@ -168,7 +168,8 @@ def simulate(
 def trial_of(problem: Any, policy: Any, otherwise: Any, seed: int | None, cut_name: str, cut_at: int | None) -> Trial:
     seed = None if seed is None else check_count("seed", seed, high=2**128)
     cut_at = None if cut_at is None else check_count(cut_name, cut_at, 1)
-    return Trial(problem, given_policy(policy), seed, cut_at, given_policy(otherwise))
+    headers = state_headers(problem)
+    return Trial(problem, given_policy(policy, headers), seed, cut_at, given_policy(otherwise, headers))
 
 
 def _logged(world: Environment) -> Callable[[Any], Any]:

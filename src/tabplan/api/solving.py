@@ -1,6 +1,7 @@
 """`solve` and `evaluate`: exact values, with a true bound on their error."""
 
 import dataclasses
+import functools
 import math
 from typing import Any, overload
 
@@ -8,26 +9,31 @@ import numpy as np
 
 from ..mdp.choices import choices
 from ..mdp.costs import oriented
+from ..mdp.given_values import given_values
 from ..mdp.policy import Policy
 from ..mdp.problem import MDP
 from ..problems.loader import load, load_mdp
-from ..runtime.errors import InputError, check_count, check_number, one_of
+from ..runtime.errors import InputError, check_count, check_flag, check_number, one_of
 from ..runtime.settings import given
 from ..runtime.threads import cores
-from ..runtime.types import Floats
-from ..solvers.bounds import Answer
+from ..runtime.types import Floats, Indices
+from ..solvers.average import Average, solve_average
+from ..solvers.bounds import Answer, optimise
 from ..solvers.evaluation import unknown_states
+from ..solvers.history import History
 from ..solvers.horizon import Stage, chain_stage, induct, worlds_within
 from ..solvers.job import MAX_SECONDS, Budget
 from ..solvers.methods import METHODS, auto
 from ..solvers.rtdp import TRIAL_METHODS, TrialAnswer
 from ..solvers.simulation import check_episodes
+from ..solvers.textbook import TEXTBOOK_METHODS
 from ..solvers.totals import solve_table
 from ..solvers.undiscounted import solve_for_policy
-from .policies import given_policy
+from .policies import given_policy, given_state_values, state_headers
 from .simulating import SimulatedEvaluation, trial_of
 from .solutions import Evaluation, Solution
 
+ALL_METHODS: dict[str, Any] = {"auto": auto} | TEXTBOOK_METHODS | METHODS | TRIAL_METHODS
 _SHORT = {"vi": "value-iteration", "pi": "policy-iteration", "mpi": "modified-policy-iteration"}
 _DIGITS_ENOUGH = 1e-7  # where rounding stops short of tol, this share of the largest value still converges
 
@@ -39,53 +45,118 @@ def solve(
     tol: float = 1e-6,
     gamma: float | None = None,
     minimize: bool | None = None,
+    criterion: str = "discounted",
     horizon: int | None = None,
+    final_values: Any = None,
     max_updates: int | None = None,
     max_seconds: float = MAX_SECONDS,
     threads: int | None = None,
+    history: bool = False,
+    in_place: bool = False,
+    evaluation_sweeps: int | None = None,
+    initial_values: Any = None,
     heuristic: Any = None,
     seed: int | None = 0,
 ) -> Solution:
     """Solve a problem that has a table, to within `tol` in every value, as far as floating point allows.
 
-    With a `horizon`, that many rewards count. When `max_updates` (backups of a state) or `max_seconds` runs
-    out first, the result has `converged` false, and its bound still holds. No result depends on `threads`.
-    "rtdp" and "lrtdp" update only what matters from the start, so their bound is on `start_value` alone. They
-    take a `heuristic` (a number, an array, a function of the state or a result) that is never below a true value.
-    With `minimize`, rewards are taken as costs. Values are then costs, and a heuristic is never above one.
-    Under a horizon, each step sees a changing world as it is then. Without one, it is solved as it ends up.
+    When `max_updates` (backups of a state) or `max_seconds` runs out first, the result has `converged` false, and its
+    bound still holds. No result depends on `threads`. With `minimize`, rewards are taken as costs, and so are values.
+
+    With `criterion="average"`, the reward per step in the long run counts, and the result has a `gain` and a `bias`.
+    With a `horizon`, that many rewards count, and then the `final_values` of the state that is reached: a number, an
+    array, a dict, a function of the state or a result. Each step sees a changing world as it is then. Without a
+    horizon, it is solved as it ends up.
+
+    "value-iteration", "modified-policy-iteration" and "policy-iteration" give the textbook's iterates, from
+    `initial_values` or else from 0, and `history` keeps each sweep. Sweeps are synchronous unless `in_place`. The
+    second makes `evaluation_sweeps` (10) between two improvements.
+
+    "rtdp" and "lrtdp" update only what matters from the start, so their bound is on `start_value` alone. They take a
+    `heuristic`, in the forms of `final_values`, that is never worse than a true value.
     """
-    method = one_of("method", _SHORT.get(str(method), method), [*METHODS, *TRIAL_METHODS])
-    tol = check_number("tol", tol, 0, above=True)
+    method = one_of("method", _SHORT.get(str(method), method), ALL_METHODS)
+    tol, is_average = check_number("tol", tol, 0, above=True), _is_average(criterion, gamma, horizon, final_values)
     budget = Budget(
         math.inf if max_updates is None else check_count("max_updates", max_updates, 1),
         max_seconds if max_seconds == math.inf else check_number("max_seconds", max_seconds, 0, above=True),
         cores() if threads is None else check_count("threads", threads, 1),
     )
-    if method in TRIAL_METHODS and horizon is None:
+    history, in_place = check_flag("history", history), check_flag("in_place", in_place)
+    options = given(in_place=in_place or None, evaluation_sweeps=evaluation_sweeps, initial_values=initial_values)
+    _check_method(method, is_average, horizon, [*options, *["history"] * history, *given(heuristic=heuristic)])
+    if method in TRIAL_METHODS:
         problem = load(problem, gamma=gamma, minimize=minimize)
         if found := TRIAL_METHODS[method](problem, _optimistic(heuristic), tol, budget, seed):
             return _trial_solution(found, method)
-        method, heuristic = "auto", None
-    if heuristic is not None:
-        raise InputError("only rtdp and lrtdp take a heuristic.")
-    mdp = load_mdp(problem, gamma, minimize).at(math.inf if horizon is None else 0)
-    next_values = schedule = None
-    if horizon is None:
-        noise = mdp.dynamics.reward_noise
-        answer = solve_for_policy(mdp.table, METHODS[method], tol, budget, noise, mdp.states.__getitem__)
-    elif method in ("auto", "value-iteration"):
-        stages = [Stage(step, world.table, world.dynamics.reward_noise) for step, world in worlds_within(mdp, horizon)]
-        schedule = np.zeros((int(horizon), len(mdp.states)), np.min_scalar_type(mdp.space.action_counts.max()))
-        method, (answer, next_values) = "backward-induction", induct(stages, len(schedule), budget, schedule)
+        method = "auto"
+    mdp = load_mdp(problem, 1 if is_average else gamma, minimize)
+    mdp, record = mdp.at(math.inf) if horizon is None else mdp, History(mdp) if history else None
+    if is_average:
+        average = solve_average(mdp.any_table, tol, budget, mdp.reward_noise)
+        pairs, fields = average.policy, _average_verdict(mdp, average, tol, budget)
+    elif horizon is not None:
+        method, (pairs, fields) = "backward-induction", _by_induction(mdp, horizon, final_values, tol, budget, record)
     else:
+        pairs, fields = _without_horizon(mdp, method, tol, budget, record, **options)
+    iterates = record.iterates if record else None
+    return Solution(policy=Policy(mdp.space, pairs), method=method, updates=budget.updates, history=iterates, **fields)
+
+
+def _is_average(criterion: str, gamma: float | None, horizon: int | None, final_values: Any) -> bool:
+    if final_values is not None and horizon is None:
+        raise InputError("final_values are what states are worth at the horizon, so they need a horizon.")
+    is_average = one_of("criterion", criterion, ["discounted", "average"]) == "average"
+    if is_average and (horizon is not None or gamma not in (None, 1)):
+        raise InputError("the average criterion weighs all steps alike, for ever. It takes no horizon and no discount.")
+    return is_average
+
+
+def _check_method(method: str, is_average: bool, horizon: int | None, options: list[str]) -> None:
+    if is_average and method != "auto":
+        raise InputError(f"the average criterion is solved by the method auto, not by {method}.")
+    if horizon is not None and method not in ("auto", "value-iteration"):
         raise InputError(f"a horizon is solved by backward induction, not by {method}.")
-    fields = _verdict(mdp, answer, next_values, tol)
+    takers = {option: list(TEXTBOOK_METHODS) for option in ("history", "in_place", "initial_values")}
+    takers |= {"evaluation_sweeps": ["modified-policy-iteration"], "heuristic": list(TRIAL_METHODS)}
+    for option in options:
+        if horizon is not None and option != "history":
+            raise InputError(f"a horizon is solved by backward induction, which takes no {option}.")
+        if horizon is None and method not in takers[option]:
+            *others, last = takers[option]
+            names = f"{', '.join(others)} and {last} take" if others else f"{last} takes"
+            raise InputError(f"only {names} {'a ' * (option == 'heuristic')}{option}.")
+
+
+def _without_horizon(
+    mdp: MDP, method: str, tol: float, budget: Budget, history: History | None, **options: Any
+) -> tuple[Indices, dict[str, Any]]:
+    needs_all = mdp.gamma == 1 or options.get("in_place") or method == "prioritized-sweeping"
+    table: Any = mdp.table if needs_all else mdp.any_table
+    arguments, is_own = (tol, budget, mdp.reward_noise, mdp.states.__getitem__), True
+    if method in TEXTBOOK_METHODS:
+        values = given_values("initial_values", given_state_values(options.pop("initial_values", None), mdp), mdp)
+        answer, is_own = TEXTBOOK_METHODS[method](values, history=history, **options).solve(table, *arguments)
+    elif mdp.gamma < 1:
+        answer = optimise(table, METHODS[method], tol, budget, mdp.reward_noise, mdp.can_end)
+    else:
+        answer = solve_for_policy(table, METHODS[method], *arguments)
+    fields = _verdict(mdp, answer, None, tol)
+    if not is_own:
+        fields["message"] += f" The iterates of {method} stalled, or were far too slow, so these values are auto's."
     if np.isinf(answer.values).any() and not answer.out_of_budget:
         fields["message"] += " Where values are infinite, the policy does best on average per step."
-    return Solution(
-        policy=Policy(mdp.space, answer.policy), method=method, updates=budget.updates, schedule=schedule, **fields
-    )
+    return answer.policy, fields
+
+
+def _by_induction(
+    mdp: MDP, horizon: int, final_values: Any, tol: float, budget: Budget, history: History | None
+) -> tuple[Indices, dict[str, Any]]:
+    stages = (Stage(step, world.any_table, world.reward_noise) for step, world in worlds_within(mdp, horizon))
+    final = given_values("final_values", given_state_values(final_values, mdp), mdp)
+    schedule = np.zeros((int(horizon), len(mdp.states)), np.min_scalar_type(mdp.space.action_counts.max()))
+    answer, next_values = induct(stages, len(schedule), budget, final, schedule, history)
+    return answer.policy, _verdict(mdp.at(0), answer, next_values, tol) | {"schedule": schedule}
 
 
 @overload
@@ -102,7 +173,9 @@ def evaluate(  # type: ignore[misc]
     *,
     gamma: float | None = None,
     minimize: bool | None = None,
+    criterion: str = "discounted",
     horizon: int | None = None,
+    final_values: Any = None,
     otherwise: Any = None,
     tol: float = 1e-10,
     episodes: int | None = None,
@@ -118,29 +191,44 @@ def evaluate(  # type: ignore[misc]
     of the state, an array of action indices (states,) or of probabilities (states, actions), "random",
     a result that has a policy, the path of a saved one, or "file.py:name".
     States that it leaves out follow the policy `otherwise`. Without one they must be out of the start's reach,
-    and what depends on them is NaN. A changing world and `minimize` are as for `solve`.
+    and what depends on them is NaN. `criterion`, `final_values`, a changing world and `minimize` are as for `solve`.
     """
-    problem = load(problem, gamma, minimize, **given(state=state))
+    is_average = _is_average(criterion, gamma, horizon, final_values)
+    problem = load(problem, 1 if is_average else gamma, minimize, **given(state=state))
     if episodes is not None:
+        if is_average or final_values is not None:
+            raise InputError("the average criterion and final_values are worked out exactly, so they take no episodes.")
         trial = trial_of(problem, policy, otherwise, seed, "horizon", horizon)
         return SimulatedEvaluation.of(trial, check_episodes("episodes", episodes))
     mdp, tol = load_mdp(problem), check_number("tol", tol, 0, above=True)
     worlds = [(0, mdp.at(math.inf))] if horizon is None else worlds_within(mdp, horizon)
-    mdp, space = worlds[0][1], mdp.space
-    pairs, weights = choices(space, given_policy(policy))
-    if otherwise is not None:
-        more_pairs, more_weights = choices(space, given_policy(otherwise))
-        needed = ~np.isin(space.pair_state[more_pairs], space.pair_state[pairs])
-        pairs, weights = np.append(pairs, more_pairs[needed]), np.append(weights, more_weights[needed])
+    pairs, weights = _pairs_taken(mdp, policy, otherwise)
     stages = [chain_stage(step, world, pairs, weights) for step, world in worlds]
-    unknown = unknown_states(mdp, [stage.table for stage in stages])
+    mdp, (_, chain, noise) = mdp.at(math.inf if horizon is None else 0), stages[0]
+    unknown = np.append(unknown_states(mdp, [stage.table for stage in reversed(stages)]), False)
     budget, next_values = Budget(max_seconds=MAX_SECONDS, threads=cores()), None
+    evaluation = functools.partial(Evaluation, policy_pairs=(pairs, weights))
+    if is_average:
+        found = solve_average(chain, tol, budget, noise)
+        return evaluation(**_average_verdict(mdp, found, tol, budget, unknown))
     if horizon is None:
-        answer = solve_table(stages[0].table, auto, tol, budget, stages[0].reward_noise, mdp.states.__getitem__)
+        answer = solve_table(chain, auto, tol, budget, noise, mdp.states.__getitem__)
     else:
-        answer, next_values = induct(stages, int(horizon), budget)
-    answer.values[:-1][unknown] = np.nan
-    return Evaluation(policy_pairs=(pairs, weights), **_verdict(mdp, answer, next_values, tol))
+        final = given_values("final_values", given_state_values(final_values, mdp), mdp)
+        answer, next_values = induct(stages, int(horizon), budget, final)
+    answer.values[unknown] = np.nan
+    return evaluation(**_verdict(mdp, answer, next_values, tol))
+
+
+def _pairs_taken(mdp: MDP, policy: Any, otherwise: Any) -> tuple[Indices, Floats]:
+    """With the probability of each."""
+    space, headers = mdp.space, state_headers(mdp)
+    pairs, weights = choices(space, given_policy(policy, headers))
+    if otherwise is None:
+        return pairs, weights
+    more_pairs, more_weights = choices(space, given_policy(otherwise, headers))
+    needed = ~np.isin(space.pair_state[more_pairs], space.pair_state[pairs])
+    return np.append(pairs, more_pairs[needed]), np.append(weights, more_weights[needed])
 
 
 def _optimistic(heuristic: Any) -> Any:
@@ -181,3 +269,11 @@ def _verdict(mdp: MDP, answer: Answer, next_values: Floats | None, tol: float) -
         message = f"{'Converged' if converged else 'Not converged'}: floating point allows no better, and {within}."
     shown = {"mdp": mdp, "values": oriented(mdp, values), "next_values": oriented(mdp, next_values)}
     return shown | {"error_bound": bound, "converged": converged, "message": message}
+
+
+def _average_verdict(mdp: MDP, found: Average, tol: float, budget: Budget, unknown: Any = False) -> dict[str, Any]:
+    """The values are the gains."""
+    answer = Answer(np.where(unknown, np.nan, found.gains), found.policy, found.error_bound, budget.spent())
+    fields = _verdict(mdp, answer, None, tol)
+    bias = oriented(mdp, np.where(unknown, np.nan, found.bias)[:-1])
+    return fields | {"message": fields["message"].replace("every value", "every gain"), "average": found, "bias": bias}

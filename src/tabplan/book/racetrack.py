@@ -13,7 +13,7 @@ from .findings import Findings, claim
 def example_8_6(seed: int) -> Findings:
     """With half the updates of value iteration, RTDP drives as well, and leaves most states almost alone."""
     track = tp.load("racetrack")
-    swept = tp.solve(track, "value-iteration", tol=1e-3)
+    swept = tp.solve(track, "value-iteration", tol=1e-3, in_place=True)
     runs = [tp.solve(track, "rtdp", max_updates=swept.updates // 2, seed=seed + run) for run in range(25)]
     regrets = np.array([tp.evaluate(track, run.policy).start_value / swept.start_value - 1 for run in runs])
     counts = np.array([[(run.state_updates or {}).get(state, 0) for state in swept.policy] for run in runs])

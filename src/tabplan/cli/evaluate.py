@@ -1,7 +1,7 @@
 """`tabplan evaluate`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -27,7 +27,9 @@ def evaluate(
     policy: str,
     /,
     *,
+    criterion: str = "discounted",
     horizon: Count = None,
+    final_values: str | None = None,
     otherwise: str | None = None,
     episodes: Count = None,
     seed: Seed = 0,
@@ -40,7 +42,9 @@ def evaluate(
 
     Args:
         policy: A table of state and action, such as the policy.csv of another command; file.py:name; or random.
+        criterion: discounted, or average for the reward per step in the long run.
         horizon: Count only this many rewards.
+        final_values: What states are worth at the horizon: a table of state and value, or file.py:name.
         otherwise: Another such policy, for the states that the first leaves out.
         episodes: Play so many, which needs no table. --bins or --state must then be those that the policy learned with.
         state: With --episodes, file.py:name of a function from an observation to the label of its state.
@@ -48,10 +52,16 @@ def evaluate(
     from ..api import solving
     from . import output as show
 
+    aim: dict[str, Any] = {
+        "criterion": criterion,
+        "horizon": horizon,
+        "final_values": final_values,
+        "gamma": setup.gamma,
+    }
     if episodes is not None:
         with output.guard(problem, "episodes"):
             world = setup.load(problem, **labelling(",".join(reading.bins or ()) or None, state))
-            found = solving.evaluate(world, policy, episodes=episodes, seed=seed, horizon=horizon, otherwise=otherwise)
+            found = solving.evaluate(world, policy, episodes=episodes, seed=seed, otherwise=otherwise, **aim)
         show.finish(found, output, lambda: show.simulated_summary(found), lambda: show.print_view(found))
         return 0
     if state is not None:
@@ -66,12 +76,14 @@ def evaluate(
                 raise
             model = None
     if model is None:
+        if criterion != "discounted" or final_values is not None:
+            raise InputError(f"{problem} is read as a log, which takes no --criterion or --final-values.")
         if horizon is not None or setup.set or setup.goal or setup.rescale:
             raise InputError(f"{problem} is read as a log, which takes no --horizon, --set, --goal or --rescale.")
         return _on_log(Path(problem), policy, otherwise, setup, reading, output)
 
     with output.guard(problem, *VALUE_FILES):
-        evaluation = solving.evaluate(model, policy, horizon=horizon, otherwise=otherwise)
+        evaluation = solving.evaluate(model, policy, otherwise=otherwise, **aim)
         summary = show.exact_summary(evaluation)
 
     show.finish(evaluation, output, summary.copy, lambda: show.print_view(evaluation))

@@ -10,18 +10,17 @@ def list_all(*, json: bool = False) -> None:
     Args:
         json: Print one JSON object, and nothing else.
     """
+    from ..api.solving import ALL_METHODS
     from ..book import EXPERIMENTS
     from ..learning.catalogue import AGENTS
     from ..problems.loader import BUILT_IN
     from ..search.controller import PLANNERS
-    from ..solvers.methods import METHODS
-    from ..solvers.rtdp import TRIAL_METHODS
     from . import output as show
 
     groups: dict[str, dict[str, Any]] = {
         "problems": BUILT_IN,
         "agents": AGENTS,
-        "methods": METHODS | TRIAL_METHODS,
+        "methods": ALL_METHODS,
         "planners": PLANNERS,
         "experiments": EXPERIMENTS,
     }

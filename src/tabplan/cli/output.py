@@ -13,7 +13,7 @@ from ..mdp.grid import Grid
 from ..mdp.labels import distinct_texts
 from ..mdp.policy import Policy
 from ..report.style import shortened
-from ..report.tables import Columns, cell_text, row_count, rows_of
+from ..report.tables import Columns, by_variable, cell_text, row_count, rows_of
 from ..report.views import View
 from ..report.views import problem_lines as problem_lines
 from ..report.views import time_limit_lines as time_limit_lines
@@ -41,6 +41,8 @@ def finish(
 def exact_summary(result: Any, *more: str) -> dict[str, Any]:
     """Of an evaluation or a solution."""
     about = {"problem": result.mdp.name} | fields_of(result.mdp, "gamma", "minimize", "notes")
+    if result.average:
+        about |= {"criterion": "average", "gain": result.gain}
     return about | fields_of(result, "start_value", "time_limited_value", "error_bound", "converged", "message", *more)
 
 
@@ -115,6 +117,7 @@ def print_rows(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 def print_table(columns: Columns, most: int = 20) -> None:
     print()
+    columns = by_variable(columns)
     print_rows([name.replace("_", " ") for name in columns], rows_of(columns, most))
     if row_count(columns) > most:
         print(f"  ... and {row_count(columns) - most:,} more. Use --out or --json for all.")
@@ -125,6 +128,14 @@ def print_view(result: Any, most: int = 20) -> None:
     say(*view.lines)
     for name in view.shown_tables:
         print_table(view.tables[name](), most)
+
+
+def print_sweeps(history: Sequence[Any], start: Any) -> None:
+    """The first ten, and the last."""
+    shown = sorted({*range(min(len(history), 10)), len(history) - 1})
+    rows = [[at + 1, history[at].kind, history[at].residual, history[at].values @ start] for at in shown]
+    print()
+    print_rows(["sweep", "kind", "residual", "start value"], rows)
 
 
 def print_changes(view: View) -> None:

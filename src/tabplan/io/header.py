@@ -83,7 +83,7 @@ class Header:
         titles = list(map(str, cells))
         others = [place for place, title in enumerate(titles) if self._matters(title, places)]
         others = [place for place in others if place not in places.values() and could_be_flags(first_cells(place))]
-        numeric = places.keys() & {"probability", "reward"}
+        numeric = places.keys() & {"probability", "reward", "value"}
         return self._refine(Layout(places, others, titles, parts, numeric), source, first_cells)
 
     def _lack(self, missing: list[str], cells: Sequence[object]) -> str:

@@ -1,4 +1,4 @@
-"""Policies saved as tables."""
+"""Policies and values saved as tables."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime.errors import InputError
+from .cells import Sheet
 from .files import spare
 from .guards import unguard
 from .header import Header, Names
@@ -18,19 +19,35 @@ def read_policy(path: str | Path, headers: Mapping[str, Sequence[str]] = {}) -> 
 
     `headers` gives others that those two may have, with several for a label in parts.
     """
-    names: Names = {column: [column, *filter(None, [headers.get(column)])] for column in ("state", "action")}
+    return read_by_state(path, "action", headers)
+
+
+def read_by_state(path: str | Path, column: str, headers: Mapping[str, Sequence[str]]) -> dict[Any, Any]:
+    """Each state's cell in another column."""
+    names: Names = {name: [name, *filter(None, [headers.get(name)])] for name in ("state", column)}
     sheet = read_sheet(path, Header(names, {}), guarded=True)
     if isinstance(path, str | os.PathLike):
         spare(path)
-    columns = []
-    for column in "state", "action":
-        known: dict[Any, int] = {}
-        join_parts(sheet, column, {})
-        positions = sheet.labels(column, known)
-        labels = [unguard(label) if isinstance(label, str) else label for label in known]
-        columns.append([labels[position] for position in positions.tolist()])
-    policy = dict(zip(*columns))
-    for row, (state, action) in enumerate(zip(*columns)):
-        if policy[state] != action:
-            raise InputError(f"{sheet.where(row)}state {state!r} is given more than one action.")
-    return policy
+    states, cells = (
+        _labels(sheet, "state"),
+        sheet.numbers(column).tolist() if column == "value" else _labels(sheet, column),
+    )
+    found = dict(zip(states, cells))
+    for row, (state, cell) in enumerate(zip(states, cells)):
+        if found[state] != cell:
+            raise InputError(f"{sheet.where(row)}state {state!r} is given more than one {column}.")
+    return found
+
+
+def _labels(sheet: Sheet, column: str) -> list[Any]:
+    known: dict[Any, int] = {}
+    join_parts(sheet, column, {})
+    positions = sheet.labels(column, known)
+    labels = list(map(_unguarded, known))
+    return [labels[position] for position in positions.tolist()]
+
+
+def _unguarded(label: Any) -> Any:
+    if type(label) is tuple:
+        return tuple(map(_unguarded, label))
+    return unguard(label) if isinstance(label, str) else label

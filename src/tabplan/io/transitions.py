@@ -153,7 +153,7 @@ def _tabulate(rows: Rows, rescale: bool) -> MDP:
         states, actions, state, action, probability, next_state, reward, terminated, sheet.where, rescale
     )
     start = start_distribution(space.states, None)
-    mdp = MDP(space=space, dynamics=dynamics, start=start, name="the table", notes=rows.notes)
+    mdp = MDP(space=space, source=dynamics, start=start, name="the table", notes=rows.notes)
     ends = np.flatnonzero(space.action_counts == 0)
     if len(ends) == 0:
         return mdp

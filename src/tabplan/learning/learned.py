@@ -134,5 +134,5 @@ def learned_mdp(problem: Problem, agent: Agent) -> tuple[MDP, Indices]:
     start = np.zeros(len(space.states))
     start[seen.starts[:starts]] = np.diff(seen.start_weights[: starts + 1]) / seen.start_weights[starts]
     name = f"the learned model of {problem.name}"
-    mdp = MDP(space=tried, dynamics=dynamics, start=start, own_gamma=problem.gamma, name=name, grid=problem.grid)
+    mdp = MDP(space=tried, source=dynamics, start=start, own_gamma=problem.gamma, name=name, grid=problem.grid)
     return dataclasses.replace(mdp, minimize=problem.minimize), pairs.astype(np.int64)

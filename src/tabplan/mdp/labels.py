@@ -5,7 +5,7 @@ import functools
 import itertools
 import operator
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,10 @@ class Labels(Sequence[Any]):
             if isinstance(label, np.ndarray):  # as an environment gives its observations
                 return self.find(as_label(label))
             raise unhashable(self.kind, label) from None
+
+    def is_one(self, mapping: Mapping[Any, Any]) -> bool:
+        """Whether a dict stands for one label, and not for several with a number for each."""
+        return False
 
     def index(self, label: Any, start: int = 0, stop: int | None = None) -> int:
         """The position of `label`, or of the label that is written as it is."""

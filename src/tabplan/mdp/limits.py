@@ -5,6 +5,10 @@ from ..runtime.errors import InputError
 MAX_STATES = 50_000_000
 MAX_PAIRS = 200_000_000
 MAX_OUTCOMES = 500_000_000
+MAX_EVENTS = 50_000_000_000  # of a model of events, over all its pairs
+MAX_PYTHON_EVENTS = 500_000_000  # the same, where its transition is not compiled
+MAX_DISTRIBUTION = 1_000_000  # events of one of SciPy's distributions, or of several together
+MOST_STORED = 100_000_000  # outcomes of a model of events, unless the user chooses. They take 2 GB
 MAX_PLAYERS = 32
 LARGEST_REWARD = 1e100
 

@@ -11,15 +11,17 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 
 from ..runtime.errors import InputError, check_count, check_flag, check_number, counted
-from ..runtime.types import Floats, Indices, Label
+from ..runtime.types import ENDLESS, Floats, Indices, Label
 from . import arrays, functions
 from .costs import oriented
+from .event_models import EventModel, space_of
 from .grid import Grid
 from .labels import Labels
 from .sampler import Sampler
 from .simulator import Simulator
 from .space import Space
 from .table import Table
+from .unstored import AnyTable, ByPeriod, Unstored, UnstoredTable
 from .validation import Checked, start_distribution
 
 T = TypeVar("T")
@@ -87,9 +89,9 @@ class Problem:
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class MDP(Problem):
-    """A finite MDP with the user's labels. Build one with `from_arrays`, `from_function` or `tabplan.load`."""
+    """A finite MDP with the user's labels. Build one with a `from_` method, or with `tabplan.load`."""
 
-    dynamics: Checked
+    source: Checked | Unstored | ByPeriod
     start: Floats  # (states,) the distribution of first states
     change: "tuple[int, MDP] | None" = None  # from this real step on, the world is that one
     live: Problem | None = None  # the environment that this is the table of, if agents should step that itself
@@ -123,7 +125,7 @@ class MDP(Problem):
         """
         options = check_flag("minimize", minimize), check_flag("rescale", rescale)
         space, dynamics = arrays.convert(P, R, order, pairs, terminal, states, actions, *options)
-        mdp = cls(space=space, dynamics=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)
+        mdp = cls(space=space, source=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)
         return mdp.with_minimize(minimize)
 
     @classmethod
@@ -146,7 +148,77 @@ class MDP(Problem):
         """
         space, dynamics = functions.explore(start, actions, outcomes, max_states, check_flag("rescale", rescale))
         weights = start_distribution(space.states, functions.start_weights(start))
-        return cls(space=space, dynamics=dynamics, start=weights, own_gamma=gamma).with_minimize(minimize)
+        return cls(space=space, source=dynamics, start=weights, own_gamma=gamma).with_minimize(minimize)
+
+    @classmethod
+    def from_events(
+        cls,
+        variables: Mapping[str, Iterable[Label]],
+        actions: functions.Actions,
+        events: Any,
+        transition: Callable[..., Sequence[Any]],
+        gamma: float | None = None,
+        allowed: Callable[[Any, Any], bool] | None = None,
+        start: Any = None,
+        *,
+        tail: float = 1e-12,
+        stored: bool | None = None,
+        minimize: bool = False,
+        rescale: bool = False,
+    ) -> "MDP":
+        """An MDP whose states are all combinations of the values of named `variables`.
+
+        `transition(state, action, event)` returns `(next_state, reward)` or `(next_state, reward, terminated)`. The
+        state is a named tuple. It is a plain function, which is compiled where that pays. `allowed(state, action)`
+        rules actions out. `start` is a state or a distribution, and by default the first state that has an action.
+
+        `events` is a dict of events and probabilities, a discrete distribution of SciPy's, a dict of named and
+        independent distributions, or a function of the state and the action that gives one of those. A distribution
+        with no end is cut where `tail` of its probability remains. Events that lead to the same state become one
+        outcome, with their mean reward.
+
+        Either function may take the `period` as its last argument, and `events` may be a list with an entry for each
+        period. Such a model is solved under a horizon. Past 100 million outcomes, the table is not `stored`, but
+        computed for each sweep. `minimize` and `rescale` are as for `from_arrays`.
+        """
+        space, notes = space_of(variables, actions, allowed)
+        start = space.states[int(space.decides.argmax())] if start is None else start
+        weights, stored = (
+            start_distribution(space.states, start),
+            stored if stored is None else check_flag("stored", stored),
+        )
+        source, more = EventModel(space, events, transition, stored, tail, check_flag("rescale", rescale)).dynamics()
+        mdp = cls(space=space, source=source, start=weights, own_gamma=gamma, notes=(*notes, *more))
+        return mdp.with_minimize(minimize)
+
+    @property
+    def dynamics(self) -> Checked:
+        """For work that needs the whole table at once."""
+        if isinstance(source := self._steady_source(), Unstored):
+            raise InputError(
+                f"the table of {self.name} is not stored, so it can only be solved and evaluated, with a discount "
+                f"below 1, a horizon or the average criterion. stored=True needs {source.outcomes / 5e7:.2g} GB."
+            )
+        return source
+
+    def _steady_source(self) -> Checked | Unstored:
+        if isinstance(self.source, ByPeriod):
+            raise InputError(
+                f"{self.name} depends on the period, so it can only be solved and evaluated under a horizon. "
+                "Its `at(period)` is the model of one period."
+            )
+        return self.source
+
+    @property
+    def reward_noise(self) -> float:
+        return self._steady_source().reward_noise
+
+    @property
+    def any_table(self) -> AnyTable:
+        """For work that needs only some pairs at a time."""
+        if isinstance(source := self._steady_source(), Unstored):
+            return UnstoredTable(self.space.first_pair, source.reward, self.gamma, source)
+        return self.table
 
     @functools.cached_property
     def table(self) -> Table:
@@ -165,7 +237,9 @@ class MDP(Problem):
 
     @functools.cached_property
     def can_end(self) -> bool:
-        return bool(self.table.successor.max() == len(self.states))
+        if isinstance(source := self._steady_source(), Unstored):
+            return source.can_end
+        return source.successor is not source.landing and bool(source.successor.max() == len(self.states))
 
     @functools.cached_property
     def live_starts(self) -> tuple[Indices, Floats]:
@@ -177,21 +251,27 @@ class MDP(Problem):
 
     def outcomes(self, state: Label, action: Label) -> list[Outcome]:
         """What can follow `action` in `state`."""
-        pair, table = self.space.pair(state, action), self.table
+        pair, source = self.space.pair(state, action), self._steady_source()
+        found, pair = (source.listed(np.array([pair])), 0) if isinstance(source, Unstored) else (source, pair)
         return [
             Outcome(
-                float(table.probability[outcome]),
-                self.states[self.dynamics.landing[outcome]],
-                oriented(self, float(self.outcome_reward[outcome])),
-                bool(table.successor[outcome] == len(self.states)),
+                float(found.probability[outcome]),
+                self.states[found.landing[outcome]],
+                oriented(
+                    self, float(found.reward[pair] if found.outcome_reward is None else found.outcome_reward[outcome])
+                ),
+                bool(found.successor[outcome] == len(self.states)),
             )
-            for outcome in range(table.first_outcome[pair], table.first_outcome[pair + 1])
+            for outcome in range(found.first_outcome[pair], found.first_outcome[pair + 1])
         ]
 
     def at(self, step: float) -> "MDP":
-        """The world in force at a real step, counted from 0."""
+        """The world in force at a real step or in a period, counted from 0."""
         if step != math.inf:
             check_number("step", step)
+            if isinstance(self.source, ByPeriod):
+                source, notes = self.source.at(check_count("the period", step, 0, (self.source.periods or ENDLESS) - 1))
+                return dataclasses.replace(self, source=source, notes=(*self.notes, *notes))
         return self.change[1].at(step) if self.change and step >= self.change[0] else self
 
     def stages(self) -> list[tuple[int, "MDP"]]:
@@ -210,6 +290,7 @@ class MDP(Problem):
         """This MDP, changing into `world` once `step` real steps have been taken."""
         if not isinstance(world, MDP):
             raise InputError(f"a world can only change into an MDP, not into {world!r}. tabplan.load makes one.")
+        self._steady_source(), world._steady_source()
         if not self.space.matches(world.space):
             differ = (self.space.rewarded_terminals is None) != (world.space.rewarded_terminals is None)
             hint = " Terminal states must have a reward in both worlds, however small, or in neither." * differ
@@ -231,7 +312,7 @@ class MDP(Problem):
 
     def _opposite(self) -> Self:
         change = self.change and (self.change[0], self.change[1]._opposite())
-        return dataclasses.replace(self, minimize=not self.minimize, dynamics=self.dynamics.negated(), change=change)
+        return dataclasses.replace(self, minimize=not self.minimize, source=self.source.negated(), change=change)
 
     def with_start(self, start: Any) -> Self:
         """This MDP from another start: a state, a dict of states and probabilities, or an array of them."""

@@ -65,6 +65,10 @@ class Space:
         return np.diff(self.first_pair)
 
     @functools.cached_property
+    def has_ends(self) -> bool:
+        return not self.action_counts.all()
+
+    @functools.cached_property
     def in_use(self) -> Indices:
         """(3,) how many states and pairs there are, and whether room is needed for more. In a `Room`, they change."""
         return np.array([len(self.states), self.pairs, 0], np.int64)

@@ -216,7 +216,7 @@ def start_distribution(states: Labels, start: Any) -> Floats:
     try:
         if start is None:
             weights[0] = 1
-        elif isinstance(start, Mapping):
+        elif isinstance(start, Mapping) and not states.is_one(start):
             for state, probability in start.items():
                 weights[states.index(state)] += probability
         elif isinstance(start, list) or ("__array__" in dir(start) and np.ndim(start) > 0):

@@ -99,7 +99,7 @@ class Evidence:
         chances = counts / np.bincount(pair, counts)[pair]
         columns = *np.divmod(pair_key, actions), chances, next_state, anchors + sums / counts, ended
         space, dynamics = from_rows(log.states, log.actions, *columns)
-        mdp = MDP(space=space, dynamics=dynamics, start=start, own_gamma=gamma, name=log.name, minimize=log.minimize)
+        mdp = MDP(space=space, source=dynamics, start=start, own_gamma=gamma, name=log.name, minimize=log.minimize)
         return cls(log, mdp, outcome, tally, ~ended & (space.action_counts == 0)[next_state])
 
     @property
@@ -228,7 +228,7 @@ class Evidence:
         """As `table`, as an MDP."""
         rewards = self.mdp.outcome_reward + self.mdp.gamma * unknown_value * self.into_unknown
         dynamics = self.mdp.dynamics._replace(reward=self.table(unknown_value).reward, outcome_reward=rewards)
-        return dataclasses.replace(self.mdp, dynamics=dynamics)
+        return dataclasses.replace(self.mdp, source=dynamics)
 
     def splits(self, count: int, rng: np.random.Generator) -> Iterator[Indices]:
         """Each row's fold, drawn afresh `count` times. Only in a long log does the order of the rows matter."""

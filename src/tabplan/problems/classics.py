@@ -34,7 +34,7 @@ def _regular(
     reward = flat(reward).astype(float) if reward.ndim == 2 else reward
     terminated = None if ends is None else flat(ends)
     dynamics = check(space, first_outcome, flat(probability), landing.ravel(), reward, terminated)
-    return MDP(space=space, dynamics=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)
+    return MDP(space=space, source=dynamics, start=start_distribution(space.states, start), own_gamma=gamma)
 
 
 def _limited(states: Any, actions: Any, available: Flags) -> Space:

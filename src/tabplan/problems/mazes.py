@@ -146,6 +146,4 @@ def _build(
     first_outcome = np.arange(0, len(landing) + 1, len(chances), dtype=INDEX)
     dynamics = check(space, first_outcome, np.tile(chances, space.pairs), landing, reward)
     begins = starts.flat[grid.cells] / starts.sum()
-    return MDP(
-        space=space, dynamics=dynamics, start=begins, own_gamma=0.95, grid=grid, name=source, max_episode_steps=0
-    )
+    return MDP(space=space, source=dynamics, start=begins, own_gamma=0.95, grid=grid, name=source, max_episode_steps=0)

@@ -64,4 +64,4 @@ def parse(text: str, source: str, *, start: Any = None, goal: Any = None) -> MDP
     space = Space(CellLabels(grid, Point), actions, offsets(legal.sum(axis=1)), action.astype(INDEX))
     dynamics = check(space, np.arange(len(state) + 1, dtype=INDEX), np.ones(len(state)), landing, -lengths[action])
     begins = start_distribution(space.states, space.states[grid.state_at.flat[find_cell("start", start, walls, Point)]])
-    return MDP(space=space, dynamics=dynamics, start=begins, own_gamma=1.0, grid=grid)
+    return MDP(space=space, source=dynamics, start=begins, own_gamma=1.0, grid=grid)

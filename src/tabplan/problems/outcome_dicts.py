@@ -48,7 +48,7 @@ def read_outcome_dict(
     space, dynamics = from_rows(
         states, actions, *columns, np.array(reward), np.array(ended), lambda rows: f"{name}: ", rescale
     )
-    return MDP(space=space, dynamics=dynamics, start=start_distribution(states, None), name=name)
+    return MDP(space=space, source=dynamics, start=start_distribution(states, None), name=name)
 
 
 def is_outcome_dict(table: Any) -> bool:

@@ -8,9 +8,11 @@ from ..mdp.costs import oriented
 from ..mdp.grid import Grid
 from ..mdp.policy import Policy
 from ..mdp.problem import MDP, Problem
+from ..mdp.variables import VariableLabels
 from ..runtime.errors import InputError
 from ..runtime.types import NONE, Floats, Indices
 from .style import COLOURS, in_own_terms, literal, mark_infinite, new_figure
+from .variables import variables_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,17 +90,22 @@ def likeliest_route(mdp: MDP, policy: Policy) -> list[int]:
     return list(route)
 
 
-def policy_figure(problem: Problem, values: Floats, policy: Policy | None, shown: Indices | None = None) -> "Figure":
-    """`shown` marks the states that have anything to show."""
+def policy_figure(
+    problem: Problem, values: Floats, policy: Policy | None, shown: Indices | None = None, title: str = "value"
+) -> "Figure":
+    """`shown` marks the states that have anything to show, and `title` says what the values are."""
     shown = problem.space.action_counts > 0 if shown is None else shown
     values, grid = np.where(shown, values, np.nan), problem.grid
+    title = in_own_terms(title, problem.minimize)
+    if isinstance(problem, MDP) and isinstance(problem.states, VariableLabels):
+        return variables_figure(problem, problem.states, values, title, policy)
     if grid is None:
         is_named = 0 < np.count_nonzero(~np.isnan(values)) <= _MOST_BARS and not isinstance(problem.states[0], int)
-        return (_bars if is_named else _by_state)(problem, values, policy)
+        return (_bars if is_named else _by_state)(problem, values, title, policy)
     by_number = policy is not None and grid.axes is not None
     figure, axes = map_figure(grid, 2 if by_number else 1)
     shared = len(grid.cells) > np.count_nonzero(grid.state_at != NONE)
-    label = in_own_terms("best value in the cell" if shared else "value", problem.minimize)
+    label = f"best {title} in the cell" if shared else title
     label += " (white: infinite)" if np.isinf(values).any() else ""
     figure.colorbar(draw_map(axes[0], problem, values), label=label, shrink=0.8)
     figure.suptitle(literal(problem.name))
@@ -138,7 +145,7 @@ def updates_figure(problem: Problem, counts: dict[str, Floats]) -> "Figure":
     return figure
 
 
-def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
+def _bars(problem: Problem, values: Floats, title: str, policy: Policy | None) -> "Figure":
     """A bar for each state, with its action written beside it."""
     states = problem.states.in_shown_order(np.flatnonzero(~np.isnan(values)))
     figure, (axis,) = new_figure(6.4, 1.2 + 0.26 * len(states))
@@ -149,12 +156,7 @@ def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
         x, text, side = (0.99, "+\u221e", "right") if values[states[place]] > 0 else (0.01, "\u2212\u221e", "left")
         axis.text(x, place, text, ha=side, va="center", transform=axis.get_yaxis_transform())
     axis.set_yticks(places, [literal(state, 24) for state in problem.states.take(states)])
-    axis.set(
-        xlabel=in_own_terms("value", problem.minimize),
-        ylabel="state",
-        title=literal(problem.name),
-        ylim=(len(states) - 0.4, -0.6),
-    )
+    axis.set(xlabel=title, ylabel="state", title=literal(problem.name), ylim=(len(states) - 0.4, -0.6))
     if policy is not None:
         names = ["" if action == NONE else literal(problem.actions[action], 24) for action in actions]
         right = axis.secondary_yaxis("right")
@@ -163,7 +165,7 @@ def _bars(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
     return figure
 
 
-def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> "Figure":
+def _by_state(problem: Problem, values: Floats, title: str, policy: Policy | None) -> "Figure":
     figure, (axis,) = new_figure()
     order = problem.states.in_shown_order(np.arange(len(values)))
     values = values[order]
@@ -192,6 +194,6 @@ def _by_state(problem: Problem, values: Floats, policy: Policy | None) -> "Figur
     axis.set_xticks(ticks, labels, **tilt)
     if not np.isfinite(values[states]).any():
         axis.set_yticks([])
-    ylabel = in_own_terms("value", problem.minimize) + (f" ({key})" if key else "")
+    ylabel = title + (f" ({key})" if key else "")
     axis.set(xlabel="state", ylabel=ylabel, title=literal(problem.name))
     return figure

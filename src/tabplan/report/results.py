@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..io.folders import replacing_results
 from ..runtime.errors import InputError, choose
 from . import page, views
-from .tables import write_tables
+from .tables import by_variable, write_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,5 +52,8 @@ def _body(view: views.View, pictures: dict[str, bytes], heading: str, most_rows:
     parts = [page.paragraph(view.title, heading), *map(page.paragraph, view.lines)]
     parts += [page.picture(png, name.replace("_", " ")) for name, png in pictures.items()]
     for name in view.shown_tables:
-        parts += [page.paragraph(name.replace("_", " ").capitalize(), "h3"), page.table(view.tables[name](), most_rows)]
+        parts += [
+            page.paragraph(name.replace("_", " ").capitalize(), "h3"),
+            page.table(by_variable(view.tables[name]()), most_rows),
+        ]
     return "\n".join(parts)

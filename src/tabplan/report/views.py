@@ -43,9 +43,12 @@ class View:
     beside_runs: bool = False  # whether these belong in the folder of a comparison
 
 
-def problem_lines(problem: Problem) -> list[str]:
+def problem_lines(problem: Problem, is_average: bool = False) -> list[str]:
     gamma = f"discount {problem.gamma:.15g}" + (" (the default: it has none of its own)" * (problem.own_gamma is None))
-    lines = [f"{problem.name}: {problem.size()}, {gamma}.{COSTS * problem.minimize}", *problem.notes]
+    lines = [
+        f"{problem.name}: {problem.size()}, {'average criterion' if is_average else gamma}.{COSTS * problem.minimize}",
+        *problem.notes,
+    ]
     if isinstance(problem, MDP) and problem.grid and problem.grid.goals.any() and not can_finish(problem):
         lines.append("No goal can be reached from the start.")
     return lines

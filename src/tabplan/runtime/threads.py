@@ -1,5 +1,6 @@
 """Threads: running a kernel on slices of its work, which releases the GIL; and keeping BLAS to one."""
 
+import collections
 import contextlib
 import contextvars
 import functools
@@ -7,7 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -62,6 +63,20 @@ def in_slices(work: Callable[[int, int], T], count: int, cost: int, threads: int
     slices = max(1, min(threads, cost // _WORTH_A_THREAD))
     edges = [count * index // slices for index in range(slices + 1)]
     return side_by_side([functools.partial(work, *edges[index : index + 2]) for index in range(slices)])
+
+
+def in_order(work: Callable[[int], T], items: Sequence[int], threads: int) -> Iterator[T]:
+    """As `map`, on so many threads. Only a few results are ever waiting to be taken."""
+    if threads == 1 or len(items) == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads, "tabplan") as pool:
+        waiting = collections.deque[Future[T]]()
+        for item in items:
+            waiting.append(pool.submit(contextvars.copy_context().run, work, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        yield from map(Future.result, waiting)
 
 
 def side_by_side(jobs: Sequence[Callable[[], T]], stop: Callable[[], None] = lambda: None) -> list[T]:

@@ -98,6 +98,12 @@ def _slowness() -> float:
     return sorted(timed() for _ in range(5))[2] / _REFERENCE_LOOP
 
 
+def is_worth_compiling(seconds_in_python: float, compile_seconds: float) -> bool:
+    """For a user's function, which is never on disk, and whose work is known beforehand."""
+    shared = _IMPORT_PRICE * ("numba" not in sys.modules) + _SETUP_PRICE * (not Account._has_compiled)
+    return mode() == "always" or (mode() == "auto" and seconds_in_python > (compile_seconds + shared) * _slowness())
+
+
 class Account:
     """What interpreting one kernel has cost, and what compiling it would."""
 

@@ -13,11 +13,12 @@ Otherwise W is found by solving, roughly, the table whose rewards are d.
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..mdp.table import Table
+from ..mdp.unstored import AnyTable
 from ..runtime.types import NONE, Floats, Indices
 from . import sweeps
 from .graph import Graph
@@ -34,19 +35,32 @@ class Answer(NamedTuple):
     out_of_budget: bool = False
 
 
-def optimise(table: Table, method: Method, tol: float, budget: Budget, reward_noise: float = 0.0) -> Answer:
-    """Run `method` until the bound is `tol`, or rounding or the budget stops it. `table` must suit a `Job`."""
-    if len(table.reward) == 0:
-        states = len(table.first_pair) - 1
-        return Answer(np.zeros(states + 1), np.full(states, NONE), 0.0)
-    job = Job(table, budget, tol * ((1 - table.gamma) or 0.01) * 0.9)
+def _judged(job: Job, method: Method, reward_noise: float) -> Iterator[tuple[Sweep, float, float, bool]]:
+    """Each sweep, with the size of its changes, the rounding in them, and whether they can get no smaller."""
     least, stalled = math.inf, 0
     for sweep in method(job):
         rounding = job.rounding(max(magnitude(sweep.before), magnitude(sweep.after)) + reward_noise)
         gap = sweep.residual if job.can_end else (sweep.high - sweep.low) / 2
         stalled = stalled + 1 if least <= gap <= 1e4 * rounding else 0
         least = min(least, gap)
-        is_final = gap <= rounding or stalled > _STALLED_SWEEPS
+        yield sweep, gap, rounding, gap <= rounding or stalled > _STALLED_SWEEPS
+
+
+def settled(job: Job, method: Method) -> Sweep:
+    """The first sweep whose changes are within the job's residual, or as small as rounding and the budget allow."""
+    judged = _judged(job, method, 0.0)
+    return next(sweep for sweep, gap, _, is_final in judged if gap <= job.residual or is_final or job.budget.spent())
+
+
+def optimise(
+    table: AnyTable, method: Method, tol: float, budget: Budget, reward_noise: float = 0.0, may_end: bool = True
+) -> Answer:
+    """Run `method` until the bound is `tol`, or rounding or the budget stops it. `table` must suit a `Job`."""
+    if len(table.reward) == 0:
+        states = len(table.first_pair) - 1
+        return Answer(np.zeros(states + 1), np.full(states, NONE), 0.0)
+    job = Job(table, budget, tol * ((1 - table.gamma) or 0.01) * 0.9, may_end)
+    for sweep, gap, rounding, is_final in _judged(job, method, reward_noise):
         if table.gamma < 1:
             answer = _discounted(job, sweep, rounding, tol)
         elif gap <= job.residual or is_final or budget.spent():
@@ -56,7 +70,7 @@ def optimise(table: Table, method: Method, tol: float, budget: Budget, reward_no
         if answer.error_bound <= tol or is_final:
             return answer
         if budget.spent():
-            policy = Graph(table).ending(answer.policy) if table.gamma == 1 else answer.policy
+            policy = Graph(job.stored).ending(answer.policy) if table.gamma == 1 else answer.policy
             return answer._replace(policy=policy, out_of_budget=True)
         if gap <= job.residual:
             job.residual = gap * max(tol / answer.error_bound / 2, 1e-4)
@@ -75,9 +89,11 @@ def _discounted(job: Job, sweep: Sweep, rounding: float, tol: float) -> Answer:
 
 
 def _undiscounted(job: Job, sweep: Sweep, rounding: float, tol: float) -> Answer:
-    table, error = job.table, sweep.residual + rounding
-    at_the_end = np.append(np.zeros(job.states), 1.0)
-    ending = sweeps.action_values(table._replace(reward=np.zeros(len(table.reward))), at_the_end)
+    table, error = job.stored, sweep.residual + rounding
+    endings = np.flatnonzero(table.successor == job.states).astype(table.first_outcome.dtype)
+    ending = np.bincount(
+        table.first_outcome.searchsorted(endings, "right") - 1, table.probability[endings], len(table.reward)
+    )
     least_cost = -float(table.reward.max(where=ending == 0, initial=-max(magnitude(sweep.before), 1.0)))
     if error < least_cost / 2:
         end_cost = ((least_cost + table.reward[ending > 0]) / ending[ending > 0]).max(initial=0)

@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..mdp.policy import first_by_state, greedy
-from ..mdp.space import offsets, owners
-from ..mdp.table import Table
 from ..runtime.types import NONE, Flags, Floats, Indices
 from .graph import Graph
 from .linear import LinearSolver
 from .sweeps import EPSILON, action_values
-from .tables import Chains
+from .tables import Chains, jump_table
 
 ZERO_GAIN = 1e-12  # a cycle whose rewards cancel to this share of their size counts as cancelling
 
@@ -28,6 +26,8 @@ def find_cycles(graph: Graph) -> Cycles:
     table = graph.table
     gaining_policy, potential = np.full(graph.states, NONE), np.zeros(graph.states + 1)
     zero_gain, is_unresolved = table.reward == 0, np.zeros(len(table.reward), bool)
+    free = np.flatnonzero(zero_gain)
+    zero_gain[free] = table.successor[table.first_outcome[free]] != graph.states  # a quick look for those that end
     if table.reward.max() > 0:
         gains = table.reward > 0
         repeatable, component = graph.end_components(graph.everything())
@@ -64,7 +64,7 @@ def _best_with_stopping(
     the values are a potential, and a cycle that does not lose uses only the pairs that keep to it.
     Returns the potential, those pairs, and the pairs whose reward is lost in the rounding of the potential.
     """
-    table, solver, pair_component = _jump_chain(graph), LinearSolver(), component[graph.pair_state]
+    table, solver, pair_component = jump_table(graph.table), LinearSolver(), component[graph.pair_state]
 
     def largest(by_pair: Floats) -> Floats:
         """For each pair, over its component."""
@@ -91,21 +91,3 @@ def _best_with_stopping(
             inside, policy[found] = inside & ~found[graph.pair_state], NONE
         if not np.isfinite(potential := solver.values(Chains(table).of(policy), potential)).all():
             return np.zeros_like(potential), inside, inside
-
-
-def _jump_chain(graph: Graph) -> Table:
-    """The table in which a pair is repeated until it leaves its state. Its cycles gain and lose as the original's do.
-
-    A state that is left once in 1e12 steps is then left at once, and a comparison of its actions is not lost in
-    rounding. A pair that never leaves stays as it is.
-    """
-    table, pair = graph.table, owners(graph.table.first_outcome)
-    moves = table.successor != graph.pair_state[pair]
-    kept = moves | ~np.logical_or.reduceat(moves, table.first_outcome[:-1])[pair]
-    leaving = np.bincount(pair[kept], table.probability[kept]).clip(1e-150)
-    return table._replace(
-        first_outcome=offsets(np.bincount(pair[kept])),
-        probability=np.maximum(table.probability[kept], 1e-150) / leaving[pair[kept]],
-        successor=table.successor[kept],
-        reward=table.reward / leaving,
-    )

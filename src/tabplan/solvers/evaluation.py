@@ -27,7 +27,7 @@ def start_value(mdp: MDP, policy: Indices) -> float:
     """
     starts = mdp.live_starts[0]
     chain, states = reached_chain(mdp.table, policy, starts)
-    noise, budget = mdp.dynamics.reward_noise, Budget(max_seconds=MAX_SECONDS)
+    noise, budget = mdp.reward_noise, Budget(max_seconds=MAX_SECONDS)
     values = solve_table(chain, auto, 1e-10, budget, noise, lambda place: mdp.states[states[place]]).values
     return oriented(mdp, weighted(mdp.start[starts], values[: len(starts)]))
 
@@ -40,7 +40,7 @@ def optimal_start_value(mdp: MDP) -> float:
 def optimum_of(mdp: MDP) -> tuple[float, Indices]:
     """The start's value and the policy, in this world as it stands."""
     budget, starts = Budget(max_seconds=MAX_SECONDS, threads=cores()), np.flatnonzero(mdp.start)
-    answer = solve_for_policy(mdp.table, auto, 1e-9, budget, mdp.dynamics.reward_noise, mdp.states.__getitem__)
+    answer = solve_for_policy(mdp.table, auto, 1e-9, budget, mdp.reward_noise, mdp.states.__getitem__)
     return oriented(mdp, weighted(mdp.start[starts], answer.values[starts])), answer.policy
 
 

@@ -170,5 +170,5 @@ class GrowingTable:
         space, dynamics, order = self._listing.checked(self._model.rescale, first=1)
         start = start_distribution(space.states, start_weights(self._model.start))
         name = f"the part of {self._model.name} that was reached"
-        mdp = MDP(space=space, dynamics=dynamics, start=start, own_gamma=self._model.gamma, name=name)
+        mdp = MDP(space=space, source=dynamics, start=start, own_gamma=self._model.gamma, name=name)
         return mdp.with_minimize(self._model.minimize), order

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..mdp.table import Table
+from ..mdp.unstored import AnyTable
 from ..runtime.threads import in_slices
-from ..runtime.types import Floats, Indices
+from ..runtime.types import INDEX, Floats, Indices
 from . import sweeps
 
 MAX_SECONDS = 600.0
@@ -52,12 +53,22 @@ class Budget:
 class Job:
     """A table that is discounted, or in which ending is always possible and never ending is worth minus infinity."""
 
-    def __init__(self, table: Table, budget: Budget, residual: float = 0.0) -> None:
+    def __init__(self, table: AnyTable, budget: Budget, residual: float = 0.0, may_end: bool = True) -> None:
+        """Where it is known that no outcome ends the episode, `may_end` spares a pass over them all."""
         self.table, self.budget = table, budget
         self.states = len(table.first_pair) - 1
         self.residual = residual  # there is no use in showing a sweep that changes a value by more
-        self.widest = int(np.diff(table.first_outcome).max())
-        self.can_end = bool(table.successor.max() == self.states) or not np.diff(table.first_pair).all()
+        if isinstance(table, Table):
+            self.outcomes, self.widest = len(table.successor), int(np.diff(table.first_outcome).max())
+            has_endings = may_end and bool(table.successor.max() == self.states)
+        else:
+            self.outcomes, self.widest, has_endings = table.dynamics.outcomes, table.widest, table.dynamics.can_end
+        self.can_end = has_endings or not np.diff(table.first_pair).all()
+
+    @property
+    def stored(self) -> Table:
+        assert isinstance(self.table, Table), "this method needs the whole table"
+        return self.table
 
     def rounding(self, size: float) -> float:
         """The most that floating point can put into one backup, among values of this size."""
@@ -75,10 +86,28 @@ class Job:
     ) -> Sweep:
         """`sweeps.improve` over every state, which changes `policy` in place."""
         after = np.zeros(self.states + 1) if after is None else after
-        work = functools.partial(sweeps.improve, self.table, values, after, policy, upper_bounds)
-        lows, highs = zip(*in_slices(work, self.states, len(self.table.successor), self.budget.threads))
+        table = self.table if isinstance(self.table, Table) else self._backed_up(values, upper_bounds, after)
+        work = functools.partial(sweeps.improve, table, values, after, policy, upper_bounds)
+        lows, highs = zip(*in_slices(work, self.states, self.outcomes, self.budget.threads))
         self.budget.updates += self.states
         return Sweep(values, after, policy, min(lows), max(highs))
+
+    def sweep_in_place(self, values: Floats, policy: Indices) -> Sweep:
+        after = values.copy()
+        low, high = sweeps.improve(self.stored, after, after, policy, sweeps.NO_UPPER_BOUNDS, 0, self.states)
+        self.budget.updates += self.states
+        return Sweep(values, after, policy, low, high)
+
+    def _backed_up(self, values: Floats, upper_bounds: sweeps.UpperBounds, own: Floats) -> Table:
+        """In place of a table that is not stored: one with no outcomes, whose rewards are the backups to compare."""
+        first_pair, (bounds, drift), pairs = self.table.first_pair, upper_bounds, None
+        if len(bounds):
+            pairs = np.flatnonzero(~(bounds + drift < np.repeat(own[:-1], np.diff(first_pair))))
+        q = np.zeros(len(self.table.reward))
+        q[slice(None) if pairs is None else pairs] = sweeps.action_values(
+            self.table, values, self.budget.threads, pairs
+        )
+        return Table(first_pair, np.zeros(len(q) + 1, INDEX), np.empty(0), np.empty(0, INDEX), q, 1.0)
 
 
 def magnitude(values: Floats) -> float:

@@ -83,50 +83,62 @@ class LinearSolver:
         if (values := by_elimination(chain, 100 * len(chain.successor) + 10**7)) is not None:
             return values
         states = len(chain.reward)
-        inner = chain.successor < states
-        rows, columns = owners(chain.first_outcome)[inner].astype(np.int64), chain.successor[inner].astype(np.int64)
-        weights = -chain.gamma * chain.probability[inner]
         try:
             with np.errstate(all="ignore"):
-                return np.append(self._solve(rows, columns, weights, chain.reward, guess[:-1]), 0.0)
+                if len(chain.successor) <= states**2 / 20:
+                    return np.append(self.solve_sparse(system_of(chain), chain.reward, guess[:-1]), 0.0)
+                cells = owners(chain.first_outcome).astype(np.int64) * (states + 1) + chain.successor
+                dense = np.bincount(cells, chain.probability, states * (states + 1)).reshape(states, -1)[:, :-1]
+                with one_blas_thread():
+                    return np.append(np.linalg.solve(np.eye(states) - chain.gamma * dense, chain.reward), 0.0)
         except (np.linalg.LinAlgError, RuntimeError):
             return np.full(states + 1, np.nan)
 
-    def _solve(self, rows: Any, columns: Any, weights: Floats, reward: Floats, guess: Floats) -> Any:
-        states = len(reward)
-        if len(weights) > states**2 / 20:
-            dense = np.bincount(rows * states + columns, weights, states**2).reshape(states, states)
-            with one_blas_thread():
-                return np.linalg.solve(np.eye(states) + dense, reward)
-
-        from scipy import sparse
-
-        system = sparse.csr_array((weights, (rows, columns)), (states, states)) + sparse.eye_array(states)
-        return self.solve_sparse(system, reward, guess)
-
     def solve_sparse(self, system: Any, reward: Floats, guess: Floats, precision: float = 1e-9) -> Any:
         """`system` is the identity less a chain's discounted matrix, or its transpose."""
-        from scipy.sparse import linalg as linalg  # loads the BLAS that is to be limited
-
-        with one_blas_thread():
-            return self._by_krylov_or_factors(system, reward, guess, precision)
-
-    def _by_krylov_or_factors(self, system: Any, reward: Floats, guess: Floats, precision: float) -> Any:
-        from scipy.sparse import linalg
-
-        if not self._krylov_stalls and (states := len(reward)) > 300:
+        if not self._krylov_stalls and len(reward) > 300:
             # Elimination fills in without limit where a chain mixes fast, and there Krylov methods converge fast.
-            residual = reward - system @ guess
-            if (size := np.abs(residual).max()) == 0:
-                return guess
-            # From zero, it breaks down at once where few states have a reward.
-            anywhere = np.random.default_rng(0).random(states) / states
-            step = (
-                linalg.bicgstab(system, residual / size, x0=anywhere, rtol=precision, maxiter=_KRYLOV_STEPS)[0] * size
-            )
-            if np.abs(residual - system @ step).max() < 1e-3 * size:
+            step, left = by_krylov(system, reward - system @ guess, precision, _KRYLOV_STEPS)
+            if left < 1e-3:
                 return guess + step
             self._krylov_stalls = True
-        factors = linalg.splu(system.tocsc(), diag_pivot_thresh=0.0, relax=1, panel_size=4)
+        factors = factors_of(system)
         values = factors.solve(reward)
         return values + factors.solve(reward - system @ values)
+
+
+def system_of(chain: Table) -> Any:
+    """The identity less the chain's discounted matrix."""
+    from scipy import sparse
+
+    states, columns = len(chain.reward), (chain.successor.view(np.int32), chain.first_outcome.view(np.int32))
+    matrix = sparse.csr_array((-chain.gamma * chain.probability, *columns), (states, states + 1))
+    return matrix[:, :-1] + sparse.eye_array(states, format="csr")
+
+
+def factors_of(system: Any) -> Any:
+    """A chain's system needs no pivoting, so rows and columns can share an order that keeps the factors sparse."""
+    from scipy.sparse import linalg  # loads the BLAS that is to be limited
+
+    # Minimum degree is slow on a state that is linked to very many others, which COLAMD sets aside.
+    system = system.tocsc()
+    has_hub = max(np.diff(system.indptr).max(), np.bincount(system.indices).max()) ** 2 > 100 * system.shape[0]
+    order: Any = {} if has_hub else {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
+    with one_blas_thread():
+        return linalg.splu(system, diag_pivot_thresh=0.0, relax=1, panel_size=4, **order)
+
+
+def by_krylov(system: Any, right: Floats, precision: float, steps: int, factors: Any = None) -> tuple[Floats, float]:
+    """A solution by BiCGSTAB, and the share of `right` that it leaves. The `factors` of a like system speed it up."""
+    from scipy.sparse import linalg
+
+    if (size := np.abs(right).max()) == 0:
+        return right, 0.0
+    # From zero, it breaks down at once where few states have a reward.
+    is_sparse = 2 * np.count_nonzero(np.diff(right)) < len(right)
+    anywhere = np.random.default_rng(0).random(len(right)) / len(right) if is_sparse else None
+    guide = factors and linalg.LinearOperator(system.shape, factors.solve, dtype=float)
+    with one_blas_thread(), np.errstate(all="ignore"):
+        found = linalg.bicgstab(system, right / size, x0=anywhere, rtol=precision, maxiter=steps, M=guide)[0] * size
+        left = np.linalg.norm(right / size - system @ (found / size)) / np.linalg.norm(right / size)
+    return found, float(left) if np.isfinite(left) else np.inf

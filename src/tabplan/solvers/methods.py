@@ -1,6 +1,5 @@
 """The ways to improve values. Each yields sweeps until it is dropped; `bounds.py` decides when that is."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -11,73 +10,67 @@ from ..mdp.policy import best_by_state, greedy
 from ..mdp.table import Table
 from ..runtime.heap import Heap
 from ..runtime.kernels import kernel, kernel_with
-from ..runtime.threads import in_slices
 from ..runtime.types import INDEX, NONE, Floats, Indices
 from . import sweeps
+from .elimination import LONG_ROW, Eliminator
+from .evaluator import Evaluator
 from .graph import Graph, Incoming
 from .job import Job, Sweep, magnitude
-from .linear import LinearSolver, by_elimination
+from .linear import LinearSolver
 from .tables import Chains, Folded, first_pairs
 
 Method = Callable[[Job], Iterator[Sweep]]
 
 _CHUNK = 4_000_000  # outcomes between two looks at the clock
 _FIRST_HORIZON = 1e5
+_MOST_ROUNDS = 40
+_ROUGH = 0.02  # the most of its residual that the evaluation of a policy may leave
+_SWEEPS_AFTER_FACTORS = 12  # they carry an improvement further, at a tenth of the price of new factors
 
 
 def auto(job: Job, may_solve_exactly: bool = True) -> Iterator[Sweep]:
     """Take the cheapest route that the table's structure allows, and leave it when it proves slow."""
-    sinks = np.empty(job.states, bool)
-    sweeps.mark_absorbing(job.table, sinks)
-    if job.table.gamma <= 0.6 or not (job.can_end or sinks.any()):
-        for sweep in _with_span_bounds(job):
+    if not isinstance(job.table, Table):
+        yield from _inexact_policy_iteration(job, may_solve_exactly=True)  # which then never gives up
+    table, sinks = job.stored, np.empty(job.states, bool)
+    sweeps.mark_absorbing(table, sinks)
+    # Putting the states in order costs several sweeps, and pays where a step leads to only a few of them.
+    is_ordered_first = (job.can_end or sinks.any()) and job.outcomes < LONG_ROW * len(table.reward)
+    if table.gamma <= 0.6 or (table.gamma < 1 and not is_ordered_first):
+        for sweep in itertools.islice(_inexact_policy_iteration(job, may_solve_exactly), _MOST_ROUNDS):
             yield sweep
-        sinks[sweep.after[:-1].argmax()] = True
+        if not (job.can_end or sinks.any()):
+            sinks[sweep.after[:-1].argmax()] = True
     yield from _gauss_seidel(job, sinks, may_solve_exactly)
 
 
-def _with_span_bounds(job: Job) -> Iterator[Sweep]:
-    """Modified policy iteration, for as long as the chain mixes fast or is cheap to solve.
+def _inexact_policy_iteration(job: Job, may_solve_exactly: bool) -> Iterator[Sweep]:
+    """Evaluate each policy only as closely as the next improvement needs.
 
-    All values then soon share one error, which the span bounds remove, whatever the discount.
+    With no endings, all values soon share one error, which the span bounds remove, whatever the discount.
     """
-    table, threads = job.table, job.budget.threads
-    rewards, policy = greedy(table.first_pair, table.reward)
-    values, spread, share = np.append(rewards, 0.0), float(np.ptp(rewards)), 0.1
-    # The backups of zero values are the rewards.
-    upper_bounds, swept = sweeps.UpperBounds(table.reward.copy(), 0.0), np.zeros(job.states + 1)
-    chains = Chains(table, threads)
-
-    def follow(before: Floats, after: Floats) -> float:
-        work = functools.partial(sweeps.follow, chain, before, after, 1)
-        lows, highs = zip(*in_slices(work, job.states, len(chain.successor), threads))
-        job.budget.updates += job.states
-        return float(max(-min(lows), max(highs)) if job.can_end else max(highs) - min(lows))
-
-    for _ in range(40):
-        chain, spare, is_slow = chains.of(policy), np.zeros(job.states + 1), False
-        if (solved := by_elimination(chain, 2 * len(table.successor))) is not None:
-            values = solved
-        else:
-            allowance, first_spread = 6 * len(table.successor) // len(chain.successor) + 20, spread
-            while spread > max(share * first_spread, job.residual) and allowance and not job.budget.spent():
-                spread, allowance = follow(values, spare), allowance - 1
-                values, spare = spare, values
-            is_slow = allowance == 0 and spread > first_spread / 4
+    rewards, policy = greedy(job.table.first_pair, job.table.reward)
+    values, spread, changed = np.append(rewards, 0.0), float(np.ptp(rewards)), 1.0
+    # Where most states pay alike, policy iteration needs a round for each step to where they do not.
+    sample = rewards[:: job.states // 100 + 1]
+    is_flat = isinstance(job.table, Table) and np.mean(sample == np.sort(sample)[len(sample) // 2]) > 0.8
+    chains, eliminator = Chains(job.table, job.budget.threads), Eliminator(job)
+    evaluator = Evaluator(job, may_factorise=may_solve_exactly and not is_flat)
+    while not evaluator.is_stuck:
+        chain, before = chains.of(policy), policy.copy()
+        # The fewer states change their action, the more it pays to evaluate.
+        target = max(min(_ROUGH, changed) * spread, job.residual, job.rounding(magnitude(values)) / 2)
+        values, own = evaluator.nearer(chain, values, target, changed), np.zeros(job.states + 1)
         if not job.can_end:  # small values round less, and a shift changes no bound
             values[:-1] -= (values[:-1].max() + values[:-1].min()) / 2
-        rise = table.gamma * float((values - swept)[: None if job.can_end else -1].max())
-        drift = upper_bounds.drift + rise + job.rounding(magnitude(values) + abs(upper_bounds.drift))
-        upper_bounds, before = upper_bounds._replace(drift=drift), policy.copy()
-        follow(values, spare)
-        sweep = job.sweep(values, policy, upper_bounds, spare)
-        yield sweep
-        if is_slow:
-            return
-        # The fewer states change their action, the more it pays to evaluate.
-        share = min(0.1, np.count_nonzero(policy != before) / job.states)
-        swept, values = values, sweep.after.copy()
-        spread = sweep.residual if job.can_end else sweep.high - sweep.low
+        evaluator.follow(chain, values, own)
+        del chain
+        yield (sweep := job.sweep(values, policy, eliminator.bounds_for(values), own))
+        values, spread = sweep.after.copy(), sweep.residual if job.can_end else sweep.high - sweep.low
+        if evaluator.uses_factors and not np.array_equal(policy, before):
+            for _ in range(job.budget.sweeps_left(job.states, _SWEEPS_AFTER_FACTORS)):
+                values = job.sweep(values, policy).after
+        changed = np.count_nonzero(policy != before) / job.states
 
 
 def _gauss_seidel(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator[Sweep]:
@@ -85,7 +78,7 @@ def _gauss_seidel(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator
 
     Each state then sees new values on its way to the goal, and old values, being too low, do not attract the policy.
     """
-    graph = Graph(job.table)
+    graph = Graph(job.stored)
     walk = graph.walk(graph.everything(), sinks)
     policy = graph.approach(graph.everything(), walk)
     policy = np.where(policy == NONE, first_pairs(job.table), policy)
@@ -93,7 +86,7 @@ def _gauss_seidel(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator
     depth = int(walk.distance.max()) + 1
     width = job.states // depth + 1
     del graph, walk
-    folded = Folded.of(job.table, order)
+    folded = Folded.of(job.stored, order)
     table, policy, values = folded.table, folded.policy_in(policy), _lower_bounds(job, order)
 
     chains, full_sweep = Chains(table), len(table.successor) + len(table.reward)
@@ -142,7 +135,7 @@ def _exact(job: Job, folded: Folded, values: Floats, policy: Indices, solver: Li
     no correct digit. The residual then leaps. From the last good values on, each policy is followed only for a long
     but finite time, which is modified policy iteration again.
     """
-    graph, chains = Graph(job.table), Chains(folded.table)
+    graph, chains = Graph(job.stored), Chains(folded.table)
     horizon, least, best = math.inf, math.inf, (values, policy)
     for rounds in itertools.count(1):
         if job.table.gamma == 1:
@@ -170,47 +163,9 @@ def _followed(chain: Table, values: Floats, steps: float, solver: LinearSolver) 
     return values + solver.values(change, np.zeros(len(values)))
 
 
-def policy_iteration(job: Job) -> Iterator[Sweep]:
-    """Solve for a policy's values, improve it, and repeat."""
-    graph = Graph(job.table)
-    policy = graph.attract(graph.everything())
-    policy = np.where(policy == NONE, first_pairs(job.table), policy)
-    return _exact(job, Folded.of(job.table), np.zeros(job.states + 1), policy, LinearSolver())
-
-
-def modified_policy_iteration(job: Job) -> Iterator[Sweep]:
-    """As policy iteration, with some sweeps in place of each exact solution."""
-    return auto(job, may_solve_exactly=False)
-
-
-@kernel_with(work=lambda table, values, count, _: count * (len(table.successor) + 4 * len(table.reward)))
-def _iterate(table: Table, values: Floats, count: int, residual: float) -> tuple[int, float]:
-    change = 0.0
-    for done in range(count):
-        change = 0.0
-        for state in range(table.states()):
-            best = table.best(state, values)[1]
-            change = max(change, abs(best - values[state]))
-            values[state] = best
-        if change <= residual:
-            return done + 1, change
-    return count, change
-
-
 def _doubling(most: int) -> Iterator[int]:
     """Sizes of chunks. They start small, so that a job which ends soon does not look worth compiling."""
     return itertools.chain((min(2**power, most) for power in range(4, most.bit_length())), itertools.repeat(most))
-
-
-def value_iteration(job: Job) -> Iterator[Sweep]:
-    """Back up every state in place and in order, starting from zero."""
-    table, values, policy = Folded.of(job.table).table, np.zeros(job.states + 1), first_pairs(job.table)
-    for wanted in _doubling(_CHUNK // len(job.table.successor) + 1):
-        count = job.budget.sweeps_left(job.states, wanted)
-        count, change = _iterate(table, values, count, job.residual)
-        job.budget.updates += count * job.states
-        if job.is_close(change, values) or job.budget.spent():
-            yield job.sweep(values.copy(), policy)
 
 
 @kernel_with(work=lambda table, *others: others[-1] * (20 + 4 * len(table.successor) / table.states()))
@@ -236,10 +191,10 @@ def _queue_all(queue: Heap, errors: Floats) -> None:
 
 def prioritized_sweeping(job: Job) -> Iterator[Sweep]:
     """Always back up a state whose successor has changed most, starting from below."""
-    folded = Folded.of(job.table)
+    folded = Folded.of(job.stored)
     incoming, queue = Graph(folded.table).incoming, Heap.empty(job.states)
     values, policy = _lower_bounds(job, folded.order), first_pairs(job.table)
-    chunks = _doubling(_CHUNK * job.states // len(job.table.successor) // 8 + 1)
+    chunks = _doubling(_CHUNK * job.states // job.outcomes // 8 + 1)
     while True:
         sweep = job.sweep(values.copy(), policy)
         yield sweep
@@ -253,10 +208,4 @@ def prioritized_sweeping(job: Job) -> Iterator[Sweep]:
             job.budget.updates += done
 
 
-METHODS: dict[str, Method] = {
-    "auto": auto,
-    "value-iteration": value_iteration,
-    "policy-iteration": policy_iteration,
-    "modified-policy-iteration": modified_policy_iteration,
-    "prioritized-sweeping": prioritized_sweeping,
-}
+METHODS: dict[str, Method] = {"auto": auto, "prioritized-sweeping": prioritized_sweeping}

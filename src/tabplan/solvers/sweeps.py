@@ -1,12 +1,15 @@
 """The kernels of dynamic programming. Each sweep writes to `out`; where that is `values`, it is Gauss-Seidel."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from ..mdp.table import Table
+from ..mdp.unstored import AnyTable
 from ..runtime.kernels import kernel, kernel_with
 from ..runtime.primitives import unsigned
+from ..runtime.threads import in_slices
 from ..runtime.types import NONE, Floats, Indices
 
 EPSILON = 2.0**-52
@@ -71,15 +74,18 @@ def follow(chain: Table, values: Floats, out: Floats, sweeps: int, begin: int, e
 
 
 @kernel
-def back_up_pairs(table: Table, values: Floats, out: Floats) -> None:
-    for pair in range(len(out)):
+def back_up_pairs(table: Table, values: Floats, out: Floats, begin: int, end: int) -> None:
+    for pair in range(begin, end):
         out[pair] = table.backup(pair, values)
 
 
-def action_values(table: Table, values: Floats) -> Floats:
-    """(pairs,) from values that include the end's."""
-    q = np.empty(len(table.reward))
-    back_up_pairs(table, values, q)
+def action_values(table: AnyTable, values: Floats, threads: int = 1, pairs: Indices | None = None) -> Floats:
+    """(pairs,) from values that include the end's. Of a table that is not stored, only some `pairs` may be wanted."""
+    q = np.empty(len(table.reward) if pairs is None else len(pairs))
+    if isinstance(table, Table):
+        in_slices(functools.partial(back_up_pairs, table, values, q), len(q), len(table.successor), threads)
+    else:
+        list(table.over(pairs, lambda span, block: back_up_pairs(block, values, q[span], 0, len(q[span])), threads))
     return q
 
 

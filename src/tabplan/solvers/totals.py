@@ -17,7 +17,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..mdp.policy import first_by_state
-from ..mdp.space import offsets
+from ..mdp.space import members, offsets, owners
 from ..mdp.table import Table
 from ..runtime.errors import InputError
 from ..runtime.types import INDEX, NONE, Flags, Floats, Indices
@@ -26,8 +26,8 @@ from .cycles import ZERO_GAIN, find_cycles
 from .graph import Graph
 from .job import Budget, magnitude
 from .methods import Method
-from .sweeps import action_values
-from .tables import first_pairs, select
+from .sweeps import action_values, mark_absorbing
+from .tables import first_pairs, select, with_stops
 
 
 class UndefinedValueError(InputError):
@@ -47,7 +47,20 @@ def solve_table(
     def run(table: Table, more_noise: float) -> Answer:
         return optimise(table, method, tol, budget, reward_noise + more_noise)
 
-    return run(table, 0.0) if table.gamma < 1 else _solve_total(table, run, name)
+    return run(table, 0.0) if table.gamma < 1 else _solve_total(_with_endings(table), run, name)
+
+
+def _with_endings(table: Table) -> Table:
+    """An absorbing state with no rewards ends the episode. Saying so spares most shortest paths the analysis."""
+    is_absorbing = np.zeros(len(table.first_pair) - 1, bool)
+    mark_absorbing(table, is_absorbing)
+    pairs, begins = members(table.first_pair, np.flatnonzero(is_absorbing))
+    pairs = pairs[np.bincount(owners(begins), table.reward[pairs] != 0)[owners(begins)] == 0]
+    if len(pairs) == 0:
+        return table
+    successor = table.successor.copy()
+    successor[members(table.first_outcome, pairs)[0]] = len(is_absorbing)
+    return table._replace(successor=successor)
 
 
 def _solve_total(table: Table, solve: Callable[[Table, float], Answer], name: Callable[[int], object]) -> Answer:
@@ -118,10 +131,5 @@ def _merge(table: Table, pairs: Indices, source: Indices, merged: Indices, poten
     shaped = table._replace(reward=action_values(table, potential)) if potential.any() else table
     first_pair = offsets(np.bincount(merged[source], minlength=int(merged[-1])))
     ways = select(shaped, pairs, first_pair)
-    stay_at = ways.first_outcome[:-1][pairs == NONE].astype(np.int64)
-    return ways._replace(
-        first_outcome=offsets(np.maximum(np.diff(ways.first_outcome), 1)),
-        probability=np.insert(ways.probability, stay_at, 1.0),
-        successor=np.insert(merged[ways.successor], stay_at, merged[-1]),
-        reward=ways.reward - potential[source],
-    )
+    ways = ways._replace(successor=merged[ways.successor], reward=ways.reward - potential[source])
+    return with_stops(ways, pairs == NONE, int(merged[-1]))

@@ -9,7 +9,7 @@ import inspect
 import itertools
 import zlib
 from collections.abc import Hashable
-from types import CellType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any, cast
 
 import numba
@@ -17,6 +17,7 @@ import numpy as np
 from numba.core import ir
 from numba.core.registry import cpu_target
 
+from ..closures import detached, surround
 from ..marks import Function, is_compiled, names_in, surroundings
 from ..trees import rebuilt
 
@@ -113,18 +114,14 @@ def _relinked(value: Any, copies: dict[int, Any], names: set[str]) -> Any:
 def _copied(function: Any, copies: dict[int, Any], options: dict[str, Any] | None) -> Any:
     """The copy is compiled with `options`, or without them left plain."""
     plain = _plain(function)
-    code, cells = plain.__code__, tuple(CellType() for _ in plain.__code__.co_freevars)
-    copy = FunctionType(code, dict(plain.__globals__), plain.__name__, plain.__defaults__, cells)
+    code, copy = plain.__code__, detached(plain)
     made: Any = copy
     if options is not None:  # before its surroundings, which it may be among
         options = options | {"boundscheck": True, "parallel": False}  # a parallel loop would lose the error
         made = copies[id(function)] = numba.jit(locals=function.locals if is_compiled(function) else {}, **options)(
             copy
         )
-    read = {name: _relinked(item, copies, names_in(code)) for name, item in _surroundings(function).items()}
-    copy.__globals__.update(read)
-    for name, cell in zip(code.co_freevars, cells):
-        cell.cell_contents = read[name]
+    surround(copy, {name: _relinked(item, copies, names_in(code)) for name, item in _surroundings(function).items()})
     if is_compiled(function) and not function._can_compile:  # its signatures were given, and may convert arguments
         for signature in function.nopython_signatures:
             made.compile(signature)

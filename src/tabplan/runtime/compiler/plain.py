@@ -1,0 +1,238 @@
+"""Compiling a plain Python function of a user's, with the helpers that it calls.
+
+Numba refuses much that users write as a matter of course. What can be made to work is, without changing its meaning:
+a helper with no decorator, a list, dict or record of parameters, a method, `_replace`, and returns of different forms.
+"""
+
+import collections
+import dataclasses
+import functools
+import inspect
+import operator
+from collections.abc import Callable
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils, ir, types
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.imputils import impl_ret_borrowed
+from numba.core.ir_utils import build_definitions, get_definition, guard
+from numba.core.typing.typeof import Purpose, _TypeofContext, typeof_impl
+from numba.core.untyped_passes import IRProcessing
+from numba.extending import intrinsic, overload
+
+from ..closures import detached, surround
+from ..faults import CompileError
+from ..marks import INLINED, is_compiled, surroundings
+from .calls import register_marks
+from .copies import checked_copy
+
+_CHECKED: dict[str, Any] = {"boundscheck": True, "error_model": "python", "no_cfunc_wrapper": True, "_nrt": True}
+_INNER: dict[str, Any] = _CHECKED | {"no_cpython_wrapper": True, "forceinline": True}
+_RESULT = "_tabplan_result"
+_LONGEST_TUPLE = 100
+_CONSTANT = _TypeofContext(Purpose.constant)
+
+
+def outer(function: Callable[..., Any]) -> Any:
+    """Compiled so that Python can call it, from several threads at once."""
+    register_marks()
+    return numba.njit(nogil=True, **_CHECKED)(function)
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    return numba.njit(**_INNER)(function)
+
+
+def by_form(choose: Callable[[Any], Callable[..., Any]]) -> Callable[[Any], Any]:
+    """A function of one argument, whose code `choose` gives for an example with the form of that argument."""
+
+    def function(value: Any) -> Any:
+        raise NotImplementedError
+
+    overload(function, jit_options=_INNER)(lambda value: choose(_example(value)))
+    return function
+
+
+def _example(kind: Any) -> Any:
+    if isinstance(kind, types.BaseNamedTuple):
+        return tuple.__new__(kind.instance_class, map(_example, kind))
+    if isinstance(kind, types.BaseTuple):
+        return tuple(map(_example, kind))
+    return None if isinstance(kind, types.NoneType) else [] if isinstance(kind, types.List | types.Array) else 0
+
+
+def compiled_with_helpers(function: Any, given: int, result: Callable[[Any], Any]) -> Any:
+    """To be called with so many arguments. What it returns goes through `result`, which gives it all one type."""
+    before, keywords, copies = list[Any](), dict[str, Any](), dict[int, Any]()
+    if isinstance(function, functools.partial):
+        function, before, keywords = function.func, list(function.args), function.keywords
+    if inspect.ismethod(function):
+        function, before = function.__func__, [_frozen_record(function.__self__, copies), *before]
+    if not isinstance(function := function.py_func if is_compiled(function) else function, FunctionType):
+        raise CompileError(f"it is a {type(function).__name__}, and not a plain function")
+    (bound := inspect.signature(function).bind(*before, *range(given), **keywords)).apply_defaults()
+    fixed = tuple(_converted(argument, copies) for argument in bound.arguments.values())
+    first, last = fixed[: len(before)], fixed[len(before) + given :]
+    surround(made := detached(function), _converted_surroundings(function, copies) | {_RESULT: result})
+    compiled = numba.njit(pipeline_class=_Pipeline, **_INNER)(made)
+    return inner(lambda *arguments: compiled(*(first + arguments + last))) if fixed[given:] else compiled
+
+
+def _converted_surroundings(function: FunctionType, copies: dict[int, Any]) -> dict[str, Any]:
+    return {name: _converted(value, copies) for name, value in surroundings(function).items()}
+
+
+def _converted(value: Any, copies: dict[int, Any]) -> Any:
+    """Compiled code can only read what it is given, so a function that changes one of these does not compile."""
+    if id(value) in copies:
+        return copies[id(value)]
+    if is_compiled(value):
+        return checked_copy(value)
+    if isinstance(value, FunctionType) and value not in INLINED and value.__module__.split(".")[0] != "numpy":
+        made = copies[id(value)] = numba.njit(pipeline_class=_Pipeline, **_CHECKED)(copy := detached(value))
+        surround(copy, _converted_surroundings(value, copies))
+        return made
+    if isinstance(value, dict) and 0 < len(value) <= _LONGEST_TUPLE:
+        return _frozen_dict({key: _converted(item, copies) for key, item in value.items()})
+    if isinstance(value, list) and value:
+        return _frozen_list(value)
+    if isinstance(value, SimpleNamespace) or (dataclasses.is_dataclass(value) and not isinstance(value, type)):
+        return _frozen_record(value, copies)
+    return value
+
+
+def _frozen_list(items: list[Any]) -> Any:
+    """A tuple adds and repeats as a list does, which an array does not. But only an array can be long."""
+    if len(items) > _LONGEST_TUPLE:
+        return items if any(isinstance(item, str) for item in items) else np.array(items)
+    if all(type(item) in (int, float) for item in items) and float in map(type, items):
+        return tuple(map(float, items))
+    return tuple(_frozen_list(item) if isinstance(item, list) and item else item for item in items)
+
+
+def _frozen_dict(entries: dict[Any, Any]) -> Any:
+    """A function of the key. `_Rewrite` turns a subscript into a call of it, or into the entry itself."""
+    keys, items = tuple(entries), _frozen_list(list(entries.values()))
+
+    def look_up(key: Any) -> Any:
+        for place in range(len(keys)):
+            if keys[place] == key:
+                return items[place]
+        raise KeyError
+
+    (compiled := inner(look_up)).entries = entries
+    return compiled
+
+
+def _frozen_record(record: Any, copies: dict[int, Any]) -> Any:
+    """Numba passes over a field that it cannot type only if it is left out."""
+    names = [name for name in dir(record) if name[0] != "_" and not callable(getattr(record, name))]
+    fields = {name: _converted(getattr(record, name), copies) for name in names}
+    fields = {name: item for name, item in fields.items() if typeof_impl(item, _CONSTANT) is not None}
+    return collections.namedtuple("Record", fields)(**fields)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    raise NotImplementedError
+
+
+@overload(_power, jit_options=_INNER)  # type: ignore[untyped-decorator]
+def _checked_power(base: Any, exponent: Any) -> Any:
+    """Numba makes 0 of 2 ** -1, and wraps a large power around. An error here has Python take over."""
+    if not (isinstance(base, types.Integer) and isinstance(exponent, types.Integer)):
+        return lambda base, exponent: base**exponent
+
+    def whole(base: Any, exponent: Any) -> Any:
+        if exponent < 0 or abs(float(base)) ** exponent > 9e18:
+            raise OverflowError
+        return base**exponent
+
+    return whole
+
+
+def _replacing(names: list[str]) -> Any:
+    """`_replace` for these fields, as a function of the named tuple and a tuple of their new values."""
+
+    def replace(_: Any, owner: Any, values: Any) -> Any:
+        if not (isinstance(owner, types.BaseNamedTuple) and set(names) <= set(owner.fields)):
+            return None
+        kinds = dict(zip(owner.fields, owner)) | dict(zip(names, map(types.unliteral, values)))
+        result = types.BaseTuple.from_types(list(kinds.values()), owner.instance_class)
+
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            old, new = (cgutils.unpack_tuple(builder, each) for each in args)
+            items = dict(zip(owner.fields, old)) | dict(zip(names, new))
+            return impl_ret_borrowed(
+                context, builder, result, context.make_tuple(builder, result, list(items.values()))
+            )
+
+        return result(owner, types.BaseTuple.from_types([kinds[name] for name in names])), emit
+
+    return intrinsic(replace)
+
+
+def _named(block: Any, before: Any, expression: Any) -> Any:
+    """A new variable, which is set just before that statement."""
+    name = block.scope.redefine("$added", before.loc)
+    block.body.insert(list(map(id, block.body)).index(id(before)), ir.Assign(expression, name, before.loc))
+    return name
+
+
+def _call(block: Any, before: Any, function: Any, arguments: list[Any]) -> Any:
+    return ir.Expr.call(_named(block, before, ir.Global("function", function, before.loc)), arguments, (), before.loc)
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Rewrite(FunctionPass):  # type: ignore[misc]
+    _name = "tabplan_plain_functions"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        result = state.func_id.func.__globals__.get(_RESULT)
+        for block in state.func_ir.blocks.values():
+            for statement in list(block.find_insts(ir.Assign)):
+                expression = statement.value
+                kind = expression.op if isinstance(expression, ir.Expr) else None
+                if kind in ("binop", "inplace_binop") and expression.fn in (operator.pow, operator.ipow):
+                    statement.value = _call(block, statement, _power, [expression.lhs, expression.rhs])
+                elif kind == "getitem":
+                    self._look_up(state.func_ir, block, statement)
+                elif kind == "call":
+                    self._replace(state.func_ir, block, statement)
+                elif kind == "cast" and result:  # only a return has one
+                    expression.value = _named(block, statement, _call(block, statement, result, [expression.value]))
+        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        state.typingctx.refresh()  # it has not heard of the functions that were just made
+        return True
+
+    def _replace(self, code: Any, block: Any, statement: Any) -> None:
+        call, method = statement.value, guard(get_definition, code, statement.value.func)
+        if isinstance(method, ir.Expr) and method.op == "getattr" and method.attr == "_replace" and call.kws:
+            names, values = zip(*call.kws)
+            packed = _named(block, statement, ir.Expr.build_tuple(list(values), statement.loc))
+            statement.value = _call(block, statement, _replacing(list(names)), [method.value, packed])
+            for unused in (each for other in code.blocks.values() for each in other.find_insts(ir.Assign)):
+                if unused.value is method:
+                    unused.value = ir.Const(None, unused.loc)
+
+    def _look_up(self, code: Any, block: Any, statement: Any) -> None:
+        owner, key = (guard(get_definition, code, name) for name in (statement.value.value, statement.value.index))
+        if isinstance(owner, ir.Global | ir.FreeVar) and is_compiled(owner.value) and "entries" in vars(owner.value):
+            if isinstance(key, ir.Const) and key.value in owner.value.entries:
+                statement.value = ir.Global("entry", owner.value.entries[key.value], statement.loc)
+            else:
+                statement.value = _call(block, statement, owner.value, [statement.value.index])
+
+
+class _Pipeline(CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_Rewrite, IRProcessing)
+        passes.finalize()
+        return [passes]

@@ -1,0 +1,121 @@
+"""Bringing values nearer to those of one policy after another, by the cheapest means that proves quick enough.
+
+Sweeps serve a chain that mixes fast, BiCGSTAB one that mixes at a middling pace, and sparse factors a slow one.
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ..mdp.table import Table
+from ..runtime.threads import in_slices
+from ..runtime.types import Floats
+from . import sweeps
+from .graph import Graph
+from .job import Job
+from .linear import by_elimination, by_krylov, factors_of, system_of
+
+_FIRST_STEPS, _MOST_STEPS = 25, 5_000  # of BiCGSTAB, before the price of factors is worked out, and at all
+_REUSING_STEPS = 5  # with an earlier policy's factors. Each costs about a tenth of making new ones
+
+
+class Evaluator:
+    def __init__(self, job: Job, may_factorise: bool) -> None:
+        self._job, self._may_factorise = job, may_factorise
+        self._sweeps_are_slow, self._steps_left = False, math.nan
+        self._factors: Any = None
+        self.is_stuck = False
+
+    @property
+    def uses_factors(self) -> bool:
+        return self._factors is not None
+
+    def follow(self, chain: Table, before: Floats, after: Floats) -> float:
+        """One sweep, and the size of its changes. With no endings, a change that all values share does not count."""
+        job, work = self._job, functools.partial(sweeps.follow, chain, before, after, 1)
+        lows, highs = zip(*in_slices(work, job.states, len(chain.successor), job.budget.threads))
+        job.budget.updates += job.states
+        return float(max(-min(lows), max(highs)) if job.can_end else max(highs) - min(lows))
+
+    def nearer(self, chain: Table, values: Floats, target: float, changed: float) -> Floats:
+        """Values that a sweep changes by about `target`. A share of the states has `changed` its action."""
+        job, after = self._job, np.zeros(len(values))
+        spread = self.follow(chain, values, after)
+        if spread <= target:
+            return after
+        step = by_elimination(chain._replace(reward=self._residual(values, after)), 2 * job.outcomes)
+        if step is not None:
+            return values + step
+        for count in range(60):
+            if self._sweeps_are_slow or spread <= target or job.budget.spent():
+                break
+            values, after, last = after, values, spread
+            spread = self.follow(chain, values, after)
+            self._sweeps_are_slow = count > 1 and spread > 0.65 * last and spread * (spread / last) ** 8 > target
+        if spread <= target or job.budget.spent():
+            return after
+        step = self._correction(chain, self._residual(values, after), max(target / spread / 2, 1e-10), changed)
+        return after if step is None else values + np.append(step, 0.0)
+
+    def _residual(self, values: Floats, after: Floats) -> Floats:
+        """Solving for what is left over keeps the numbers small, and so their rounding."""
+        residual = (after - values)[:-1]
+        return residual if self._job.can_end else residual - residual.mean()
+
+    def _correction(self, chain: Table, residual: Floats, precision: float, changed: float) -> Floats | None:
+        if self._factors is None:
+            step, is_done = self._by_krylov(chain, residual, precision)
+            if is_done or self._job.budget.spent():
+                return step
+            if not self._may_factorise:
+                self.is_stuck = True
+                return step
+        system = system_of(chain)
+        if self._factors is not None and changed < 0.02:
+            step, left = by_krylov(system, residual, precision, _REUSING_STEPS, self._factors)
+            if left <= max(precision, 1e-4):
+                return step
+        self._factors = None  # to free their memory first
+        self._factors = factors_of(system)
+        self._job.budget.updates += self._job.states
+        return np.asarray(self._factors.solve(residual))
+
+    def _by_krylov(self, chain: Table, residual: Floats, precision: float) -> tuple[Floats | None, bool]:
+        """Once it is slow, it may take half as long in all as factors would (the ski-rental rule)."""
+        from scipy.sparse.linalg import LinearOperator
+
+        job, unrewarded = self._job, chain._replace(reward=np.zeros(self._job.states))
+        before, after = np.zeros(job.states + 1), np.zeros(job.states + 1)
+
+        def times(vector: Floats) -> Floats:
+            before[:-1] = vector
+            self.follow(unrewarded, before, after)
+            # Adding the mean changes the solution by a constant, and takes away the eigenvalue that is nearly 0.
+            return vector - after[:-1] if job.can_end else vector - after[:-1] + vector.mean()
+
+        system: Any = LinearOperator((job.states, job.states), times, dtype=float)
+        step, left = np.zeros(job.states), 1.0
+        while left > 3 * precision and not (self._steps_left <= 0 or job.budget.spent()):
+            steps = _FIRST_STEPS if math.isnan(self._steps_left) else min(self._steps_left, 10**9 / job.outcomes + 100)
+            rest, began = residual - times(step) if step.any() else residual, job.budget.updates
+            more, share = by_krylov(
+                system, rest, precision / left, job.budget.sweeps_left(2 * job.states, int(steps) + 1)
+            )
+            if share < 1:
+                step, left = step + more, left * share
+            if left > 3 * precision:
+                if math.isnan(self._steps_left):
+                    self._steps_left = min(_steps_for_factors(chain) / 2, _MOST_STEPS)
+                self._steps_left -= max((job.budget.updates - began) / job.states / 2, 10)
+        return step if left < 1 else None, left <= 3 * precision
+
+
+def _steps_for_factors(chain: Table) -> float:
+    """Roughly what factors cost, in steps of BiCGSTAB. They fill in with the cube of the graph's width."""
+    graph = Graph(chain)
+    entered = np.bincount(chain.successor, chain.probability, graph.states + 1)[:-1]
+    walk = graph.walk(graph.everything(), np.arange(graph.states) == entered.argmax())
+    width = graph.states / (int(walk.distance.max()) + 1)
+    return (700 * graph.states + 5 * width**3) / (2 * len(chain.successor) + 10 * graph.states)
