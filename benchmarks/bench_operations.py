@@ -37,7 +37,7 @@ def on_average(makers):
         mdp = tp.MDP.from_arrays(*arrays)
         seconds, solution = best_of(lambda mdp=mdp: tp.solve(mdp, criterion="average"), 5)
         one_thread = best_of(lambda mdp=mdp: tp.solve(mdp, criterion="average", threads=1), 5)[0]
-        found = peers.timings(arrays, solution.gains, peers.ON_AVERAGE)
+        found = peers.timings(arrays, solution.gains, peers.ON_AVERAGE, 1e-5 * np.abs(arrays[1]).max())
         theirs, _, mode = min(found, default=(np.nan, 0, f"none is right within {peers.PATIENCE} s"))
         bounds = solution.error_bound, solution.bias_error_bound
         row(name, seconds, mode, theirs, theirs / seconds, theirs / one_thread, *bounds)

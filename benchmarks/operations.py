@@ -25,7 +25,7 @@ def _spread(places, chances, count):
 
 
 def epidemic(imported=0.02, people=10_000):
-    """The state is the number who are well. Five levels of hygiene and four of distancing (Gargiani and others, 2024)."""
+    """A state is the number who are well. Choose hygiene and distancing (Gargiani and others, 2024)."""
     well, (hygiene, distancing) = np.arange(people + 1)[:, None], np.indices((5, 4)).reshape(2, -1)
     ill_share, contacts = 1 - well / people, (0.25 - 0.04 * hygiene) * (20 - 4 * distancing)
     risk = -np.expm1(-(ill_share + imported) * contacts)

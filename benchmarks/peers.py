@@ -8,7 +8,7 @@ import quantecon
 import stormpy
 from scipy import sparse
 from scipy.sparse.linalg import bicgstab
-from stormpy.environments import LraMethod, MinMaxMethod
+from stormpy.environments import MinMaxMethod
 from timing import best_of
 
 PATIENCE = 8  # seconds for one mode, with its search for a setting
@@ -91,28 +91,31 @@ PEERS = {
 }
 
 
+def storm_gain_model(P, R, _):
+    """Its test for convergence needs costs above 0."""
+    shift = R.max() + np.abs(R.max(axis=1)).mean() if R.max() >= 0 else 0
+    return storm_model(P, R - shift, 1)[0], shift
+
+
 def storm_gain_solver(model, mode, precision):
-    """The least long-run average of the costs in a model that was built with no discount."""
-    environment, question = stormpy.Environment(), stormpy.parse_property("Rmin=? [LRA]")
-    settings = environment.solver().long_run_average()
-    settings.nondet_lra_method, settings.relative_termination_criterion = getattr(LraMethod, mode.upper()), False
-    settings.precision = stormpy.Rational(precision)
-    return lambda: -np.array(stormpy.model_checking(model[0], question, environment=environment).get_value_vector())
+    """The least long-run average of the costs in a model that was built with no discount. Its precision is fixed."""
+    question = stormpy.parse_property("Rmin=? [LRA]")
+    return lambda: model[1] - np.array(stormpy.model_checking(model[0], question).get_value_vector())
 
 
-ON_AVERAGE = {"Storm": (storm_model, storm_gain_solver, ["value_iteration", "linear_programming"])}
+ON_AVERAGE = {"Storm": (storm_gain_model, storm_gain_solver, ["value_iteration"])}
 
 
-def _time_mode(solver, truth, results):
+def _time_mode(solver, truth, allowed, results):
     for precision in 1e-5, 2e-6, 1e-7, 1e-8, 1e-9, 1e-10:
         seconds, values = best_of(solver(precision), 1)
-        if np.abs(values - truth).max() <= 1e-6:
+        if np.abs(values - truth).max() <= allowed:
             results.put(seconds)
             results.put(min(seconds, best_of(solver(precision), 2)[0]))
             return
 
 
-def timings(arrays, truth, peers=PEERS):
+def timings(arrays, truth, peers=PEERS, allowed=1e-6):
     """(seconds to solve, seconds to build, mode) for each mode that was right in time."""
     found = []
     for name, (build, solver, modes) in peers.items():
@@ -122,7 +125,9 @@ def timings(arrays, truth, peers=PEERS):
         for mode in modes:
             context = multiprocessing.get_context("fork")
             results = context.SimpleQueue()
-            child = context.Process(target=_time_mode, args=(functools.partial(solver, model, mode), truth, results))
+            child = context.Process(
+                target=_time_mode, args=(functools.partial(solver, model, mode), truth, allowed, results)
+            )
             child.start()
             child.join(min(PATIENCE, 1 + 8 * min(found, default=[PATIENCE])[0]))
             child.kill()

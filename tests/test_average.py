@@ -136,3 +136,16 @@ def test_what_does_not_go_with_it_is_refused():
             tp.solve("forest", criterion="average", **options)
     with pytest.raises(tp.InputError, match="criterion='average'"):
         print(tp.solve("forest").gain)
+
+
+def test_a_stock_that_dies_out_only_after_ages():
+    """Every policy gains 0 in the end, and the bias is about 1e90."""
+
+    def grow(state, harvest, change):
+        return (min(state.stock + change, 99), harvest) if state.stock else (0, 0)
+
+    events = lambda state, harvest: {1: 0.9 - harvest / 20, -1: 0.1 + harvest / 20}  # noqa: E731
+    solution = tp.solve(tp.MDP.from_events({"stock": range(100)}, [0, 1], events, grow, start=50), criterion="average")
+    assert solution.converged and solution.gain == 0 and "cannot find the bias" in solution.message
+    assert np.isnan(solution.bias).all() and solution.bias_error_bound == np.inf and solution.policy[99] == 1
+    assert solution.plot().axes

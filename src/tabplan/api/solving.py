@@ -276,4 +276,10 @@ def _average_verdict(mdp: MDP, found: Average, tol: float, budget: Budget, unkno
     answer = Answer(np.where(unknown, np.nan, found.gains), found.policy, found.error_bound, budget.spent())
     fields = _verdict(mdp, answer, None, tol)
     bias = oriented(mdp, np.where(unknown, np.nan, found.bias)[:-1])
-    return fields | {"message": fields["message"].replace("every value", "every gain"), "average": found, "bias": bias}
+    message = fields["message"].replace("every value", "every gain")
+    if np.isnan(found.bias).any():
+        message += (
+            " The process can take so long to settle that floating point cannot find the bias. The gain may then say "
+            "little about any real length of time, and a discount or a horizon would say more."
+        )
+    return fields | {"message": message, "average": found, "bias": bias}

@@ -188,8 +188,9 @@ class MDP(Problem):
             stored if stored is None else check_flag("stored", stored),
         )
         source, more = EventModel(space, events, transition, stored, tail, check_flag("rescale", rescale)).dynamics()
-        mdp = cls(space=space, source=source, start=weights, own_gamma=gamma, notes=(*notes, *more))
-        return mdp.with_minimize(minimize)
+        if minimize := check_flag("minimize", minimize):  # in place, since a copy could take hundreds of megabytes
+            source = source.negated(in_place=True) if isinstance(source, Checked) else source.negated()
+        return cls(space=space, source=source, start=weights, own_gamma=gamma, notes=notes + more, minimize=minimize)
 
     @property
     def dynamics(self) -> Checked:

@@ -34,8 +34,9 @@ class Checked(NamedTuple):
     landing: Indices  # the next state, also of an outcome that ends the episode
     reward_noise: float = 0.0  # the most that gains and losses cancel within a pair, which rounding feeds on
 
-    def negated(self) -> "Checked":
-        by_outcome = None if self.outcome_reward is None else 0.0 - self.outcome_reward
+    def negated(self, in_place: bool = False) -> "Checked":
+        given = self.outcome_reward
+        by_outcome = None if given is None else np.subtract(0.0, given, out=given if in_place else None)
         return self._replace(reward=0.0 - self.reward, outcome_reward=by_outcome)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..mdp.policy import best_by_state
 from ..mdp.space import owners
 from ..mdp.table import Table
 from ..mdp.unstored import AnyTable
@@ -23,6 +24,7 @@ from .sweeps import action_values
 from .tables import jump_table, keep_pairs, policy_chain
 
 _MOST_ROUNDS = 30
+_RESOLVED = 1e-4  # as a share of the rewards' size: the most that the equations of a bias may be off by
 
 
 class Average(NamedTuple):
@@ -48,7 +50,7 @@ def solve_average(table: AnyTable, tol: float, budget: Budget, noise: float) -> 
     if np.array_equal(found.policy, optimal.policy):
         return found
     # A pair that seemed to tie may lose a little, again and again.
-    earned = best_gains(policy_chain(table, found.policy), tol, budget, noise, found.bias)
+    earned = best_gains(policy_chain(table, found.policy), tol, budget, noise, np.nan_to_num(found.bias))
     if (bound := magnitude(earned.gains - optimal.gains) + earned.error_bound) <= max(tol, 4 * optimal.error_bound):
         return found._replace(error_bound=max(bound, optimal.error_bound))
     chain = policy_chain(table, optimal.policy)
@@ -76,7 +78,10 @@ def _with_best_bias(table: AnyTable, optimal: Gains, tol: float, budget: Budget,
         if budget.spent():
             break
         found = relative_values(table, tol, budget, noise, values, floor=2 * bound)
-        slack = 100 * found.error_bound
+        slack, size = 100 * found.error_bound, magnitude(best_by_state(table.first_pair, table.reward)) + noise
+        if found.error_bound > _RESOLVED * size + 4 * bound:  # floating point cannot find the bias
+            pairs = found.policy if kept is None else np.where(found.policy == NONE, NONE, kept[found.policy])
+            return Average(gains, np.full(len(gains), np.nan), pairs, bound, math.inf)
         ties = action_values(table, found.values, budget.threads) >= np.repeat(
             found.values[:-1] - slack, np.diff(table.first_pair)
         )
@@ -95,8 +100,8 @@ def bias_bound(chain: Table, found: Average, budget: Budget, noise: float) -> fl
 
     Errors in its equations add up only until the chain reaches a chosen state of its recurrent class.
     """
-    if len(chain.reward) == 0:
-        return 0.0
+    if len(chain.reward) == 0 or found.centring_bound == math.inf:
+        return found.centring_bound
     job, acts = Job(chain._replace(gamma=1.0), budget), np.diff(chain.first_pair) > 0
     residual = action_values(job.table, found.bias) - (found.bias + found.gains)[:-1][acts]
     rounding = job.rounding(magnitude(found.bias) + magnitude(found.gains) + noise)

@@ -5,6 +5,7 @@ Sweeps serve a chain that mixes fast, BiCGSTAB one that mixes at a middling pace
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,17 @@ from . import sweeps
 from .graph import Graph
 from .job import Job
 from .linear import by_elimination, by_krylov, factors_of, system_of
+from .tables import Folded
 
-_FIRST_STEPS, _MOST_STEPS = 25, 5_000  # of BiCGSTAB, before the price of factors is worked out, and at all
+# Steps of BiCGSTAB: before it gets a preconditioner, before the price of factors is worked out, and in all.
+_PLAIN_STEPS, _FIRST_STEPS, _MOST_STEPS = 8, 20, 3_000
 _REUSING_STEPS = 5  # with an earlier policy's factors. Each costs about a tenth of making new ones
 
 
 class Evaluator:
     def __init__(self, job: Job, may_factorise: bool) -> None:
         self._job, self._may_factorise = job, may_factorise
-        self._sweeps_are_slow, self._steps_left = False, math.nan
+        self._sweeps_are_slow, self._is_preconditioned, self._steps_left = False, False, math.nan
         self._factors: Any = None
         self.is_stuck = False
 
@@ -45,7 +48,7 @@ class Evaluator:
         spread = self.follow(chain, values, after)
         if spread <= target:
             return after
-        step = by_elimination(chain._replace(reward=self._residual(values, after)), 2 * job.outcomes)
+        step = by_elimination(chain._replace(reward=self._residual(values, after)), job.outcomes)
         if step is not None:
             return values + step
         for count in range(60):
@@ -83,33 +86,68 @@ class Evaluator:
         return np.asarray(self._factors.solve(residual))
 
     def _by_krylov(self, chain: Table, residual: Floats, precision: float) -> tuple[Floats | None, bool]:
-        """Once it is slow, it may take half as long in all as factors would (the ski-rental rule)."""
-        from scipy.sparse.linalg import LinearOperator
-
-        job, unrewarded = self._job, chain._replace(reward=np.zeros(self._job.states))
-        before, after = np.zeros(job.states + 1), np.zeros(job.states + 1)
-
-        def times(vector: Floats) -> Floats:
-            before[:-1] = vector
-            self.follow(unrewarded, before, after)
-            # Adding the mean changes the solution by a constant, and takes away the eigenvalue that is nearly 0.
-            return vector - after[:-1] if job.can_end else vector - after[:-1] + vector.mean()
-
-        system: Any = LinearOperator((job.states, job.states), times, dtype=float)
-        step, left = np.zeros(job.states), 1.0
-        while left > 3 * precision and not (self._steps_left <= 0 or job.budget.spent()):
-            steps = _FIRST_STEPS if math.isnan(self._steps_left) else min(self._steps_left, 10**9 / job.outcomes + 100)
-            rest, began = residual - times(step) if step.any() else residual, job.budget.updates
-            more, share = by_krylov(
-                system, rest, precision / left, job.budget.sweeps_left(2 * job.states, int(steps) + 1)
+        """With whether it got there. Once it is slow, it may take half as long as factors would (ski rental)."""
+        job, step, left = self._job, np.zeros(self._job.states), 1.0
+        if not self._is_preconditioned:
+            step, left = self._steps(self._plain(chain), residual, precision, _PLAIN_STEPS)
+            self._is_preconditioned = left > 3 * precision
+        if left > 3 * precision:
+            system, residual = self._preconditioned(chain, residual)
+            left = (
+                math.sqrt(np.square(residual - system @ step).sum() / np.square(residual).sum()) if step.any() else 1.0
             )
-            if share < 1:
-                step, left = step + more, left * share
+        while left > 3 * precision and not (self._steps_left <= 0 or job.budget.spent()):
+            steps = _FIRST_STEPS if math.isnan(self._steps_left) else min(self._steps_left, 10**9 / job.outcomes + 50)
+            rest, began = residual - system @ step if step.any() else residual, job.budget.updates
+            more, share = self._steps(system, rest, precision / left, int(steps) + 1)
+            step, left = step + more, left * share
             if left > 3 * precision:
                 if math.isnan(self._steps_left):
                     self._steps_left = min(_steps_for_factors(chain) / 2, _MOST_STEPS)
-                self._steps_left -= max((job.budget.updates - began) / job.states / 2, 10)
+                self._steps_left -= max((job.budget.updates - began) / job.states / 4, 10)
         return step if left < 1 else None, left <= 3 * precision
+
+    def _steps(self, system: Any, right: Floats, precision: float, steps: int) -> tuple[Floats, float]:
+        step, left = by_krylov(system, right, precision, self._job.budget.sweeps_left(2 * len(right), steps))
+        return (step, left) if left < 1 else (np.zeros(len(right)), 1.0)
+
+    def _plain(self, chain: Table) -> Any:
+        unrewarded = chain._replace(reward=np.zeros(self._job.states))
+
+        def swept(values: Floats) -> Floats:
+            self.follow(unrewarded, values, after := np.zeros(len(values)))
+            return after
+
+        return self._system(swept, 1.0)
+
+    def _preconditioned(self, chain: Table, residual: Floats) -> tuple[Any, Floats]:
+        """The same equations, for the fixed point of a sweep both ways. That carries values along any steady drift."""
+        job, nothing = self._job, np.zeros(self._job.states)
+        folded = Folded.of(chain._replace(reward=nothing + 1)).table
+
+        def swept(values: Floats, reward: Floats = nothing) -> Floats:
+            sweeps.follow_both_ways(folded._replace(reward=reward), values)
+            job.budget.updates += 2 * job.states
+            return values
+
+        shared, right = (swept(np.zeros(job.states + 1), folded.reward * each)[:-1] for each in (1, residual))
+        return self._system(swept, shared / shared.mean()), right
+
+    def _system(self, swept: Callable[[Floats], Floats], shared: Floats | float) -> Any:
+        """`shared` is the direction of what the system makes of equal values, which is tiny where nothing ends.
+
+        Adding a multiple of it takes away that eigenvalue, and changes the solution only by a constant.
+        """
+        from scipy.sparse.linalg import LinearOperator
+
+        def times(vector: Floats) -> Floats:
+            (values := np.zeros(len(vector) + 1))[:-1] = vector
+            product = vector - swept(values)[:-1]
+            if not self._job.can_end:
+                product += shared * (vector.sum() / len(vector))
+            return product
+
+        return LinearOperator((self._job.states,) * 2, times, dtype=float)
 
 
 def _steps_for_factors(chain: Table) -> float:
@@ -118,4 +156,4 @@ def _steps_for_factors(chain: Table) -> float:
     entered = np.bincount(chain.successor, chain.probability, graph.states + 1)[:-1]
     walk = graph.walk(graph.everything(), np.arange(graph.states) == entered.argmax())
     width = graph.states / (int(walk.distance.max()) + 1)
-    return (700 * graph.states + 5 * width**3) / (2 * len(chain.successor) + 10 * graph.states)
+    return (700 * graph.states + 5 * width**3) / (4 * len(chain.successor) + 20 * graph.states)

@@ -108,12 +108,19 @@ def _by_components(table: Table, tol: float, budget: Budget, noise: float) -> Ga
     part, own = keep_pairs(table, inside)
     within = relative_values(part, tol / 2, budget, noise, component=component)
 
+    can_stop, is_over = graph.owning(inside), np.append(np.diff(table.first_pair) == 0, True)
+    possible = np.append(within.gains[:-1][can_stop], [0.0] * Job(table, budget).can_end)
+    if (spread := float(np.ptp(possible))) <= tol / 8 and spread <= 2 * within.error_bound:  # it matters not where
+        policy = graph.attract(graph.everything(), can_stop)
+        policy[can_stop] = own[within.policy[can_stop]]
+        gains = np.where(is_over, 0.0, possible[-1])
+        return Gains(gains, np.zeros(len(gains)), policy, within.error_bound + spread)
+
     # Each state of a component may stop, for that component's gain. A bonus makes that better than never stopping.
-    can_stop, bonus = graph.owning(inside), 2 * magnitude(within.gains) or 1.0
+    bonus = 2 * magnitude(within.gains) or 1.0
     pairs = np.insert(np.arange(len(table.reward)), table.first_pair[1:][can_stop].astype(np.int64), NONE)
     ways = select(table, pairs, offsets(np.diff(table.first_pair) + can_stop))
     ways = jump_table(with_stops(ways, pairs == NONE, graph.states)._replace(reward=np.zeros(len(pairs)), gamma=1.0))
-    is_over = np.append(np.diff(table.first_pair) == 0, True)
     reward = action_values(ways, bonus * is_over) + (pairs == NONE) * within.gains[owners(ways.first_pair)]
     reached = solve_table(ways._replace(reward=reward), auto, min(tol / 4, _PRECISION * bonus), budget, bonus)
 

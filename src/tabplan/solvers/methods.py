@@ -51,9 +51,9 @@ def _inexact_policy_iteration(job: Job, may_solve_exactly: bool) -> Iterator[Swe
     """
     rewards, policy = greedy(job.table.first_pair, job.table.reward)
     values, spread, changed = np.append(rewards, 0.0), float(np.ptp(rewards)), 1.0
-    # Where most states pay alike, policy iteration needs a round for each step to where they do not.
-    sample = rewards[:: job.states // 100 + 1]
-    is_flat = isinstance(job.table, Table) and np.mean(sample == np.sort(sample)[len(sample) // 2]) > 0.8
+    # Where most states pay alike and a few pay more, policy iteration needs a round for each step of the way to those.
+    sample = np.sort(rewards[:: job.states // 100 + 1])
+    is_flat = isinstance(job.table, Table) and sample[len(sample) // 10] == sample[-len(sample) // 10] < rewards.max()
     chains, eliminator = Chains(job.table, job.budget.threads), Eliminator(job)
     evaluator = Evaluator(job, may_factorise=may_solve_exactly and not is_flat)
     while not evaluator.is_stuck:

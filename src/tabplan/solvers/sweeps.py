@@ -74,6 +74,15 @@ def follow(chain: Table, values: Floats, out: Floats, sweeps: int, begin: int, e
 
 
 @kernel
+def follow_both_ways(chain: Table, values: Floats) -> None:
+    """A sweep in place from the first state to the last, and one back: symmetric Gauss-Seidel."""
+    states = chain.states()
+    for step in range(2 * states):
+        state = unsigned(min(step, 2 * states - 1 - step))
+        values[state] = chain.backup(state, values)
+
+
+@kernel
 def back_up_pairs(table: Table, values: Floats, out: Floats, begin: int, end: int) -> None:
     for pair in range(begin, end):
         out[pair] = table.backup(pair, values)
