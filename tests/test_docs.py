@@ -1,5 +1,7 @@
 """Every example in the manual runs, and the reference misses nothing."""
 
+import contextlib
+import io
 import re
 import shlex
 import subprocess
@@ -20,7 +22,10 @@ def test_a_page(page, cli, tmp_path, monkeypatch):
     text, names = page.read_text("utf-8"), {"__name__": "page"}
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if language == "python":
-            exec(compile(block, page.name, "exec"), names)
+            with contextlib.redirect_stdout(printed := io.StringIO()):
+                exec(compile(block, page.name, "exec"), names)
+        elif language == "text" and page.name == "models.md":
+            assert block == printed.getvalue()
         elif language == "sh":
             for line in re.findall(r"^tabplan (.*)", block, re.MULTILINE):
                 assert cli(*shlex.split(line, comments=True))

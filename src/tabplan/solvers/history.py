@@ -14,6 +14,8 @@ MAX_HISTORY = 100_000_000  # sweeps times states
 
 
 class Iterate(NamedTuple):
+    """One entry of a solution's `history`."""
+
     values: Floats  # (states,) after the sweep
     policy: Policy  # the actions that gave those values
     residual: float  # the most that the sweep changed a value by
