@@ -44,6 +44,7 @@ def by_hand(variables, actions, events, transition, gamma=0.9):
     def outcomes(state, action):
         for event, chance in (events(state, action) if callable(events) else events).items():
             after, reward, ends = (*transition(state, action, event), False)[:3]
+            after = State(**after) if isinstance(after, dict) else after
             yield (
                 chance,
                 state if ends else State(*(after if isinstance(after, tuple | list) else [after])),
@@ -123,7 +124,23 @@ def halved(state, order, demand):
     return min(order + demand, 5), 2 ** (state.stock - 1)
 
 
+class Plain:
+    fee = 1.0
+
+
+PLAIN = Plain()
+
+
+def with_a_dict(state, action, event):
+    if action == 0:
+        fee = 0
+    elif action == 1:
+        fee = round(PLAIN.fee / 3, 2)
+    return {"count": event, "on": action}, state.on * state.count - fee
+
+
 FORMS = {
+    "a dict, an object and a chain with no else": ({"on": [0, 1], "count": [0, 1, 2]}, [0, 1], COIN, with_a_dict),
     "helpers and parameters": (STOCK, range(3), COIN, with_helpers),
     "returns of three forms": (STOCK, ["wait", "sell"], COIN, stopping),
     "fractions and text": (
@@ -201,6 +218,8 @@ def test_a_fault_in_one_place_is_named(result, complaint, when):
         ({"transition": lambda *_: (0, random.random())}, "no random numbers"),
         ({"allowed": lambda state, order: state.stock != 3}, r"\(stock=3\).*no action is allowed"),
         ({"allowed": lambda state, order: state.stok}, r"allowed failed for state \(stock=0\) and action 0"),
+        ({"variables": {"a": [0, 1], "b": [0, 1]}, "transition": lambda s, a, e: (s.a, s.b, 1)}, "in brackets"),
+        ({"transition": lambda s, a, e: (0, 1, 2.5)}, "true or false"),
         ({"start": {"stock": 9}}, "runs from 0 to 5"),
     ],
 )
@@ -336,3 +355,67 @@ def test_it_is_a_problem_like_any_other(tmp_path):
     assert tp.solve(mdp, "lrtdp").start_value == pytest.approx(best.start_value, abs=1e-5)
     fitted = tp.fit(tp.simulate(mdp, "random", episodes=20), 0.9)
     assert tp.evaluate(mdp, fitted.policy).start_value > 0.95 * best.start_value
+    assert {"state_stock", "next_state_stock"} < set(tp.simulate(mdp, episodes=1).to_frame())
+
+
+def test_named_events_in_either_order():
+    one = {"demand": {0: 0.1, 1: 0.9}, "returns": {0: 0.8, 1: 0.2}}
+    both = [one, dict(reversed(one.items()))]
+    for events in both, lambda state, action, period: both[period]:
+        mdp = tp.MDP.from_events({"x": [0]}, [0], events, lambda state, _, event: (state, event.demand), 1)
+        assert tp.solve(mdp, horizon=2).start_value == pytest.approx(1.8)
+
+
+def test_numbers_are_taken_up_to_rounding():
+    assert seen_events({1: 0.2, -1: 0.8, 0: 1 - 0.8 - 0.2})[0] == pytest.approx({1: 0.2, -1: 0.8})
+    mdp = tp.MDP.from_events(
+        {"x": [0, 1]}, np.arange(0, 1, 0.1), stats.poisson(3, loc=0.1), lambda s, a, e: (s, a + e), 0
+    )
+    assert tp.evaluate(mdp, lambda state: 0.3).start_value == pytest.approx(3.4)
+    assert tp.MDP.from_events({"x": [0, np.inf]}, [0], COIN, lambda *_: (np.inf, 0)).outcomes(0, 0)[0][1] == (np.inf,)
+
+
+def test_python_takes_over_where_machine_code_would_differ():
+    def priced(state, order, demand, period):
+        return state, round(2.675 if state.stock == 2500 and period else 1.0, 2)
+
+    def unset(state, order, demand):
+        if state.stock != 2500:
+            cost = 1.0
+        return state, cost
+
+    with tp.jit("always"):
+        mdp = tp.MDP.from_events({"stock": range(30_000)}, [0], COIN, priced, 1)
+        assert tp.solve(mdp, horizon=2).value(2500) == pytest.approx(3.67) and not mdp.at(1).notes
+        with pytest.raises(tp.InputError, match=r"stock=2500.*UnboundLocalError"):
+            tp.MDP.from_events({"stock": range(30_000)}, [0], COIN, unset)
+
+
+def test_objects_and_classes_keep_their_parameters_too_and_can_be_pickled(monkeypatch):
+    mdp = tp.MDP.from_events(STOCK, [0], COIN, lambda s, a, e, t: (s, Plain.fee + SHOP.price), 1)
+    monkeypatch.setattr(Plain, "fee", 100)
+    monkeypatch.setattr(SHOP, "price", 100)
+    assert [tp.solve(each, horizon=2).start_value for each in (mdp, pickle.loads(pickle.dumps(mdp)))] == [8, 8]
+
+
+def test_a_pandas_column_is_a_policy_by_its_index():
+    mdp = tp.MDP.from_events({"x": range(3)}, [1, 2, 3], COIN, lambda state, action, _: (state, action), 0)
+    assert list(tp.evaluate(mdp, pd.Series([1, 1, 2])).values) == [1, 1, 2]
+    assert list(tp.evaluate(mdp, pd.Series({2: 1, 1: 3, 0: 2})).values) == [2, 3, 1]
+
+
+def test_a_plan_that_changes_by_period_can_be_evaluated():
+    mdp = tp.MDP.from_events(STOCK, range(3), [COIN, {4: 1.0}, {0: 1.0}], restock, 1)
+    plan = tp.solve(mdp, horizon=3)
+    for policy in plan, lambda state, period: plan.policy_at(period)[state]:
+        assert tp.evaluate(mdp, policy, horizon=3).values == pytest.approx(plan.values)
+    assert tp.evaluate(mdp, plan.policy, horizon=3).start_value < plan.start_value
+    with pytest.raises(tp.InputError, match=r"^mdp depends on the period"):
+        tp.simulate(mdp)
+
+
+def test_a_bias_serves_as_final_values(tmp_path):
+    mdp = tp.MDP.from_events(STOCK, range(3), COIN, restock, 1)
+    (steady := tp.solve(mdp, criterion="average")).save(tmp_path)
+    for final in steady, tmp_path / "values.csv":
+        assert tp.solve(mdp, horizon=4, final_values=final).values == pytest.approx(steady.bias + 4 * steady.gain)

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from exact_twin import UNDEFINED, optimal_values, policy_values
 from helpers import METHODS
@@ -104,3 +105,44 @@ def test_horizons(outcomes, gamma, horizon):
         earned = {s: backup(outcomes[s][solution.policy_at(step)[s]], earned) for s in outcomes}
     assert_within(solution.values, best, solution.error_bound)
     assert_within(solution.values, earned, solution.error_bound)
+
+
+def banded(rng, kind, states=900):
+    """Successors and chances for chains that take each route of the default method."""
+    here = np.arange(states)[:, None, None]
+    if kind == "long rows":
+        successors = here + rng.integers(-40, 40, (states, 4, 1)) + np.arange(20)
+    elif kind == "far jumps":
+        successors = here + rng.integers(-9, 9, (states, 4, 20)) + states // 2 * (rng.random((states, 4, 20)) < 0.002)
+    elif kind == "drift":
+        successors = (here + rng.integers(0, 3, (states, 4, 3))) % states
+    elif kind == "periodic":
+        successors = (here // 90 + 1) % 10 * 90 + rng.integers(90, size=(states, 4, 3))
+    else:
+        successors = here + rng.choice([-30, -1, 1, 30], (states, 4, 6))
+    return successors.clip(0, states - 1), rng.dirichlet(np.ones(successors.shape[-1]), (states, 4))
+
+
+@pytest.mark.parametrize("gamma", [0.9, 0.9999])
+@pytest.mark.parametrize("ending", ["none", "absorbing", "terminal"])
+@pytest.mark.parametrize("kind", ["long rows", "far jumps", "drift", "periodic", "square"])
+def test_larger_models_against_dense_policy_iteration(kind, ending, gamma):
+    rng = np.random.default_rng(len(kind) + len(ending))
+    successors, chances = banded(rng, kind)
+    states, P = np.arange(900), np.zeros((900, 4, 900))
+    np.add.at(P, (states[:, None, None], np.arange(4)[:, None], successors), chances)
+    R = rng.normal(size=(900, 4)) + np.sin(states / 50)[:, None]
+    if ending != "none":
+        P[450], R[450] = states == 450, 0
+    policy, better = None, R.argmax(1)
+    while not np.array_equal(policy, better):
+        policy = better
+        values = np.linalg.solve(np.eye(900) - gamma * P[states, policy], R[states, policy])
+        q = R + gamma * P @ values
+        better = np.where(q.max(1) > q[states, policy] + 1e-10, q.argmax(1), policy)
+    mdp = tp.MDP.from_arrays(P, R, gamma, terminal=[450] * (ending == "terminal"))
+    solution = tp.solve(mdp, max_seconds=60)
+    assert solution.converged and np.abs(solution.values - values).max() <= solution.error_bound + 2e-8
+    for budget in 2_000, 20_000:
+        early = tp.solve(mdp, max_updates=budget)
+        assert np.abs(early.values - values).max() <= early.error_bound + 2e-8

@@ -1,5 +1,6 @@
 """A policy, or values of states, that are given as a file or a table."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from ..mdp.problem import Problem
 from ..mdp.variables import VariableLabels
 from ..problems.loader import python_object
+from .solutions import Evaluation
 
 
 def state_headers(problem: Any) -> dict[str, Sequence[str]]:
@@ -22,8 +24,10 @@ def given_policy(policy: Any, headers: Mapping[str, Sequence[str]] = {}) -> Any:
 
 
 def given_state_values(values: Any, problem: Problem) -> Any:
-    """As `given_policy`, for a table with a column of values, such as a saved values.csv."""
-    return _given(values, "value", state_headers(problem))
+    """As `given_policy`, for a table with a column of values, such as a saved values.csv. A bias will do too."""
+    if isinstance(values, Evaluation) and values.bias is not None:
+        values = dataclasses.replace(values, values=values.bias)
+    return _given(values, "value", state_headers(problem) | {"value": ["bias"]})
 
 
 def _given(source: Any, column: str, headers: Mapping[str, Sequence[str]]) -> Any:

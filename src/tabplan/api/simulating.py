@@ -13,6 +13,8 @@ from ..experiments.statistics import mean_interval
 from ..mdp.environment import Environment
 from ..mdp.hashing import as_label
 from ..mdp.observations import FunctionLabeller, has_fraction, is_number, quantities
+from ..mdp.problem import MDP
+from ..mdp.variables import VariableLabels
 from ..problems.loader import load
 from ..report.tables import Coded, Columns
 from ..report.views import COSTS, Tables, View
@@ -155,7 +157,12 @@ def simulate(
     states, actions, rewards, next_states, terminated, truncated = map(list, zip(*rows))
     is_last = np.array(terminated) | np.array(truncated)
     episode = np.cumsum(is_last) - is_last
-    before, after = _state_columns(states, next_states)
+    labels = loaded.states if isinstance(loaded, MDP) else None
+    before, after = (
+        _variable_columns(labels, states, next_states)
+        if isinstance(labels, VariableLabels)
+        else _state_columns(states, next_states)
+    )
     log = Simulation(episode=episode, step=np.arange(len(rows)) - np.searchsorted(episode, episode), **before)
     log |= {"action": actions, "cost" if trial.minimize else "reward": np.array(rewards, float), **after}
     log |= {"terminated": np.array(terminated), "truncated": np.array(truncated)}
@@ -168,6 +175,8 @@ def simulate(
 def trial_of(problem: Any, policy: Any, otherwise: Any, seed: int | None, cut_name: str, cut_at: int | None) -> Trial:
     seed = None if seed is None else check_count("seed", seed, high=2**128)
     cut_at = None if cut_at is None else check_count(cut_name, cut_at, 1)
+    if isinstance(problem, MDP):
+        problem.check_stored()
     headers = state_headers(problem)
     return Trial(problem, given_policy(policy, headers), seed, cut_at, given_policy(otherwise, headers))
 
@@ -182,6 +191,14 @@ def _logged(world: Environment) -> Callable[[Any], Any]:
             return as_label(observation)
 
     return label
+
+
+def _variable_columns(labels: VariableLabels, *sides: list[Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    before, after = (
+        {f"{prefix}_{name}": _column(list(column)) for name, column in zip(labels.names, zip(*side))}
+        for prefix, side in zip(("state", "next_state"), sides)
+    )
+    return before, after
 
 
 def _state_columns(states: list[Any], next_states: list[Any]) -> tuple[dict[str, Any], dict[str, Any]]:

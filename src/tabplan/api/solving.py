@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import inspect
 import math
+from collections.abc import Callable
 from typing import Any, overload
 
 import numpy as np
@@ -13,7 +15,8 @@ from ..mdp.given_values import given_values
 from ..mdp.policy import Policy
 from ..mdp.problem import MDP
 from ..problems.loader import load, load_mdp
-from ..runtime.errors import InputError, check_count, check_flag, check_number, one_of
+from ..runtime.errors import InputError, check_count, check_flag, check_number, counted, one_of
+from ..runtime.parameters import named_parameters
 from ..runtime.settings import given
 from ..runtime.threads import cores
 from ..runtime.types import Floats, Indices
@@ -189,7 +192,8 @@ def evaluate(  # type: ignore[misc]
 
     `policy` maps each state to an action, or to a dict of actions and probabilities. It may also be a function
     of the state, an array of action indices (states,) or of probabilities (states, actions), "random",
-    a result that has a policy, the path of a saved one, or "file.py:name".
+    a result that has a policy, the path of a saved one, or "file.py:name". Under a horizon it may change from step to
+    step: a solution that has a horizon, or a function of the state and the period.
     States that it leaves out follow the policy `otherwise`. Without one they must be out of the start's reach,
     and what depends on them is NaN. `criterion`, `final_values`, a changing world and `minimize` are as for `solve`.
     """
@@ -202,8 +206,13 @@ def evaluate(  # type: ignore[misc]
         return SimulatedEvaluation.of(trial, check_episodes("episodes", episodes))
     mdp, tol = load_mdp(problem), check_number("tol", tol, 0, above=True)
     worlds = [(0, mdp.at(math.inf))] if horizon is None else worlds_within(mdp, horizon)
-    pairs, weights = _pairs_taken(mdp, policy, otherwise)
-    stages = [chain_stage(step, world, pairs, weights) for step, world in worlds]
+    stages, end = [], int(horizon or 1)
+    by_step, same = _by_step(policy, horizon), functools.cache(lambda: _pairs_taken(mdp, policy, otherwise))
+    for first, world in worlds:
+        for step in reversed(range(first, end)) if by_step else [first]:
+            pairs, weights = _pairs_taken(mdp, by_step(step), otherwise) if by_step else same()
+            stages.append(chain_stage(step, world, pairs, weights))
+        end = first
     mdp, (_, chain, noise) = mdp.at(math.inf if horizon is None else 0), stages[0]
     unknown = np.append(unknown_states(mdp, [stage.table for stage in reversed(stages)]), False)
     budget, next_values = Budget(max_seconds=MAX_SECONDS, threads=cores()), None
@@ -218,6 +227,23 @@ def evaluate(  # type: ignore[misc]
         answer, next_values = induct(stages, int(horizon), budget, final)
     answer.values[unknown] = np.nan
     return evaluation(**_verdict(mdp, answer, next_values, tol))
+
+
+def _by_step(policy: Any, horizon: int | None) -> Callable[[int], Any] | None:
+    """The policy of each step, where it changes under a horizon."""
+    if horizon is not None and isinstance(policy, Solution) and policy.schedule is not None:
+        if horizon > len(policy.schedule):
+            raise InputError(
+                f"the horizon is {horizon:,}, but the plan has only {counted(len(policy.schedule), 'step')}."
+            )
+        return policy.policy_at
+    if (
+        horizon is not None
+        and inspect.isfunction(policy)
+        and sum(each.default is each.empty for each in named_parameters(policy)) == 2
+    ):
+        return lambda step: lambda state: policy(state, step)
+    return None
 
 
 def _pairs_taken(mdp: MDP, policy: Any, otherwise: Any) -> tuple[Indices, Floats]:

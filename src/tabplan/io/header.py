@@ -66,7 +66,7 @@ class Header:
             free = set(plain) if column in self._renamed else set(plain) - self._taken
             found = next(filter(free.issuperset, map(_plain_parts, names)), [])
             if not found and column in ("state", "next_state") and "state" not in plain:
-                found = [] if column in self._renamed else _numbered(plain_name(column), plain)
+                found = [] if column in self._renamed else _in_parts(plain_name(column), plain)
             for name in (name for name in found if plain.count(name) > 1):
                 shown = names[0] if len(found) == 1 else cells[plain.index(name)]
                 raise InputError(f"{source} has {plain.count(name)} columns named {shown!r}. Keep one.")
@@ -106,10 +106,11 @@ def spellings(column: str, header: str | Sequence[str]) -> list[str | Sequence[s
     return [header]
 
 
-def _numbered(name: str, plain: list[str]) -> list[str]:
-    """Such as state_0 and state_1. Each must have its next_state_0 too, or the two could be a state and the next."""
+def _in_parts(name: str, plain: list[str]) -> list[str]:
+    """Such as state_0 and state_1, or state_stock. Each needs its next_state_ too, or they may be two steps' states."""
     places = itertools.takewhile(lambda place: {f"state{place}", f"nextstate{place}"} <= set(plain), itertools.count())
-    return [f"{name}{place}" for place in places]
+    named = (title.removeprefix("state") for title in plain if title.startswith("state") and f"next{title}" in plain)
+    return [f"{name}{part}" for part in list(places) or named]
 
 
 def _plain_parts(header: str | Sequence[str]) -> list[str]:

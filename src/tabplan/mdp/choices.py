@@ -8,10 +8,12 @@ import numpy as np
 
 from ..runtime.errors import InputError, check_number
 from ..runtime.types import NONE, ArrayLike, Floats, Indices
+from .labels import Labels
 from .policy import Policy
 from .roles import HasSchedule, policy_of
 from .space import Space
 from .validation import ROUNDING
+from .variables import VariableLabels
 
 
 def choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
@@ -34,8 +36,17 @@ def check_named(policy: str) -> None:
         raise InputError(f"the only policy with a name is 'random', not {policy!r}. A file needs its suffix.")
 
 
+def by_its_index(given: Any, states: Labels) -> Any:
+    """A pandas column as a dict, unless its index only counts its rows. Anything else stays as it is."""
+    if not isinstance(given, ArrayLike) or not {"to_dict", "index"} <= set(dir(given)):
+        return given
+    counts_rows = type(given.index).__name__ == "RangeIndex" and list(given.index) == list(range(len(states)))  # type: ignore[attr-defined]
+    is_a_count = isinstance(states, VariableLabels) and states.variables == [range(len(states))]
+    return given if counts_rows and not is_a_count else given.to_dict()  # type: ignore[attr-defined]
+
+
 def _given_choices(space: Space, policy: Any) -> tuple[Indices, Floats]:
-    policy = policy_of(without_schedule(policy))
+    policy = by_its_index(policy_of(without_schedule(policy)), space.states)
     if isinstance(policy, Policy) and policy.space.matches(space):
         pairs = policy.pairs[policy.pairs != NONE]
         return pairs, np.ones(len(pairs))
@@ -101,6 +112,7 @@ def _from_array(space: Space, policy: Any) -> tuple[Indices, Floats]:
 
 def as_mapping(space: Space, policy: Any) -> Any:
     """A policy that is an array, by labels. Any other stays as it is."""
+    policy = by_its_index(policy, space.states)
     if not isinstance(policy, list | tuple | ArrayLike) or isinstance(policy, Mapping) or space.finding:
         return policy
     chances: dict[Any, dict[Any, float]] = {}

@@ -39,16 +39,21 @@ class Writer:
         if not isinstance(example, tuple) or len(example) not in (2, 3):
             return self._function("value", ["return NONE, 0.0, False"])
         rest = f"value[1] * 1.0, {'bool(value[2])' if len(example) == 3 else 'False'}"
-        after, count = example[0], len(states.names)
+        after, count, unsound = example[0], len(states.names), "return NONE, 0.0, False"
         lines, unknown = ["index = 0"], f"return NONE, {rest}"
-        if isinstance(after, list):
+        is_no_state = after is None or (after == "" and states.variables[0].is_numeric)
+        if len(example) == 3:
+            lines.append(f"if value[2] != 0 and value[2] != 1: {unsound}")
+        if isinstance(after, list | dict):
             lines.append(f"if len(value[0]) != {count}: {unknown}")
-        elif after is None or (len(after) if isinstance(after, tuple) else 1) != count:
-            return self._function("value", [unknown])
+        elif after == 0 and count > 1:
+            return self._function("value", [unsound])
+        elif is_no_state or (len(after) if isinstance(after, tuple) else 1) != count:
+            return self._function("value", [*lines, unknown])
         fields = getattr(after, "_fields", ())
         order = map(fields.index, states.names) if set(fields) == set(states.names) else range(count)
-        for variable, place in zip(states.variables, order):
-            given = f"value[0][{place}]" if isinstance(after, tuple | list) else "value[0]"
+        for variable, place in zip(states.variables, map(self._constant, states.names) if after == {} else order):
+            given = f"value[0][{place}]" if isinstance(after, tuple | list | dict) else "value[0]"
             lines += [*self._position(variable, given, unknown), f"index = index * {len(variable)} + place"]
         return self._function("value", [*lines, f"return index, {rest}"])
 

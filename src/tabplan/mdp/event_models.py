@@ -1,12 +1,13 @@
 """The work of `MDP.from_events`."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..runtime.closures import snapshot
+from ..runtime.closures import ByValue, snapshot
 from ..runtime.errors import InputError, cause
 from ..runtime.marks import is_compiled
 from ..runtime.threads import cores
@@ -19,13 +20,13 @@ from .space import Space, offsets
 from .transitions import Transition
 from .unstored import ByPeriod, Unstored, listed
 from .validation import Checked
-from .variables import VariableLabels
+from .variables import Variable, VariableLabels
 
 _PERIODS_EXPECTED = 10  # for deciding whether to compile, before the horizon is known
 
 
 def _takes_period(role: str, function: Any, names: list[str], may: bool = True) -> bool:
-    """A last parameter with a default is the period only if it is called so, since defaults often hold constants."""
+    """A last parameter with a default is the period only by its name, since defaults often hold constants."""
     wanted = f"{role} must be a function of ({', '.join(names)})" + ", and of the period if it depends on that" * may
     if not callable(function):
         raise InputError(f"{wanted}, not {function!r:.100}.")
@@ -35,7 +36,9 @@ def _takes_period(role: str, function: Any, names: list[str], may: bool = True) 
             signature.bind(*arguments)
         except TypeError:
             continue
-        return may and (len(arguments) > len(names) or list(signature.parameters)[len(names) :][:1] == ["period"])
+        return may and (
+            len(arguments) > len(names) or list(signature.parameters)[len(names) :][:1] in (["period"], ["t"])
+        )
     raise InputError(f"{wanted}, but it takes {signature}.")
 
 
@@ -45,6 +48,8 @@ def space_of(variables: Any, actions: Any, allowed: Any) -> tuple[Space, tuple[s
     if isinstance(actions, str) or not (callable(actions) or np.iterable(actions) or isinstance(actions, int)):
         raise InputError(f"actions must be a sequence, or a function of the state, not {actions!r}.")
     space = _by_state(states, actions) if callable(actions) else Space.full(states, labelled("action", actions))
+    if any(isinstance(action, float) for action in space.actions):  # to be found up to rounding
+        space = dataclasses.replace(space, actions=Variable("action", space.actions.items))
     if allowed is None:
         return space, ()
     _takes_period("allowed", allowed, ["state", "action"], may=False)
@@ -94,6 +99,9 @@ class EventModel:
         self._shared = (
             None if self._events_take_period or self._is_listed_by_period else self._reader.read(events, space)
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_events": ByValue(self._events)}
 
     def dynamics(self) -> tuple[Checked | Unstored | ByPeriod, tuple[str, ...]]:
         if not self._has_periods:

@@ -52,7 +52,7 @@ class EventReader:
     def __init__(self, tail: float, rescale: bool) -> None:
         self._tail, self._rescale = check_number("tail", tail, 1e-15, 0.1), rescale
         self._known: dict[Hashable, int] = {}
-        self._labels: dict[Any, int] = {}
+        self._labels: dict[tuple[type, Any], int] = {}  # named tuples with other fields can be equal
         self._first, self._event, self._probability = array("I", [0]), array("I"), array("d")
         self._cuts: dict[tuple[str, str], set[float]] = {}  # by the event's name and the side
 
@@ -72,14 +72,16 @@ class EventReader:
             fault = f": {error}" if isinstance(error, InputError) else f" failed with {cause(error)}."
             raise InputError(f"the events{place}{when}{fault}") from error
         columns = np.array(self._first, INDEX), np.array(self._event, INDEX), np.array(self._probability)
-        return Events(list(self._labels), *columns, np.array(numbers, INDEX) if numbers else None, self._notes())
+        return Events(
+            [event for _, event in self._labels], *columns, np.array(numbers, INDEX) if numbers else None, self._notes()
+        )
 
     def _number(self, distribution: Any) -> int:
         key = _contents(distribution)
         if (number := self._known.get(key)) is None:
             events, chances = self._listed(distribution, "the event")
             check_size(outcomes=len(self._event) + len(events))
-            self._event.extend([self._labels.setdefault(event, len(self._labels)) for event in events])
+            self._event.extend([self._labels.setdefault((type(event), event), len(self._labels)) for event in events])
             self._probability.frombytes(chances.tobytes())
             self._first.append(len(self._event))
             number = self._known[key] = len(self._first) - 2
@@ -100,8 +102,9 @@ class EventReader:
             events = list(distribution)
             if not all(type(chance) is float and chance >= 0 for chance in distribution.values()):
                 for event, chance in distribution.items():
-                    check_number(f"the probability of {event!r}", chance, 0)
-            chances = np.array(list(distribution.values()), float)
+                    if check_number(f"the probability of {event!r}", chance) < -1e-14:  # 1 - 0.8 - 0.2 is below 0
+                        raise InputError(f"the probability of {event!r} must be at least 0, not {chance!r}.")
+            chances = np.array(list(distribution.values()), float).clip(0)
         if not adds_up(chances, 0, len(chances), total := math.fsum(chances.tolist()), self._rescale):
             raise InputError(f"the probabilities {sum_fault(total)}")
         return list(itertools.compress(events, chances.tolist())), chances[chances > 0] / total
@@ -124,7 +127,9 @@ class EventReader:
         try:
             low, high = map(float, distribution.support())
         except TypeError:
-            raise InputError("a distribution of SciPy's needs its parameters, as in poisson(3).") from None
+            raise InputError(
+                "a distribution of SciPy's needs one number for each of its parameters, as in poisson(3)."
+            ) from None
         if math.isnan(low):
             raise InputError(f"the parameters of {name}'s distribution are outside the range that SciPy allows.")
         if "xk" in dir(family := vars(distribution).get("dist", distribution)):  # it was made from a list of values
@@ -132,16 +137,18 @@ class EventReader:
         above = distribution.ccdf if "ccdf" in dir(distribution) else distribution.sf
         tail = self._tail / max(math.isinf(low) + math.isinf(high), 1)
         middle = low if low > -math.inf else float(distribution.median())
-        first = low if low > -math.inf else _cut(lambda value: distribution.cdf(value - 1), middle, -1, tail)
-        last = high if high < math.inf else _cut(above, middle, 1, tail)
+        nudge = 0 if middle.is_integer() else 0.5  # else rounding makes SciPy miss some of its own values
+        first = low if low > -math.inf else _cut(lambda value: distribution.cdf(value - 1 + nudge), middle, -1, tail)
+        last = high if high < math.inf else _cut(lambda value: above(value + nudge), middle, 1, tail)
         if last - first >= MAX_DISTRIBUTION:
             raise InputError(f"{name} has over {MAX_DISTRIBUTION:,} values. Raise tail, or use larger units.")
-        chances = distribution.pmf(values := np.arange(first, last + 1))
+        values = first + np.arange(round(last - first) + 1)
+        chances = above(values - nudge) - above(values + nudge) if nudge else distribution.pmf(values)
         if first > low:
-            chances[0] += distribution.cdf(first - 1)
+            chances[0] += distribution.cdf(first - 1 + nudge)
             self._cuts.setdefault((name, "below"), set()).add(first)
         if last < high:
-            chances[-1] += max(above(last), 0)
+            chances[-1] += max(above(last + nudge), 0)
             self._cuts.setdefault((name, "above"), set()).add(last)
         return _plain_numbers(values), chances
 
@@ -172,7 +179,11 @@ def _contents(distribution: Any) -> Hashable:
     if isinstance(distribution, Mapping) and distribution:
         if _is_distribution(next(iter(distribution.values()))):
             return tuple((name, _contents(part)) for name, part in distribution.items())
-        return key if is_hashable(key := (*distribution, *distribution.values())) else object()
+        return (
+            key
+            if is_hashable(key := (type(next(iter(distribution))), *distribution, *distribution.values()))
+            else object()
+        )
     family = getattr(distribution, "dist", None)
     if type(family).__module__.startswith("scipy") and "xk" not in vars(family):
         return (
@@ -199,5 +210,5 @@ def _cut(beyond: Callable[[float], Any], begin: float, direction: int, tail: flo
     return begin + direction * far
 
 
-def _plain_numbers(values: Floats) -> list[Any]:
+def _plain_numbers(values: Any) -> list[Any]:
     return list((values.astype(np.int64) if (values == np.rint(values)).all() else values).tolist())

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..runtime.errors import InputError, cause
 from ..runtime.types import Floats
+from .choices import by_its_index
 from .costs import oriented
 from .limits import LARGEST_REWARD
 from .problem import MDP
@@ -22,8 +23,7 @@ def given_values(name: str, given: Any, mdp: MDP) -> Floats:
         mdp.states,
         mdp.space.action_counts > 0,
     )
-    if "to_dict" in dir(given) and "index" in dir(given) and not _is_by_position(given, len(states)):
-        given = given.to_dict()  # a pandas column, by its index
+    given = by_its_index(given, states)
     if isinstance(given, Mapping):
         given = _from_mapping(name, given, mdp)
     elif callable(given):
@@ -43,10 +43,6 @@ def given_values(name: str, given: Any, mdp: MDP) -> Floats:
         bad = int(is_sound.argmin())
         raise InputError(f"{name} gives state {states[bad]!r} the value {values[bad]:g}. Values must be finite.")
     return np.append(oriented(mdp, values), 0.0)
-
-
-def _is_by_position(column: Any, count: int) -> bool:
-    return type(column.index).__name__ == "RangeIndex" and list(column.index[:1]) == [0] and len(column) == count
 
 
 def _from_mapping(name: str, given: Mapping[Any, Any], mdp: MDP) -> list[Any]:

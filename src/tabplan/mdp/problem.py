@@ -170,7 +170,7 @@ class MDP(Problem):
 
         `transition(state, action, event)` returns `(next_state, reward)` or `(next_state, reward, terminated)`. The
         state is a named tuple. It is a plain function, which is compiled where that pays. `allowed(state, action)`
-        rules actions out. `start` is a state or a distribution, and by default the first state that has an action.
+        rules actions out. `start` is as for `from_arrays`, and by default the first state that has an action.
 
         `events` is a dict of events and probabilities, a discrete distribution of SciPy's, a dict of named and
         independent distributions, or a function of the state and the action that gives one of those. A distribution
@@ -197,15 +197,18 @@ class MDP(Problem):
         """For work that needs the whole table at once."""
         if isinstance(source := self._steady_source(), Unstored):
             raise InputError(
-                f"the table of {self.name} is not stored, so it can only be solved and evaluated, with a discount "
-                f"below 1, a horizon or the average criterion. stored=True needs {source.outcomes / 5e7:.2g} GB."
+                f"the table of {self.name} is not stored, and learning, deciding, simulating, RTDP, sweeps in place "
+                f"and a total with no discount all need it. With stored=True it takes {source.outcomes / 5e7:.2g} GB."
             )
         return source
+
+    def check_stored(self) -> None:
+        _ = self.dynamics
 
     def _steady_source(self) -> Checked | Unstored:
         if isinstance(self.source, ByPeriod):
             raise InputError(
-                f"{self.name} depends on the period, so it can only be solved and evaluated under a horizon. "
+                f"{self.name} depends on the period, so it can only be solved and evaluated exactly, under a horizon. "
                 "Its `at(period)` is the model of one period."
             )
         return self.source

@@ -14,17 +14,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.background import while_showing_progress
+from ..runtime.closures import ByValue
 from ..runtime.errors import InputError, cause
 from ..runtime.faults import CompileError
 from ..runtime.tiering import is_worth_compiling, mode
 from ..runtime.types import INDEX, NONE, Flags, Floats, Indices
 from .events import Events
-from .limits import LARGEST_REWARD, MAX_PYTHON_EVENTS, check_ending
+from .limits import LARGEST_REWARD, MAX_PYTHON_EVENTS
 from .space import Space
 from .variables import VariableLabels
 
 _SAMPLE = 3_000  # events
 _COMPILE_SECONDS = 0.45
+_DISAGREES = (
+    "its machine code could give other results, as it can where round() meets a tie, or where a power of whole "
+    "numbers is negative or very large"
+)
 
 
 class Results(NamedTuple):
@@ -73,7 +78,7 @@ class Transition:
         self.note: str | None = None  # why it is not compiled, though that would pay
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_machine_code": None, "_known": {}}
+        return vars(self) | {"_machine_code": None, "_known": {}, "_function": ByValue(self._function)}
 
     def is_compiled_for(self, events: Events) -> bool:
         return self._machine_code is not None and events.labels is self._compiled_events
@@ -90,14 +95,16 @@ class Transition:
                 f"{self._role} gave two answers for the same arguments. It must draw no random numbers and keep "
                 "nothing between calls: all that is random belongs in events."
             )
-        if self._compiled_events == events.labels:
+        if self._machine_code and self._compiled_events == events.labels:
             self._compiled_events = events.labels
+            if not _agrees(self._machine_code, self._arguments(events, sample, period), expected):
+                self._give_up(CompileError(_DISAGREES))
         elif self.note is None and is_worth_compiling(self._seconds_in_python * times, _COMPILE_SECONDS):
             self._seconds_in_python = 0.0
             try:
                 while_showing_progress(functools.partial(self._compile, events, sample, period, expected), 1.0)
             except CompileError as error:
-                self.note = f"Building was slow, because {self._role} could not be compiled and ran as Python: {error}."
+                self._give_up(error)
         if not self.is_compiled_for(events) and (count := events.count(space.pairs)) > MAX_PYTHON_EVENTS:
             reason = self.note.partition("because ")[2] if self.note else f"compiling is set to {mode()!r}."
             raise InputError(
@@ -105,6 +112,11 @@ class Transition:
                 f"and {reason}"
             )
         return sample
+
+    def _give_up(self, error: CompileError) -> None:
+        hint = " A loop can stand in for a generator expression." * ("yield" in error.cause)
+        self.note = f"Building was slow, because {self._role} could not be compiled and ran as Python: {error}.{hint}"
+        self._machine_code = None
 
     def results(self, events: Events, pairs: Indices, period: tuple[int, ...]) -> Results:
         if self._machine_code and self.is_compiled_for(events):
@@ -136,8 +148,8 @@ class Transition:
             raise InputError(f"{self._role} failed {self.place(*arguments)} with {cause(error)}.") from error
         try:
             after, reward, terminated = (*result, False) if len(result) == 2 else result
-            if terminated:
-                check_ending(reward, terminated)
+            if terminated not in (False, True) or (terminated and not self._may_end_with(after)):
+                raise ValueError("a state of several variables goes in brackets, and terminated is true or false")
             if not (type(reward) in (int, float) or isinstance(reward, Real | np.bool_)):
                 raise TypeError("the reward must be a number")
             if not abs(reward) <= LARGEST_REWARD:
@@ -157,6 +169,10 @@ class Transition:
                 f"There, {self._states.why_unknown(after)}."
             )
         return index, reward + 0.0, bool(terminated)
+
+    def _may_end_with(self, state: Any) -> bool:
+        """Any values will do. But one number for several variables means that the brackets were forgotten."""
+        return len(self._states.names) == 1 or not isinstance(state, Real)
 
     def _find(self, state: Any) -> int:
         index = NONE if (found := self._states.find(state)) is None else found
@@ -184,9 +200,7 @@ class Transition:
         except Exception as error:  # not all of Numba's complaints are of its own classes
             raise CompileError(str(error)) from error
         if not _agrees(run, arguments, expected):
-            raise CompileError(
-                "its machine code gave other results, as it can for a negative or a very large power of whole numbers"
-            )
+            raise CompileError(_DISAGREES)
         self._machine_code, self._compiled_events = run, events.labels
 
 

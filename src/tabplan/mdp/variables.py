@@ -50,7 +50,7 @@ def nearest(ascending: Floats, positions: Indices, slack: float, value: float) -
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if ascending[middle] < value - slack else (low, middle)
-    return int(positions[low]) if abs(ascending[low] - value) <= slack else NONE
+    return int(positions[low]) if ascending[low] == value or abs(ascending[low] - value) <= slack else NONE
 
 
 class Variable(Labels):
@@ -70,7 +70,8 @@ class Variable(Labels):
     def search(self) -> tuple[Floats, Indices, float]:
         """What `nearest` needs."""
         order = np.argsort(numbers := np.array(self.items, float))
-        return numbers[order], order, 1e-9 * float(np.diff(numbers[order]).min(initial=np.abs(numbers).max() or 1))
+        finite = numbers[order][np.isfinite(numbers[order])]
+        return numbers[order], order, 1e-9 * float(np.diff(finite).min(initial=np.abs(finite).max(initial=0) or 1))
 
     def find(self, label: Any) -> int | None:
         if isinstance(self.items, range) and isinstance(label, int | np.integer):

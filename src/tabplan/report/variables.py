@@ -30,7 +30,8 @@ def variables_figure(mdp: MDP, states: VariableLabels, values: Floats, title: st
     if policy is not None:
         panels.insert(0, ("action", *_action_numbers(mdp.actions, policy.action_indices[shown])))
     figure, axes = new_figure(4.8 * len(panels), 3.8, 1, len(panels))
-    figure.suptitle(literal(mdp.name) + (f", with {literal(', '.join(held), 80)}" if held else ""))
+    heading = [mdp.name] * (mdp.name != MDP.name) + held
+    figure.suptitle(literal(", ".join(heading), 100))
     for axis, panel in zip(axes, panels):
         (_steps if shown.ndim == 1 else _heat_map)(axis, [states.variables[place] for place in drawn], *panel)
     return figure
@@ -74,7 +75,8 @@ def _heat_map(axis: Any, variables: list[Variable], title: str, numbers: Floats,
     if labels is not None and 0 < len(labels) <= len(COLOURS):
         colours = {"cmap": ListedColormap(COLOURS[: len(labels)]), "vmin": -0.5, "vmax": len(labels) - 0.5}
     image = axis.imshow(numbers.T, origin="lower", aspect="auto", interpolation="nearest", **colours)
-    bar = axis.figure.colorbar(image, label=title + " (white: infinite)" * bool(np.isinf(numbers).any()))
+    bar = axis.figure.colorbar(image)
+    axis.set_title(title + " (white: infinite)" * bool(np.isinf(numbers).any()))
     if labels is not None:
         places, texts = _ticks(labels)
         bar.set_ticks(places, labels=texts)

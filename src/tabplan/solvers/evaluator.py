@@ -19,15 +19,15 @@ from .job import Job
 from .linear import by_elimination, by_krylov, factors_of, system_of
 from .tables import Folded
 
-# Steps of BiCGSTAB: before it gets a preconditioner, before the price of factors is worked out, and in all.
-_PLAIN_STEPS, _FIRST_STEPS, _MOST_STEPS = 8, 20, 3_000
+_PLAIN_STEPS, _MOST_STEPS = 8, 3_000  # of BiCGSTAB, before it gets a preconditioner and before it gives up
 _REUSING_STEPS = 5  # with an earlier policy's factors. Each costs about a tenth of making new ones
 
 
 class Evaluator:
     def __init__(self, job: Job, may_factorise: bool) -> None:
         self._job, self._may_factorise = job, may_factorise
-        self._sweeps_are_slow, self._is_preconditioned, self._steps_left = False, False, math.nan
+        self._sweeps_are_slow = False
+        self._most_steps: int | None = None  # of BiCGSTAB with a preconditioner, once it needs one
         self._factors: Any = None
         self.is_stuck = False
 
@@ -86,26 +86,25 @@ class Evaluator:
         return np.asarray(self._factors.solve(residual))
 
     def _by_krylov(self, chain: Table, residual: Floats, precision: float) -> tuple[Floats | None, bool]:
-        """With whether it got there. Once it is slow, it may take half as long as factors would (ski rental)."""
+        """With whether it got there. Once it is slow, it may take as long for one policy as factors would."""
         job, step, left = self._job, np.zeros(self._job.states), 1.0
-        if not self._is_preconditioned:
+        if self._most_steps is None:
             step, left = self._steps(self._plain(chain), residual, precision, _PLAIN_STEPS)
-            self._is_preconditioned = left > 3 * precision
-        if left > 3 * precision:
-            system, residual = self._preconditioned(chain, residual)
-            left = (
-                math.sqrt(np.square(residual - system @ step).sum() / np.square(residual).sum()) if step.any() else 1.0
-            )
-        while left > 3 * precision and not (self._steps_left <= 0 or job.budget.spent()):
-            steps = _FIRST_STEPS if math.isnan(self._steps_left) else min(self._steps_left, 10**9 / job.outcomes + 50)
-            rest, began = residual - system @ step if step.any() else residual, job.budget.updates
-            more, share = self._steps(system, rest, precision / left, int(steps) + 1)
-            step, left = step + more, left * share
-            if left > 3 * precision:
-                if math.isnan(self._steps_left):
-                    self._steps_left = min(_steps_for_factors(chain) / 2, _MOST_STEPS)
-                self._steps_left -= max((job.budget.updates - began) / job.states / 4, 10)
-        return step if left < 1 else None, left <= 3 * precision
+            if left <= 3 * precision:
+                return step, True
+            self._most_steps = int(min(_steps_for_factors(chain), _MOST_STEPS))
+        system, residual = self._preconditioned(chain, residual)
+        steps_left, rest = self._most_steps, residual - system @ step if step.any() else residual
+        while (left := math.sqrt(np.square(rest).sum() / np.square(residual).sum())) > 3 * precision:
+            if steps_left <= 0 or job.budget.spent():
+                return step if left < 1 else None, False
+            steps = min(steps_left, 10**9 // job.outcomes + 50)  # between two looks at the clock
+            more, share = self._steps(system, rest, precision / left, steps)
+            step, steps_left = step + more, steps_left - steps
+            if left * share <= 3 * precision:
+                break
+            rest = residual - system @ step
+        return step, True
 
     def _steps(self, system: Any, right: Floats, precision: float, steps: int) -> tuple[Floats, float]:
         step, left = by_krylov(system, right, precision, self._job.budget.sweeps_left(2 * len(right), steps))
@@ -156,4 +155,5 @@ def _steps_for_factors(chain: Table) -> float:
     entered = np.bincount(chain.successor, chain.probability, graph.states + 1)[:-1]
     walk = graph.walk(graph.everything(), np.arange(graph.states) == entered.argmax())
     width = graph.states / (int(walk.distance.max()) + 1)
-    return (700 * graph.states + 5 * width**3) / (4 * len(chain.successor) + 20 * graph.states)
+    # Both are in nanoseconds.
+    return (700 * graph.states + 5 * width**3) / (6 * len(chain.successor) + 30 * graph.states + 150_000)

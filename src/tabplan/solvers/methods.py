@@ -98,7 +98,7 @@ def _gauss_seidel(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator
         if follows:
             cost = len(table.successor) * job.states // len(table.reward) + job.states
             count = job.budget.sweeps_left(active, min(follows, _CHUNK // cost + 8))
-            sweeps.follow(chains.of(policy), values, values, count, begin, job.states)
+            count = _follow_until(chains.of(policy), values, count, begin, max(job.residual / 8, residual / 1e4))
             job.budget.updates += count * active
             work += count * cost
         old_values = values[begin:].copy()
@@ -118,6 +118,16 @@ def _gauss_seidel(job: Job, sinks: Indices, may_solve_exactly: bool) -> Iterator
             begin = max(front - 16 * width, 0)
             del old_values
     yield from _exact(job, folded, values, policy, LinearSolver(mixes_slowly=depth > 100))
+
+
+def _follow_until(chain: Table, values: Floats, most: int, begin: int, enough: float) -> int:
+    """Sweep in place from state `begin` on, until no value changes by more than `enough`. Return how many it took."""
+    batch = max(4, most // 8)
+    for done in range(0, most, batch):
+        low, high = sweeps.follow(chain, values, values, min(batch, most - done), begin, len(values) - 1)
+        if max(-low, high) <= enough:
+            return min(done + batch, most)
+    return most
 
 
 def _lower_bounds(job: Job, order: Indices) -> Floats:

@@ -5,9 +5,10 @@ a helper with no decorator, a list, dict or record of parameters, a method, `_re
 """
 
 import collections
-import dataclasses
+import enum
 import functools
 import inspect
+import math
 import operator
 from collections.abc import Callable
 from types import FunctionType, SimpleNamespace
@@ -16,6 +17,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import cgutils, ir, types
+from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.imputils import impl_ret_borrowed
@@ -24,7 +26,7 @@ from numba.core.typing.typeof import Purpose, _TypeofContext, typeof_impl
 from numba.core.untyped_passes import IRProcessing
 from numba.extending import intrinsic, overload
 
-from ..closures import detached, surround
+from ..closures import detached, is_users_own, surround
 from ..faults import CompileError
 from ..marks import INLINED, is_compiled, surroundings
 from .calls import register_marks
@@ -62,7 +64,13 @@ def _example(kind: Any) -> Any:
         return tuple.__new__(kind.instance_class, map(_example, kind))
     if isinstance(kind, types.BaseTuple):
         return tuple(map(_example, kind))
-    return None if isinstance(kind, types.NoneType) else [] if isinstance(kind, types.List | types.Array) else 0
+    examples = [
+        (types.NoneType, None),
+        (types.UnicodeType | types.StringLiteral, ""),
+        (types.List | types.Array, list[Any]()),
+        (types.DictType | types.LiteralStrKeyDict, dict[Any, Any]()),
+    ]
+    return next((example for kinds, example in examples if isinstance(kind, kinds)), 0)
 
 
 def compiled_with_helpers(function: Any, given: int, result: Callable[[Any], Any]) -> Any:
@@ -100,7 +108,7 @@ def _converted(value: Any, copies: dict[int, Any]) -> Any:
         return _frozen_dict({key: _converted(item, copies) for key, item in value.items()})
     if isinstance(value, list) and value:
         return _frozen_list(value)
-    if isinstance(value, SimpleNamespace) or (dataclasses.is_dataclass(value) and not isinstance(value, type)):
+    if isinstance(value, SimpleNamespace) or (is_users_own(type(value)) and not isinstance(value, tuple | enum.Enum)):
         return _frozen_record(value, copies)
     return value
 
@@ -154,6 +162,19 @@ def _checked_power(base: Any, exponent: Any) -> Any:
     return whole
 
 
+def _round(number: Any, digits: Any) -> Any:
+    """Numba scales the number first, which can turn it into a tie. An error here has Python take over."""
+    scaled = abs(number) * 10.0**digits
+    if abs(scaled - math.floor(scaled) - 0.5) <= 1e-15 * scaled:
+        raise ArithmeticError
+    return round(number, digits)
+
+
+def _require(is_set: bool) -> None:
+    if not is_set:
+        raise NameError
+
+
 def _replacing(names: list[str]) -> Any:
     """`_replace` for these fields, as a function of the named tuple and a tuple of their new values."""
 
@@ -186,6 +207,38 @@ def _call(block: Any, before: Any, function: Any, arguments: list[Any]) -> Any:
     return ir.Expr.call(_named(block, before, ir.Global("function", function, before.loc)), arguments, (), before.loc)
 
 
+def _calls(state: Any, call: Any, function: Any) -> bool:
+    callee = guard(get_definition, state.func_ir, call.func)
+    return isinstance(callee, ir.Global) and callee.value is function
+
+
+def _read_before_set(code: Any) -> set[str]:
+    """On some path from the start of the function."""
+    uses, graph = compute_use_defs(code.blocks), compute_cfg_from_blocks(code.blocks)
+    live, before = {label: set(names) for label, names in uses.usemap.items()}, None
+    while before != (before := sum(map(len, live.values()))):
+        for label in live:
+            for later, _ in graph.successors(label):
+                live[label] |= live[later] - uses.defmap[label]
+    return {name for name in live[min(live)] if name[0] != "$"}
+
+
+def _check_unset_variables(code: Any) -> None:
+    """Numba reads a variable that no branch has set as 0. Each that could be unset gets a flag, which is checked."""
+    entry = code.blocks[min(code.blocks)]
+    for name in sorted(_read_before_set(code)):
+        flag = entry.scope.redefine(f"is_set_{name}", entry.loc)
+        for block in code.blocks.values():
+            for statement in list(block.body):
+                is_assigned = isinstance(statement, ir.Assign) and statement.target.name == name
+                if [each.name for each in statement.list_vars()].count(name) > is_assigned:
+                    _named(block, statement, _call(block, statement, inner(_require), [flag]))
+                if is_assigned:
+                    is_set = ir.Assign(ir.Const(True, statement.loc), flag, statement.loc)
+                    block.body.insert(list(map(id, block.body)).index(id(statement)), is_set)
+        entry.prepend(ir.Assign(ir.Const(False, entry.loc), flag, entry.loc))
+
+
 @register_pass(mutates_CFG=False, analysis_only=False)
 class _Rewrite(FunctionPass):  # type: ignore[misc]
     _name = "tabplan_plain_functions"
@@ -203,10 +256,19 @@ class _Rewrite(FunctionPass):  # type: ignore[misc]
                     statement.value = _call(block, statement, _power, [expression.lhs, expression.rhs])
                 elif kind == "getitem":
                     self._look_up(state.func_ir, block, statement)
+                elif (
+                    kind == "call"
+                    and len(expression.args) + len(expression.kws) == 2
+                    and _calls(state, expression, round)
+                ):
+                    statement.value = _call(
+                        block, statement, inner(_round), [*expression.args, *dict(expression.kws).values()]
+                    )
                 elif kind == "call":
                     self._replace(state.func_ir, block, statement)
                 elif kind == "cast" and result:  # only a return has one
                     expression.value = _named(block, statement, _call(block, statement, result, [expression.value]))
+        _check_unset_variables(state.func_ir)
         state.func_ir._definitions = build_definitions(state.func_ir.blocks)
         state.typingctx.refresh()  # it has not heard of the functions that were just made
         return True
