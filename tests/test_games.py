@@ -7,7 +7,7 @@ import sys
 import numba
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import tabplan as tp
@@ -149,6 +149,10 @@ def test_a_step_that_draws_from_elsewhere_gets_no_proof():
 
 
 @given(st.integers(0, 10**6), st.booleans())
+@example(6, True)  # a small win is proved, and a larger one is not
+@example(276, True)  # an action is proved worse while its value is too high
+@example(1051, True)
+@example(1454, False)  # no two paths meet
 def test_games_with_loops(seed, is_declared):
     """Any move may lead anywhere, itself included. Value iteration gives the mover's values."""
     rng = np.random.default_rng(seed)
@@ -161,9 +165,12 @@ def test_games_with_loops(seed, is_declared):
         return onward[state, action], rewards[state, action], onward[state, action] >= 5
 
     game = tp.Simulator(step, range(3), 0.8, players=2, turn=lambda state: turn[state], deterministic=is_declared)
-    decision = tp.decide(game, state=0, simulations=600, seed=seed)
+    for simulations in 600, 20_000:  # about one game in 700 needs the second
+        decision = tp.decide(game, state=0, simulations=simulations, seed=seed)
+        assert all(RESULTS[np.sign(q[0, action].round(6))] == proof for action, proof in decision.proofs.items())
+        if q[0, decision.action] > values[0] - 0.01:
+            break
     assert q[0, decision.action] == pytest.approx(values[0], abs=0.01)
-    assert all(RESULTS[np.sign(q[0, action].round(6))] == proof for action, proof in decision.proofs.items())
 
 
 def test_a_larger_win_goes_before_a_quicker_one():

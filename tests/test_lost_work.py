@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 import pytest
 from helpers import ROOT, posix_only, tabplan, wait_for
+from scipy.sparse import linalg
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tabplan as tp
@@ -211,11 +212,13 @@ def test_blas_has_one_thread_within_a_solve_and_the_users_after_it(monkeypatch):
     def threads():
         return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
-    P, solve, seen = np.random.default_rng(0).dirichlet(np.ones(500), 500), np.linalg.solve, set()
-    monkeypatch.setattr(np.linalg, "solve", lambda *system: seen.update(threads()) or solve(*system))
+    # Two groups of states that seldom meet, so that sweeps are too slow.
+    P = np.random.default_rng(0).random((500, 500)) * (np.kron(np.eye(2), np.ones((250, 250))) + 1e-4)
+    solve, seen = linalg.bicgstab, set()
+    monkeypatch.setattr(linalg, "bicgstab", lambda *system, **how: seen.update(threads()) or solve(*system, **how))
     with threadpool_limits(2):
         before = threads()
-        tp.solve(tp.MDP.from_arrays(P, np.arange(500), 0.9), "policy-iteration")
+        tp.solve(tp.MDP.from_arrays(P, np.arange(500), 0.999, rescale=True))
         assert seen == {1} and threads() == before
 
 

@@ -53,13 +53,17 @@ def test_what_is_infinite_stays_in_the_picture():
 
 def test_all_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    needs = project["dependencies"] + project["optional-dependencies"]["cluster"]
+    extras = project["optional-dependencies"]
+    needs = [
+        need.replace("_", "-")
+        for need in project["dependencies"] + extras["cluster"] + extras["spiel"] + extras["frames"]
+    ]
     declared, imported = {re.match(r"[\w-]+", need)[0] for need in needs}, set()
     for file in (ROOT / "src").rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and node.level == 0):
                 names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
                 imported |= {name.partition(".")[0] for name in names}
-    owners = packages_distributions()
+    owners = {"pyspiel": ["open_spiel"]} | dict(packages_distributions())  # it cannot be installed everywhere
     used = {owners[name][0].lower().replace("_", "-") for name in imported - sys.stdlib_module_names - {"tabplan"}}
     assert used == declared

@@ -147,16 +147,19 @@ class Backups(NamedTuple):
         first, mover, values = signed(node["first_edge"]), signed(node["player"]), node["value"]
         optimism = self.novelty_weight * return_range(graph, node) if self.novelty_weight else 0.0
         best, top, length, highest_bound, tried = first, -np.inf, 0.0, -np.inf, 0
+        is_proving = len(values) > 1 and graph.status[0]["is_proving"]
+        proved = _proved_floor(graph, node) if is_proving and node["lower"][mover] > -np.inf else -np.inf
         for each in range(first, first + node["count"]):
             edge = graph.edges[each]
-            if edge["draws"]:
-                value, tried = edge["value"][mover], tried + 1
+            tried += edge["draws"] > 0
+            # An edge that is proved worse is no longer taken, so its value may be out of date.
+            if edge["draws"] and not edge["ceiling"] < proved:
+                value = edge["value"][mover]
                 if value > top or (value == top and is_preferred(value, edge["length"], length)):
                     best, top, length = each, value, edge["length"]
                 if optimism and value + optimism * edge["novelty"] > highest_bound:
                     highest_bound, node["novelty"] = value + optimism * edge["novelty"], edge["novelty"]
-        is_proving = len(values) > 1 and graph.status[0]["is_proving"]
-        floor = min(node["lower"][mover], top) if is_proving else -np.inf
+        floor = min(proved, top)
         has_estimate = tried < node["count"] and (floor == -np.inf or node["estimate"][mover] > top)
         leader, leaders_uncertainty = graph.edges[best]["value"], graph.edges[best]["uncertainty"]
         if has_estimate and node["estimate"][mover] > top:
@@ -172,7 +175,8 @@ class Backups(NamedTuple):
         for each in range(first, first + node["count"]):
             edge = graph.edges[each]
             value = edge["value"][mover]
-            if edge["draws"] and not (is_proving and value < top and (value < floor or edge["ceiling"] < top)):
+            is_worse = is_proving and value < top and (value < floor or edge["ceiling"] < top)
+            if edge["draws"] and not (is_worse or edge["ceiling"] < proved):
                 weight = edge["visits"] * _weight(top - value, noise * (leaders_uncertainty + edge["uncertainty"]))
                 total, uncertainty = total + weight, uncertainty + weight * weight * edge["uncertainty"]
                 for player in range(len(values)):
@@ -195,6 +199,15 @@ class Backups(NamedTuple):
             status["sweep_due"] -= 1 + outcomes / 3
             if outcomes:
                 self.of_node(graph, status["sweep_at"])
+
+
+@inlined
+def _proved_floor(graph: Graph, node: Any) -> float:
+    """What the mover is sure of, or less where the edge that proved it has been pruned away."""
+    highest = -np.inf
+    for each in range(node["first_edge"], node["first_edge"] + node["count"]):
+        highest = max(highest, graph.edges[each]["ceiling"] if graph.edges[each]["draws"] else -np.inf)
+    return float(min(node["lower"][node["player"]], highest))
 
 
 @inlined

@@ -82,7 +82,7 @@ def decided(edges: RootEdges, simulations: int) -> RootStatistics:
 
 
 def _with_proofs(edges: RootEdges, scores: Floats, proofs: list[str | None]) -> int:
-    """A proved win goes before all else, and a proved loss after all that may be as good.
+    """A proved win goes before all but a clearly larger one, and a proved loss after all that may be as good.
 
     The bounds break ties, which gives the quickest win and the slowest loss.
     """
@@ -90,7 +90,9 @@ def _with_proofs(edges: RootEdges, scores: Floats, proofs: list[str | None]) -> 
     (least, most), results = edges.bounds[:, edges.mover].T, np.array(proofs, object)
     is_candidate = (edges.visits > 0) & ((most > least.max()) | (least == least.max()))
     if (wins := is_candidate & (results == "win")).any():
-        return int(np.where(wins, least, -np.inf).argmax())
+        surest, scores = int(np.where(wins, least, -np.inf).argmax()), np.where(is_candidate, scores, -np.inf)
+        is_beaten = scores.max() > max(least[surest], edges.values[surest]) * (1 + 1e-6)
+        return int(scores.argmax()) if is_beaten else surest
     if (hopes := is_candidate & (results != "loss")).any():
         is_candidate = hopes | (is_candidate & (edges.values > edges.values[hopes].max()))
     scores = np.where(is_candidate, np.where(results == "loss", most, scores), -np.inf)

@@ -229,7 +229,9 @@ def simulate(search: Search, work: Work, done: int, until: int) -> int:
             _take_back(graph, end)
             break
         backups.along_path(graph, end.depth, search.returns[0]["value"], search.players.is_zero_sum())
-        backups.sweep(graph, end.meetings if work.is_swept else 0)
+        # Once the paths of a game seldom find new states, what is left to do is to bring old values up to date.
+        is_saturated = backups.is_bellman and search.players.number() > 1 and 2 * graph.status[0]["nodes"] < done
+        backups.sweep(graph, max(end.meetings, 1) if is_saturated else end.meetings if work.is_swept else 0)
         if search.clock.steps[0] == countdown and work.is_deterministic:  # it may have made no step
             search.clock.tick()
         done += 1
