@@ -6,6 +6,7 @@ from .api.comparing import load_comparison as load_comparison
 from .api.deciding import Controller as Controller
 from .api.deciding import Decision as Decision
 from .api.deciding import decide as decide
+from .api.evaluating import evaluate as evaluate
 from .api.fitting import Fit as Fit
 from .api.fitting import LogEvaluation as LogEvaluation
 from .api.fitting import fit as fit
@@ -18,7 +19,6 @@ from .api.simulating import Simulation as Simulation
 from .api.simulating import simulate as simulate
 from .api.solutions import Evaluation as Evaluation
 from .api.solutions import Solution as Solution
-from .api.solving import evaluate as evaluate
 from .api.solving import solve as solve
 from .book import reproduce as reproduce
 from .experiments.statistics import mean_interval as mean_interval

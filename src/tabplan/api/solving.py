@@ -1,44 +1,35 @@
-"""`solve` and `evaluate`: exact values, with a true bound on their error."""
+"""`solve`: optimal values, with a true bound on their error."""
 
 import dataclasses
-import functools
-import inspect
 import math
-from collections.abc import Callable
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
-from ..mdp.choices import choices
 from ..mdp.costs import oriented
 from ..mdp.given_values import given_values
 from ..mdp.policy import Policy
 from ..mdp.problem import MDP
 from ..problems.loader import load, load_mdp
-from ..runtime.errors import InputError, check_count, check_flag, check_number, counted, one_of
-from ..runtime.parameters import named_parameters
+from ..runtime.errors import InputError, check_count, check_flag, check_number, one_of
 from ..runtime.settings import given
 from ..runtime.threads import cores
-from ..runtime.types import Floats, Indices
-from ..solvers.average import Average, solve_average
-from ..solvers.bounds import Answer, optimise
-from ..solvers.evaluation import unknown_states
+from ..runtime.types import Indices
+from ..solvers.average import solve_average
+from ..solvers.bounds import optimise
 from ..solvers.history import History
-from ..solvers.horizon import Stage, chain_stage, induct, worlds_within
+from ..solvers.horizon import Stage, induct, worlds_within
 from ..solvers.job import MAX_SECONDS, Budget
 from ..solvers.methods import METHODS, auto
 from ..solvers.rtdp import TRIAL_METHODS, TrialAnswer
-from ..solvers.simulation import check_episodes
 from ..solvers.textbook import TEXTBOOK_METHODS
-from ..solvers.totals import solve_table
 from ..solvers.undiscounted import solve_for_policy
-from .policies import given_policy, given_state_values, state_headers
-from .simulating import SimulatedEvaluation, trial_of
+from .criteria import average_verdict, is_average_criterion, verdict
+from .policies import given_state_values
 from .solutions import Evaluation, Solution
 
 ALL_METHODS: dict[str, Any] = {"auto": auto} | TEXTBOOK_METHODS | METHODS | TRIAL_METHODS
 _SHORT = {"vi": "value-iteration", "pi": "policy-iteration", "mpi": "modified-policy-iteration"}
-_DIGITS_ENOUGH = 1e-7  # where rounding stops short of tol, this share of the largest value still converges
 
 
 def solve(
@@ -79,7 +70,10 @@ def solve(
     `heuristic`, in the forms of `final_values`, that is never worse than a true value.
     """
     method = one_of("method", _SHORT.get(str(method), method), ALL_METHODS)
-    tol, is_average = check_number("tol", tol, 0, above=True), _is_average(criterion, gamma, horizon, final_values)
+    tol, is_average = (
+        check_number("tol", tol, 0, above=True),
+        is_average_criterion(criterion, gamma, horizon, final_values),
+    )
     budget = Budget(
         math.inf if max_updates is None else check_count("max_updates", max_updates, 1),
         max_seconds if max_seconds == math.inf else check_number("max_seconds", max_seconds, 0, above=True),
@@ -97,22 +91,13 @@ def solve(
     mdp, record = mdp.at(math.inf) if horizon is None else mdp, History(mdp) if history else None
     if is_average:
         average = solve_average(mdp.any_table, tol, budget, mdp.reward_noise)
-        pairs, fields = average.policy, _average_verdict(mdp, average, tol, budget)
+        pairs, fields = average.policy, average_verdict(mdp, average, tol, budget)
     elif horizon is not None:
         method, (pairs, fields) = "backward-induction", _by_induction(mdp, horizon, final_values, tol, budget, record)
     else:
         pairs, fields = _without_horizon(mdp, method, tol, budget, record, **options)
     iterates = record.iterates if record else None
     return Solution(policy=Policy(mdp.space, pairs), method=method, updates=budget.updates, history=iterates, **fields)
-
-
-def _is_average(criterion: str, gamma: float | None, horizon: int | None, final_values: Any) -> bool:
-    if final_values is not None and horizon is None:
-        raise InputError("final_values are what states are worth at the horizon, so they need a horizon.")
-    is_average = one_of("criterion", criterion, ["discounted", "average"]) == "average"
-    if is_average and (horizon is not None or gamma not in (None, 1)):
-        raise InputError("the average criterion weighs all steps alike, for ever. It takes no horizon and no discount.")
-    return is_average
 
 
 def _check_method(method: str, is_average: bool, horizon: int | None, options: list[str]) -> None:
@@ -144,7 +129,7 @@ def _without_horizon(
         answer = optimise(table, METHODS[method], tol, budget, mdp.reward_noise, mdp.can_end)
     else:
         answer = solve_for_policy(table, METHODS[method], *arguments)
-    fields = _verdict(mdp, answer, None, tol)
+    fields = verdict(mdp, answer, None, tol)
     if not is_own:
         fields["message"] += f" The iterates of {method} stalled, or were far too slow, so these values are auto's."
     if np.isinf(answer.values).any() and not answer.out_of_budget:
@@ -159,102 +144,7 @@ def _by_induction(
     final = given_values("final_values", given_state_values(final_values, mdp), mdp)
     schedule = np.zeros((int(horizon), len(mdp.states)), np.min_scalar_type(mdp.space.action_counts.max()))
     answer, next_values = induct(stages, len(schedule), budget, final, schedule, history)
-    return answer.policy, _verdict(mdp.at(0), answer, next_values, tol) | {"schedule": schedule}
-
-
-@overload
-def evaluate(problem: Any, policy: Any, *, episodes: int, **options: Any) -> SimulatedEvaluation: ...
-
-
-@overload
-def evaluate(problem: Any, policy: Any, *, episodes: None = None, **options: Any) -> Evaluation: ...
-
-
-def evaluate(  # type: ignore[misc]
-    problem: Any,
-    policy: Any,
-    *,
-    gamma: float | None = None,
-    minimize: bool | None = None,
-    criterion: str = "discounted",
-    horizon: int | None = None,
-    final_values: Any = None,
-    otherwise: Any = None,
-    tol: float = 1e-10,
-    episodes: int | None = None,
-    seed: int | None = 0,
-    state: Any = None,
-) -> Any:
-    """The exact values of a policy, with no limit on an episode's length unless there is a `horizon`.
-
-    With `episodes`, it plays so many instead, which needs no table, and gives a `SimulatedEvaluation`: an estimate,
-    with an interval. They are cut at the `horizon`, or as `simulate` cuts them. `state` is as for `learn`.
-
-    `policy` maps each state to an action, or to a dict of actions and probabilities. It may also be a function
-    of the state, an array of action indices (states,) or of probabilities (states, actions), "random",
-    a result that has a policy, the path of a saved one, or "file.py:name". Under a horizon it may change from step to
-    step: a solution that has a horizon, or a function of the state and the period.
-    States that it leaves out follow the policy `otherwise`. Without one they must be out of the start's reach,
-    and what depends on them is NaN. `criterion`, `final_values`, a changing world and `minimize` are as for `solve`.
-    """
-    is_average = _is_average(criterion, gamma, horizon, final_values)
-    problem = load(problem, 1 if is_average else gamma, minimize, **given(state=state))
-    if episodes is not None:
-        if is_average or final_values is not None:
-            raise InputError("the average criterion and final_values are worked out exactly, so they take no episodes.")
-        trial = trial_of(problem, policy, otherwise, seed, "horizon", horizon)
-        return SimulatedEvaluation.of(trial, check_episodes("episodes", episodes))
-    mdp, tol = load_mdp(problem), check_number("tol", tol, 0, above=True)
-    worlds = [(0, mdp.at(math.inf))] if horizon is None else worlds_within(mdp, horizon)
-    stages, end = [], int(horizon or 1)
-    by_step, same = _by_step(policy, horizon), functools.cache(lambda: _pairs_taken(mdp, policy, otherwise))
-    for first, world in worlds:
-        for step in reversed(range(first, end)) if by_step else [first]:
-            pairs, weights = _pairs_taken(mdp, by_step(step), otherwise) if by_step else same()
-            stages.append(chain_stage(step, world, pairs, weights))
-        end = first
-    mdp, (_, chain, noise) = mdp.at(math.inf if horizon is None else 0), stages[0]
-    unknown = np.append(unknown_states(mdp, [stage.table for stage in reversed(stages)]), False)
-    budget, next_values = Budget(max_seconds=MAX_SECONDS, threads=cores()), None
-    evaluation = functools.partial(Evaluation, policy_pairs=(pairs, weights))
-    if is_average:
-        found = solve_average(chain, tol, budget, noise)
-        return evaluation(**_average_verdict(mdp, found, tol, budget, unknown))
-    if horizon is None:
-        answer = solve_table(chain, auto, tol, budget, noise, mdp.states.__getitem__)
-    else:
-        final = given_values("final_values", given_state_values(final_values, mdp), mdp)
-        answer, next_values = induct(stages, int(horizon), budget, final)
-    answer.values[unknown] = np.nan
-    return evaluation(**_verdict(mdp, answer, next_values, tol))
-
-
-def _by_step(policy: Any, horizon: int | None) -> Callable[[int], Any] | None:
-    """The policy of each step, where it changes under a horizon."""
-    if horizon is not None and isinstance(policy, Solution) and policy.schedule is not None:
-        if horizon > len(policy.schedule):
-            raise InputError(
-                f"the horizon is {horizon:,}, but the plan has only {counted(len(policy.schedule), 'step')}."
-            )
-        return policy.policy_at
-    if (
-        horizon is not None
-        and inspect.isfunction(policy)
-        and sum(each.default is each.empty for each in named_parameters(policy)) == 2
-    ):
-        return lambda step: lambda state: policy(state, step)
-    return None
-
-
-def _pairs_taken(mdp: MDP, policy: Any, otherwise: Any) -> tuple[Indices, Floats]:
-    """With the probability of each."""
-    space, headers = mdp.space, state_headers(mdp)
-    pairs, weights = choices(space, given_policy(policy, headers))
-    if otherwise is None:
-        return pairs, weights
-    more_pairs, more_weights = choices(space, given_policy(otherwise, headers))
-    needed = ~np.isin(space.pair_state[more_pairs], space.pair_state[pairs])
-    return np.append(pairs, more_pairs[needed]), np.append(weights, more_weights[needed])
+    return answer.policy, verdict(mdp.at(0), answer, next_values, tol) | {"schedule": schedule}
 
 
 def _optimistic(heuristic: Any) -> Any:
@@ -280,32 +170,3 @@ def _trial_solution(found: TrialAnswer, method: str) -> Solution:
         updates=int(updates.sum()),
         state_updates=dict(zip(mdp.states.take(touched), updates[touched].tolist())),
     )
-
-
-def _verdict(mdp: MDP, answer: Answer, next_values: Floats | None, tol: float) -> dict[str, Any]:
-    """The fields of an `Evaluation`: the values in the user's terms, and how good they are."""
-    bound, values = float(answer.error_bound), answer.values[:-1]
-    within = f"every value is within {bound:.2g} of the truth" if bound < math.inf else "no bound is proved"
-    if bound <= tol:
-        converged, message = True, f"Converged: {within}."
-    elif answer.out_of_budget:
-        converged, message = False, f"Not converged: the budget ran out, and {within}."
-    else:
-        converged = bool(bound <= _DIGITS_ENOUGH * np.abs(values[np.isfinite(values)]).max(initial=0.01))
-        message = f"{'Converged' if converged else 'Not converged'}: floating point allows no better, and {within}."
-    shown = {"mdp": mdp, "values": oriented(mdp, values), "next_values": oriented(mdp, next_values)}
-    return shown | {"error_bound": bound, "converged": converged, "message": message}
-
-
-def _average_verdict(mdp: MDP, found: Average, tol: float, budget: Budget, unknown: Any = False) -> dict[str, Any]:
-    """The values are the gains."""
-    answer = Answer(np.where(unknown, np.nan, found.gains), found.policy, found.error_bound, budget.spent())
-    fields = _verdict(mdp, answer, None, tol)
-    bias = oriented(mdp, np.where(unknown, np.nan, found.bias)[:-1])
-    message = fields["message"].replace("every value", "every gain")
-    if np.isnan(found.bias).any():
-        message += (
-            " The process can take so long to settle that floating point cannot find the bias. The gain may then say "
-            "little about any real length of time, and a discount or a horizon would say more."
-        )
-    return fields | {"message": message, "average": found, "bias": bias}

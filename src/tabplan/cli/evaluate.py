@@ -49,7 +49,7 @@ def evaluate(
         episodes: Play so many, which needs no table. --bins or --state must then be those that the policy learned with.
         state: With --episodes, file.py:name of a function from an observation to the label of its state.
     """
-    from ..api import solving
+    from ..api import evaluating
     from . import output as show
 
     aim: dict[str, Any] = {
@@ -61,7 +61,7 @@ def evaluate(
     if episodes is not None:
         with output.guard(problem, "episodes"):
             world = setup.load(problem, **labelling(",".join(reading.bins or ()) or None, state))
-            found = solving.evaluate(world, policy, episodes=episodes, seed=seed, otherwise=otherwise, **aim)
+            found = evaluating.evaluate(world, policy, episodes=episodes, seed=seed, otherwise=otherwise, **aim)
         show.finish(found, output, lambda: show.simulated_summary(found), lambda: show.print_view(found))
         return 0
     if state is not None:
@@ -83,7 +83,7 @@ def evaluate(
         return _on_log(Path(problem), policy, otherwise, setup, reading, output)
 
     with output.guard(problem, *VALUE_FILES):
-        evaluation = solving.evaluate(model, policy, otherwise=otherwise, **aim)
+        evaluation = evaluating.evaluate(model, policy, otherwise=otherwise, **aim)
         summary = show.exact_summary(evaluation)
 
     show.finish(evaluation, output, summary.copy, lambda: show.print_view(evaluation))

@@ -186,7 +186,7 @@ class Transition:
         return f"for {', '.join(parts[:-1])} and {parts[-1]}"
 
     def _compile(self, events: Events, sample: Indices, period: tuple[int, ...], expected: Results) -> None:
-        from ..runtime.compiler import plain
+        from ..runtime.compiler import plain, rewriting
         from .compiled_labels import Writer
 
         writer, arguments = Writer(), self._arguments(events, sample, period)
@@ -194,7 +194,7 @@ class Transition:
         try:
             result = plain.by_form(functools.partial(writer.outcome, self._states))
             outcome = plain.compiled_with_helpers(self._function, 3 + len(period), result)
-            state_at, action_at, event_at = map(plain.inner, readers)
+            state_at, action_at, event_at = map(rewriting.inner, readers)
             run = plain.outer(_loop(state_at, action_at, event_at, outcome))
             run.compile(tuple(map(run.typeof_pyval, arguments)))
         except Exception as error:  # not all of Numba's complaints are of its own classes

@@ -96,6 +96,8 @@ class Evaluator:
         system, residual = self._preconditioned(chain, residual)
         steps_left, rest = self._most_steps, residual - system @ step if step.any() else residual
         while (left := math.sqrt(np.square(rest).sum() / np.square(residual).sum())) > 3 * precision:
+            if left < 1e-3 and steps_left < self._most_steps == _MOST_STEPS:  # factors might take all memory
+                break
             if steps_left <= 0 or job.budget.spent():
                 return step if left < 1 else None, False
             steps = min(steps_left, 10**9 // job.outcomes + 50)  # between two looks at the clock

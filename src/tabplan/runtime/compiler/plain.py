@@ -8,33 +8,23 @@ import collections
 import enum
 import functools
 import inspect
-import math
-import operator
 from collections.abc import Callable
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import cgutils, ir, types
-from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.imputils import impl_ret_borrowed
-from numba.core.ir_utils import build_definitions, get_definition, guard
+from numba.core import types
 from numba.core.typing.typeof import Purpose, _TypeofContext, typeof_impl
-from numba.core.untyped_passes import IRProcessing
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
 from ..closures import detached, is_users_own, surround
 from ..faults import CompileError
 from ..marks import INLINED, is_compiled, surroundings
 from .calls import register_marks
 from .copies import checked_copy
+from .rewriting import CHECKED, INNER, RESULT, Rewriting, inner
 
-_CHECKED: dict[str, Any] = {"boundscheck": True, "error_model": "python", "no_cfunc_wrapper": True, "_nrt": True}
-_INNER: dict[str, Any] = _CHECKED | {"no_cpython_wrapper": True, "forceinline": True}
-_RESULT = "_tabplan_result"
 _LONGEST_TUPLE = 100
 _CONSTANT = _TypeofContext(Purpose.constant)
 
@@ -42,11 +32,7 @@ _CONSTANT = _TypeofContext(Purpose.constant)
 def outer(function: Callable[..., Any]) -> Any:
     """Compiled so that Python can call it, from several threads at once."""
     register_marks()
-    return numba.njit(nogil=True, **_CHECKED)(function)
-
-
-def inner(function: Callable[..., Any]) -> Any:
-    return numba.njit(**_INNER)(function)
+    return numba.njit(nogil=True, **CHECKED)(function)
 
 
 def by_form(choose: Callable[[Any], Callable[..., Any]]) -> Callable[[Any], Any]:
@@ -55,7 +41,7 @@ def by_form(choose: Callable[[Any], Callable[..., Any]]) -> Callable[[Any], Any]
     def function(value: Any) -> Any:
         raise NotImplementedError
 
-    overload(function, jit_options=_INNER)(lambda value: choose(_example(value)))
+    overload(function, jit_options=INNER)(lambda value: choose(_example(value)))
     return function
 
 
@@ -85,8 +71,8 @@ def compiled_with_helpers(function: Any, given: int, result: Callable[[Any], Any
     (bound := inspect.signature(function).bind(*before, *range(given), **keywords)).apply_defaults()
     fixed = tuple(_converted(argument, copies) for argument in bound.arguments.values())
     first, last = fixed[: len(before)], fixed[len(before) + given :]
-    surround(made := detached(function), _converted_surroundings(function, copies) | {_RESULT: result})
-    compiled = numba.njit(pipeline_class=_Pipeline, **_INNER)(made)
+    surround(made := detached(function), _converted_surroundings(function, copies) | {RESULT: result})
+    compiled = numba.njit(pipeline_class=Rewriting, **INNER)(made)
     return inner(lambda *arguments: compiled(*(first + arguments + last))) if fixed[given:] else compiled
 
 
@@ -101,7 +87,7 @@ def _converted(value: Any, copies: dict[int, Any]) -> Any:
     if is_compiled(value):
         return checked_copy(value)
     if isinstance(value, FunctionType) and value not in INLINED and value.__module__.split(".")[0] != "numpy":
-        made = copies[id(value)] = numba.njit(pipeline_class=_Pipeline, **_CHECKED)(copy := detached(value))
+        made = copies[id(value)] = numba.njit(pipeline_class=Rewriting, **CHECKED)(copy := detached(value))
         surround(copy, _converted_surroundings(value, copies))
         return made
     if isinstance(value, dict) and 0 < len(value) <= _LONGEST_TUPLE:
@@ -123,7 +109,7 @@ def _frozen_list(items: list[Any]) -> Any:
 
 
 def _frozen_dict(entries: dict[Any, Any]) -> Any:
-    """A function of the key. `_Rewrite` turns a subscript into a call of it, or into the entry itself."""
+    """A function of the key. `Rewriting` turns a subscript into a call of it, or into the entry itself."""
     keys, items = tuple(entries), _frozen_list(list(entries.values()))
 
     def look_up(key: Any) -> Any:
@@ -142,159 +128,3 @@ def _frozen_record(record: Any, copies: dict[int, Any]) -> Any:
     fields = {name: _converted(getattr(record, name), copies) for name in names}
     fields = {name: item for name, item in fields.items() if typeof_impl(item, _CONSTANT) is not None}
     return collections.namedtuple("Record", fields)(**fields)
-
-
-def _power(base: Any, exponent: Any) -> Any:
-    raise NotImplementedError
-
-
-@overload(_power, jit_options=_INNER)  # type: ignore[untyped-decorator]
-def _checked_power(base: Any, exponent: Any) -> Any:
-    """Numba makes 0 of 2 ** -1, and wraps a large power around. An error here has Python take over."""
-    if not (isinstance(base, types.Integer) and isinstance(exponent, types.Integer)):
-        return lambda base, exponent: base**exponent
-
-    def whole(base: Any, exponent: Any) -> Any:
-        if exponent < 0 or abs(float(base)) ** exponent > 9e18:
-            raise OverflowError
-        return base**exponent
-
-    return whole
-
-
-def _round(number: Any, digits: Any) -> Any:
-    """Numba scales the number first, which can turn it into a tie. An error here has Python take over."""
-    scaled = abs(number) * 10.0**digits
-    if abs(scaled - math.floor(scaled) - 0.5) <= 1e-15 * scaled:
-        raise ArithmeticError
-    return round(number, digits)
-
-
-def _require(is_set: bool) -> None:
-    if not is_set:
-        raise NameError
-
-
-def _replacing(names: list[str]) -> Any:
-    """`_replace` for these fields, as a function of the named tuple and a tuple of their new values."""
-
-    def replace(_: Any, owner: Any, values: Any) -> Any:
-        if not (isinstance(owner, types.BaseNamedTuple) and set(names) <= set(owner.fields)):
-            return None
-        kinds = dict(zip(owner.fields, owner)) | dict(zip(names, map(types.unliteral, values)))
-        result = types.BaseTuple.from_types(list(kinds.values()), owner.instance_class)
-
-        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            old, new = (cgutils.unpack_tuple(builder, each) for each in args)
-            items = dict(zip(owner.fields, old)) | dict(zip(names, new))
-            return impl_ret_borrowed(
-                context, builder, result, context.make_tuple(builder, result, list(items.values()))
-            )
-
-        return result(owner, types.BaseTuple.from_types([kinds[name] for name in names])), emit
-
-    return intrinsic(replace)
-
-
-def _named(block: Any, before: Any, expression: Any) -> Any:
-    """A new variable, which is set just before that statement."""
-    name = block.scope.redefine("$added", before.loc)
-    block.body.insert(list(map(id, block.body)).index(id(before)), ir.Assign(expression, name, before.loc))
-    return name
-
-
-def _call(block: Any, before: Any, function: Any, arguments: list[Any]) -> Any:
-    return ir.Expr.call(_named(block, before, ir.Global("function", function, before.loc)), arguments, (), before.loc)
-
-
-def _calls(state: Any, call: Any, function: Any) -> bool:
-    callee = guard(get_definition, state.func_ir, call.func)
-    return isinstance(callee, ir.Global) and callee.value is function
-
-
-def _read_before_set(code: Any) -> set[str]:
-    """On some path from the start of the function."""
-    uses, graph = compute_use_defs(code.blocks), compute_cfg_from_blocks(code.blocks)
-    live, before = {label: set(names) for label, names in uses.usemap.items()}, None
-    while before != (before := sum(map(len, live.values()))):
-        for label in live:
-            for later, _ in graph.successors(label):
-                live[label] |= live[later] - uses.defmap[label]
-    return {name for name in live[min(live)] if name[0] != "$"}
-
-
-def _check_unset_variables(code: Any) -> None:
-    """Numba reads a variable that no branch has set as 0. Each that could be unset gets a flag, which is checked."""
-    entry = code.blocks[min(code.blocks)]
-    for name in sorted(_read_before_set(code)):
-        flag = entry.scope.redefine(f"is_set_{name}", entry.loc)
-        for block in code.blocks.values():
-            for statement in list(block.body):
-                is_assigned = isinstance(statement, ir.Assign) and statement.target.name == name
-                if [each.name for each in statement.list_vars()].count(name) > is_assigned:
-                    _named(block, statement, _call(block, statement, inner(_require), [flag]))
-                if is_assigned:
-                    is_set = ir.Assign(ir.Const(True, statement.loc), flag, statement.loc)
-                    block.body.insert(list(map(id, block.body)).index(id(statement)), is_set)
-        entry.prepend(ir.Assign(ir.Const(False, entry.loc), flag, entry.loc))
-
-
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _Rewrite(FunctionPass):  # type: ignore[misc]
-    _name = "tabplan_plain_functions"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        result = state.func_id.func.__globals__.get(_RESULT)
-        for block in state.func_ir.blocks.values():
-            for statement in list(block.find_insts(ir.Assign)):
-                expression = statement.value
-                kind = expression.op if isinstance(expression, ir.Expr) else None
-                if kind in ("binop", "inplace_binop") and expression.fn in (operator.pow, operator.ipow):
-                    statement.value = _call(block, statement, _power, [expression.lhs, expression.rhs])
-                elif kind == "getitem":
-                    self._look_up(state.func_ir, block, statement)
-                elif (
-                    kind == "call"
-                    and len(expression.args) + len(expression.kws) == 2
-                    and _calls(state, expression, round)
-                ):
-                    statement.value = _call(
-                        block, statement, inner(_round), [*expression.args, *dict(expression.kws).values()]
-                    )
-                elif kind == "call":
-                    self._replace(state.func_ir, block, statement)
-                elif kind == "cast" and result:  # only a return has one
-                    expression.value = _named(block, statement, _call(block, statement, result, [expression.value]))
-        _check_unset_variables(state.func_ir)
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
-        state.typingctx.refresh()  # it has not heard of the functions that were just made
-        return True
-
-    def _replace(self, code: Any, block: Any, statement: Any) -> None:
-        call, method = statement.value, guard(get_definition, code, statement.value.func)
-        if isinstance(method, ir.Expr) and method.op == "getattr" and method.attr == "_replace" and call.kws:
-            names, values = zip(*call.kws)
-            packed = _named(block, statement, ir.Expr.build_tuple(list(values), statement.loc))
-            statement.value = _call(block, statement, _replacing(list(names)), [method.value, packed])
-            for unused in (each for other in code.blocks.values() for each in other.find_insts(ir.Assign)):
-                if unused.value is method:
-                    unused.value = ir.Const(None, unused.loc)
-
-    def _look_up(self, code: Any, block: Any, statement: Any) -> None:
-        owner, key = (guard(get_definition, code, name) for name in (statement.value.value, statement.value.index))
-        if isinstance(owner, ir.Global | ir.FreeVar) and is_compiled(owner.value) and "entries" in vars(owner.value):
-            if isinstance(key, ir.Const) and key.value in owner.value.entries:
-                statement.value = ir.Global("entry", owner.value.entries[key.value], statement.loc)
-            else:
-                statement.value = _call(block, statement, owner.value, [statement.value.index])
-
-
-class _Pipeline(CompilerBase):  # type: ignore[misc]
-    def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_Rewrite, IRProcessing)
-        passes.finalize()
-        return [passes]
