@@ -72,6 +72,9 @@ def compiled_with_helpers(function: Any, given: int, result: Callable[[Any], Any
     fixed = tuple(_converted(argument, copies) for argument in bound.arguments.values())
     first, last = fixed[: len(before)], fixed[len(before) + given :]
     surround(made := detached(function), _converted_surroundings(function, copies) | {RESULT: result})
+    code, made.__defaults__, made.__kwdefaults__ = made.__code__, None, None
+    # Every argument is now given, by position. Older versions of Numba mix up those that are keyword-only.
+    made.__code__ = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
     compiled = numba.njit(pipeline_class=Rewriting, **INNER)(made)
     return inner(lambda *arguments: compiled(*(first + arguments + last))) if fixed[given:] else compiled
 
