@@ -20,6 +20,7 @@ from .linear import by_elimination, by_krylov, factors_of, system_of
 from .tables import Folded
 
 _PLAIN_STEPS, _MOST_STEPS = 8, 3_000  # of BiCGSTAB, before it gets a preconditioner and before it gives up
+_FEW_SWEEPS = 1_001  # as a discount of 0.99 needs
 _REUSING_STEPS = 5  # with an earlier policy's factors. Each costs about a tenth of making new ones
 
 
@@ -51,12 +52,13 @@ class Evaluator:
         step = by_elimination(chain._replace(reward=self._residual(values, after)), job.outcomes)
         if step is not None:
             return values + step
+        slow = 0.65 if len(chain.successor) > 4 * job.states else 0.88  # beside short rows, BiCGSTAB costs more
         for count in range(60):
             if self._sweeps_are_slow or spread <= target or job.budget.spent():
                 break
             values, after, last = after, values, spread
             spread = self.follow(chain, values, after)
-            self._sweeps_are_slow = count > 1 and spread > 0.65 * last and spread * (spread / last) ** 8 > target
+            self._sweeps_are_slow = count > 1 and spread > slow * last and spread * (spread / last) ** 8 > target
         if spread <= target or job.budget.spent():
             return after
         step = self._correction(chain, self._residual(values, after), max(target / spread / 2, 1e-10), changed)
@@ -92,7 +94,13 @@ class Evaluator:
             step, left = self._steps(self._plain(chain), residual, precision, _PLAIN_STEPS)
             if left <= 3 * precision:
                 return step, True
+            # With a discount well under 1, ordered sweeps of a small table are soon done, however slowly it mixes.
+            is_stored, sweeps_needed = isinstance(job.table, Table), 10 / (1 - chain.gamma)
+            if is_stored and sweeps_needed <= _FEW_SWEEPS and job.outcomes <= 64 * job.states:
+                self._may_factorise = False
+                return step, left < 0.25
             self._most_steps = int(min(_steps_for_factors(chain), _MOST_STEPS))
+            self._may_factorise &= not is_stored or sweeps_needed > 20 * self._most_steps
         system, residual = self._preconditioned(chain, residual)
         steps_left, rest = self._most_steps, residual - system @ step if step.any() else residual
         while (left := math.sqrt(np.square(rest).sum() / np.square(residual).sum())) > 3 * precision:
