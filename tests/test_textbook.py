@@ -112,6 +112,7 @@ def test_optimal_final_values_stay_optimal(cli, tmp_path):
     assert tp.solve("forest", horizon=3, final_values=best).values == pytest.approx(best.values)
     found = cli("solve", "forest", "--horizon", 3, "--final-values", tmp_path / "values.csv", "--json")
     assert found["start_value"] == pytest.approx(26.244)
+    assert cli("solve", "forest", "--horizon", 1, "--final-values", 0.5, "--json")["start_value"] == 0.9 * 0.5
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A policy, or values of states, that are given as a file or a table."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,9 @@ def given_policy(policy: Any, headers: Mapping[str, Sequence[str]] = {}) -> Any:
 
 def given_state_values(values: Any, problem: Problem) -> Any:
     """As `given_policy`, for a table with a column of values, such as a saved values.csv. A bias will do too."""
+    if isinstance(values, str):
+        with contextlib.suppress(ValueError):
+            return float(values)
     if isinstance(values, Evaluation) and values.bias is not None:
         values = dataclasses.replace(values, values=values.bias)
     return _given(values, "value", state_headers(problem) | {"value": ["bias"]})

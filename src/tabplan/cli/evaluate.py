@@ -44,7 +44,7 @@ def evaluate(
         policy: A table of state and action, such as the policy.csv of another command; file.py:name; or random.
         criterion: discounted, or average for the reward per step in the long run.
         horizon: Count only this many rewards.
-        final_values: What states are worth at the horizon: a table of state and value, or file.py:name.
+        final_values: What states are worth at the horizon: a number, a table of state and value, or file.py:name.
         otherwise: Another such policy, for the states that the first leaves out.
         episodes: Play so many, which needs no table. --bins or --state must then be those that the policy learned with.
         state: With --episodes, file.py:name of a function from an observation to the label of its state.

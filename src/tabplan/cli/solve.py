@@ -32,7 +32,7 @@ def solve(
         tol: The most that any value may be off by.
         criterion: discounted, or average for the reward per step in the long run.
         horizon: Count only this many rewards.
-        final_values: What states are worth at the horizon: a table of state and value, or file.py:name.
+        final_values: What states are worth at the horizon: a number, a table of state and value, or file.py:name.
         max_updates: Give up after this many backups of a state.
         max_seconds: Give up after this long. The default is 600.
         threads: By default, one for each core.
