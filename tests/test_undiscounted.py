@@ -191,3 +191,14 @@ def test_stopping_and_saving_change_no_review_of_the_discount(stop, tmp_path):
     resumed = tp.learn(world, tp.load_agent(tmp_path / "agent"), steps=20_000 - stop)
     assert resumed.agent.parts.gamma < 1
     assert np.array_equal(resumed.q.by_pair, tp.learn(world, agent, steps=20_000).q.by_pair)
+
+
+def test_a_tie_is_not_lost_in_the_error_of_the_values():
+    """From a, both ways are worth 2. The slow one takes 6 steps, and the quick one 14/3."""
+    world = {
+        "a": {"slow": [(1 / 2, "a", 0), (1 / 2, "c", 0)], "quick": [(1, "b", 0)]},
+        "b": {"on": [(1 / 3, "z", 2, True), (1 / 3, "a", 0), (1 / 3, "c", 0)], "off": [(1, "z", 0)]},
+        "c": {"on": [(1 / 2, "z", 2, True), (1 / 2, "a", 0)]},
+        "z": {"stay": [(1, "z", 0)]},
+    }
+    assert [tp.solve(from_dict(world, 1), tol=tol).policy["a"] for tol in (1e-3, 1e-6, 1e-9)] == ["quick"] * 3

@@ -178,12 +178,12 @@ class VariableLabels(Labels):
         values = self._values(named if all("=" in part for part in parts) else parts)
         return None if values is None else self._combined(map(Variable.find_text, self.variables, values))
 
-    def why_unknown(self, label: Any) -> str:
+    def why_unknown(self, label: Any, as_text: bool = False) -> str:
         if ((values := self._values(label)) is not None and not isinstance(label, str)) or len(self.names) == 1:
             for variable, value in zip(self.variables, values or ()):
-                if variable.find(value) is None:
+                if (variable._position if as_text else variable.find)(value) is None:
                     return f"{variable.kind} is {value!r}, but {variable.described()}"
         return f"a state has one value for each of {', '.join(self.names)}"
 
     def _unknown(self, label: Any) -> InputError:
-        return InputError(f"unknown state {label!r}: {self.why_unknown(label)}.")
+        return InputError(f"unknown state {label!r}: {self.why_unknown(label, as_text=True)}.")

@@ -101,7 +101,7 @@ def _soonest_within_bound(table: Table, answer: Answer, tol: float, budget: Budg
             return answer
         if _is_soonest(table._replace(reward=np.where(is_step, -1.0, 0.0)), near, answer.policy, budget):
             return answer
-        if answer.error_bound > 1e4 * precision:  # too rough to tell a tie from a small loss
+        if answer.error_bound > 10 * precision:  # too rough to tell a tie from a small loss
             closer = solve_table(keep_pairs(table, near)[0], auto, precision, budget, reward_noise)
             upper = closer if closer.error_bound < answer.error_bound else answer
 
