@@ -153,7 +153,7 @@ def check(
         raise refusal(pair_of(bad), fault, bad) if by_outcome else refusal(bad, fault)
 
     successor = next_state
-    if not space.action_counts.all():
+    if space.has_ends:
         is_end = (space.action_counts == 0)[next_state]
         terminated = is_end if terminated is None else terminated | is_end
     if terminated is not None and terminated.any():

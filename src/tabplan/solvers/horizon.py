@@ -87,9 +87,8 @@ def induct(
             step, bound = step - 1, table.gamma * bound + rounding
             if history is not None:
                 history.add("improvement", later, values, policy)
-            elif step % 64 == 63 and np.array_equal(
-                values, later
-            ):  # each earlier step of the stage would be this again
+            elif step % 64 == 63 and np.array_equal(values, later):
+                # Each earlier step of the stage would be this again.
                 repeats, step = step - first_step, first_step
                 bound = bound + repeats * rounding if table.gamma == 1 else max(bound, rounding / (1 - table.gamma))
             if schedule is not None:

@@ -8,14 +8,12 @@ from typing import Any
 import numba
 from numba.core import cgutils, ir, types
 from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.imputils import impl_ret_borrowed
-from numba.core.ir_utils import build_definitions, get_definition, guard
-from numba.core.untyped_passes import IRProcessing
+from numba.core.ir_utils import get_definition, guard
 from numba.extending import intrinsic, overload
 
 from ..marks import is_compiled
+from .passes import insert_before, new_call, new_variable, pipeline_with
 
 CHECKED: dict[str, Any] = {"boundscheck": True, "error_model": "python", "no_cfunc_wrapper": True, "_nrt": True}
 INNER: dict[str, Any] = CHECKED | {"no_cpython_wrapper": True, "forceinline": True}
@@ -78,17 +76,6 @@ def _replacing(names: list[str]) -> Any:
     return intrinsic(replace)
 
 
-def _named(block: Any, before: Any, expression: Any) -> Any:
-    """A new variable, which is set just before that statement."""
-    name = block.scope.redefine("$added", before.loc)
-    block.body.insert(list(map(id, block.body)).index(id(before)), ir.Assign(expression, name, before.loc))
-    return name
-
-
-def _call(block: Any, before: Any, function: Any, arguments: list[Any]) -> Any:
-    return ir.Expr.call(_named(block, before, ir.Global("function", function, before.loc)), arguments, (), before.loc)
-
-
 def _calls(state: Any, call: Any, function: Any) -> bool:
     callee = guard(get_definition, state.func_ir, call.func)
     return isinstance(callee, ir.Global) and callee.value is function
@@ -114,69 +101,57 @@ def _check_unset_variables(code: Any) -> None:
             for statement in list(block.body):
                 is_assigned = isinstance(statement, ir.Assign) and statement.target.name == name
                 if [each.name for each in statement.list_vars()].count(name) > is_assigned:
-                    _named(block, statement, _call(block, statement, inner(_require), [flag]))
+                    new_variable(block, statement, new_call(block, statement, inner(_require), [flag]))
                 if is_assigned:
                     is_set = ir.Assign(ir.Const(True, statement.loc), flag, statement.loc)
-                    block.body.insert(list(map(id, block.body)).index(id(statement)), is_set)
+                    insert_before(block, statement, is_set)
         entry.prepend(ir.Assign(ir.Const(False, entry.loc), flag, entry.loc))
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _Rewrite(FunctionPass):  # type: ignore[misc]
-    _name = "tabplan_plain_functions"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        result = state.func_id.func.__globals__.get(RESULT)
-        for block in state.func_ir.blocks.values():
-            for statement in list(block.find_insts(ir.Assign)):
-                expression = statement.value
-                kind = expression.op if isinstance(expression, ir.Expr) else None
-                if kind in ("binop", "inplace_binop") and expression.fn in (operator.pow, operator.ipow):
-                    statement.value = _call(block, statement, _power, [expression.lhs, expression.rhs])
-                elif kind == "getitem":
-                    self._look_up(state.func_ir, block, statement)
-                elif (
-                    kind == "call"
-                    and len(expression.args) + len(expression.kws) == 2
-                    and _calls(state, expression, round)
-                ):
-                    statement.value = _call(
-                        block, statement, inner(_round), [*expression.args, *dict(expression.kws).values()]
-                    )
-                elif kind == "call":
-                    self._replace(state.func_ir, block, statement)
-                elif kind == "cast" and result:  # only a return has one
-                    expression.value = _named(block, statement, _call(block, statement, result, [expression.value]))
-        _check_unset_variables(state.func_ir)
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
-        state.typingctx.refresh()  # it has not heard of the functions that were just made
-        return True
-
-    def _replace(self, code: Any, block: Any, statement: Any) -> None:
-        call, method = statement.value, guard(get_definition, code, statement.value.func)
-        if isinstance(method, ir.Expr) and method.op == "getattr" and method.attr == "_replace" and call.kws:
-            names, values = zip(*call.kws)
-            packed = _named(block, statement, ir.Expr.build_tuple(list(values), statement.loc))
-            statement.value = _call(block, statement, _replacing(list(names)), [method.value, packed])
-            for unused in (each for other in code.blocks.values() for each in other.find_insts(ir.Assign)):
-                if unused.value is method:
-                    unused.value = ir.Const(None, unused.loc)
-
-    def _look_up(self, code: Any, block: Any, statement: Any) -> None:
-        owner, key = (guard(get_definition, code, name) for name in (statement.value.value, statement.value.index))
-        if isinstance(owner, ir.Global | ir.FreeVar) and is_compiled(owner.value) and "entries" in vars(owner.value):
-            if isinstance(key, ir.Const) and key.value in owner.value.entries:
-                statement.value = ir.Global("entry", owner.value.entries[key.value], statement.loc)
-            else:
-                statement.value = _call(block, statement, owner.value, [statement.value.index])
+def _rewrite(state: Any) -> None:
+    result = state.func_id.func.__globals__.get(RESULT)
+    for block in state.func_ir.blocks.values():
+        for statement in list(block.find_insts(ir.Assign)):
+            expression = statement.value
+            kind = expression.op if isinstance(expression, ir.Expr) else None
+            if kind in ("binop", "inplace_binop") and expression.fn in (operator.pow, operator.ipow):
+                statement.value = new_call(block, statement, _power, [expression.lhs, expression.rhs])
+            elif kind == "getitem":
+                _look_up(state.func_ir, block, statement)
+            elif (
+                kind == "call" and len(expression.args) + len(expression.kws) == 2 and _calls(state, expression, round)
+            ):
+                statement.value = new_call(
+                    block, statement, inner(_round), [*expression.args, *dict(expression.kws).values()]
+                )
+            elif kind == "call":
+                _replace(state.func_ir, block, statement)
+            elif kind == "cast" and result:  # only a return has one
+                expression.value = new_variable(
+                    block, statement, new_call(block, statement, result, [expression.value])
+                )
+    _check_unset_variables(state.func_ir)
+    state.typingctx.refresh()  # it has not heard of the functions that were just made
 
 
-class Rewriting(CompilerBase):  # type: ignore[misc]
-    def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_Rewrite, IRProcessing)
-        passes.finalize()
-        return [passes]
+def _replace(code: Any, block: Any, statement: Any) -> None:
+    call, method = statement.value, guard(get_definition, code, statement.value.func)
+    if isinstance(method, ir.Expr) and method.op == "getattr" and method.attr == "_replace" and call.kws:
+        names, values = zip(*call.kws)
+        packed = new_variable(block, statement, ir.Expr.build_tuple(list(values), statement.loc))
+        statement.value = new_call(block, statement, _replacing(list(names)), [method.value, packed])
+        for unused in (each for other in code.blocks.values() for each in other.find_insts(ir.Assign)):
+            if unused.value is method:
+                unused.value = ir.Const(None, unused.loc)
+
+
+def _look_up(code: Any, block: Any, statement: Any) -> None:
+    owner, key = (guard(get_definition, code, name) for name in (statement.value.value, statement.value.index))
+    if isinstance(owner, ir.Global | ir.FreeVar) and is_compiled(owner.value) and "entries" in vars(owner.value):
+        if isinstance(key, ir.Const) and key.value in owner.value.entries:
+            statement.value = ir.Global("entry", owner.value.entries[key.value], statement.loc)
+        else:
+            statement.value = new_call(block, statement, owner.value, [statement.value.index])
+
+
+Rewriting = pipeline_with(_rewrite)

@@ -7,12 +7,10 @@ import operator
 from typing import Any
 
 from numba.core import ir, types
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.imputils import impl_ret_borrowed
-from numba.core.ir_utils import build_definitions
-from numba.core.untyped_passes import IRProcessing
 from numba.extending import intrinsic
+
+from .passes import new_call, new_variable, pipeline_with
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -24,38 +22,19 @@ def _signed_minuend(_: Any, minuend: Any, other: Any) -> Any:
     return result(result, other), lambda context, builder, _, args: impl_ret_borrowed(context, builder, result, args[0])
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _SignSubtractions(FunctionPass):  # type: ignore[misc]
-    _name = "tabplan_sign_subtractions"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            for statement in list(block.find_insts(ir.Assign)):
-                expression, place = statement.value, statement.loc
-                is_operation = isinstance(expression, ir.Expr) and expression.op in ("binop", "inplace_binop", "unary")
-                if is_operation and expression.fn in (operator.sub, operator.isub, operator.neg):
-                    side, operands = (
-                        ("value", [expression.value] * 2)
-                        if expression.op == "unary"
-                        else ("lhs", [expression.lhs, expression.rhs])
-                    )
-                    function, signed = (block.scope.redefine(name, place) for name in ("$sign", "$signed"))
-                    at = list(map(id, block.body)).index(id(statement))
-                    block.body[at:at] = [
-                        ir.Assign(ir.Global("signed_minuend", _signed_minuend, place), function, place),
-                        ir.Assign(ir.Expr.call(function, operands, (), place), signed, place),
-                    ]
-                    setattr(expression, side, signed)
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
-        return True
+def _sign_subtractions(state: Any) -> None:
+    for block in state.func_ir.blocks.values():
+        for statement in list(block.find_insts(ir.Assign)):
+            expression = statement.value
+            is_operation = isinstance(expression, ir.Expr) and expression.op in ("binop", "inplace_binop", "unary")
+            if is_operation and expression.fn in (operator.sub, operator.isub, operator.neg):
+                side, operands = (
+                    ("value", [expression.value] * 2)
+                    if expression.op == "unary"
+                    else ("lhs", [expression.lhs, expression.rhs])
+                )
+                signed = new_call(block, statement, _signed_minuend, operands)
+                setattr(expression, side, new_variable(block, statement, signed))
 
 
-class SignedSubtraction(CompilerBase):  # type: ignore[misc]
-    def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_SignSubtractions, IRProcessing)
-        passes.finalize()
-        return [passes]
+SignedSubtraction = pipeline_with(_sign_subtractions)
